@@ -17,7 +17,7 @@ from benchmarks import kopf_peer
 from benchmarks.rig import NAMESPACE, Ends, Rig, receipt, rig, together, until
 from pdfjob.api import DEPLOYMENTS, Body, Kind
 from pdfjob.resources.policy import DEFAULT_RULES
-from pdfjob_documents import pipeline
+from pdfjob_documents import api
 from pdfjob_documents.work import Template, Work
 
 EMPTY_JOBS = Kind(f"{kopf_peer.GROUP}/v1", "EmptyJob", kopf_peer.PLURAL)
@@ -64,7 +64,7 @@ async def throughput(at: Rig) -> None:
 
 def _in_process() -> float:
     work, began = Work((receipt(),), DEFAULT_RULES, template=Template("receipt")), time.perf_counter()
-    pipeline.produce(work)
+    api.produce(work)
     return time.perf_counter() - began
 
 

@@ -28,10 +28,10 @@ from pikepdf import Dictionary, Name
 from pdfjob.reasons import Problem
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
 from pdfjob_cli.local.programs import fetch
-from pdfjob_documents import pipeline
+from pdfjob_documents import api
 from pdfjob_documents.detect import Detector
-from pdfjob_documents.pdf.editor import Editor
-from pdfjob_documents.pixels.sight import Sight
+from pdfjob_documents.read.ocr_scanner import OcrScanner
+from pdfjob_documents.redact.editor import Editor
 from pdfjob_documents.work import Work
 
 NAME = "Imogen Thackeray"
@@ -122,14 +122,14 @@ def run(*command: str | Path) -> None:
 
 def edit(data: bytes, rules: Rules) -> None:
     detector = Detector(rules, [NAME])
-    editor = Editor(detector, lambda: Sight(rules, [NAME], detector, {}), (), rules.limits.max_image_pixels)
+    editor = Editor(detector, lambda: OcrScanner(rules, [NAME], detector, {}), (), rules.limits.max_image_pixels)
     assert editor.edit([data]).findings
 
 
 def compare(label: str, data: bytes, rules: Rules, targets: tuple[float, float]) -> None:
     work = Work((data,), rules, NAME.encode())
     peer, alone, verified = best(
-        lambda: peer_redact(data, [NAME]), lambda: edit(data, rules), lambda: pipeline.produce(work)
+        lambda: peer_redact(data, [NAME]), lambda: edit(data, rules), lambda: api.produce(work)
     )
     print(f"{label:44} PyMuPDF {peer:5.2f} s  edit {alone / peer:.2f} (<= {targets[0]})", end="  ")
     print(f"edit and verify {verified / peer:.2f} (<= {targets[1]})", flush=True)
@@ -171,10 +171,10 @@ def scan(folder: Path) -> None:
         picture.set_dpi(300, 300)
         picture.save(file := folder / "scan.jpg", jpg_quality=80)
         work = Work((file.read_bytes(),), Rules(), NAME.encode())
-        assert pipeline.produce(work).findings
+        assert api.produce(work).findings
         peer, warm, whole = best(
             lambda file=file: run(programs / "tesseract", file, "-"),
-            lambda work=work: pipeline.produce(work),
+            lambda work=work: api.produce(work),
             lambda file=file: run(PDFJOB, "redact", file, *options(folder)),
             runs=2,
         )
@@ -188,7 +188,7 @@ def growth(folder: Path) -> None:
     for count in 50, 500:
         (file := folder / "long.pdf").write_bytes(dense(count, 2))
         work = Work((file.read_bytes(),), Rules(), NAME.encode())
-        (seconds[count],) = best(lambda work=work: pipeline.produce(work), runs=2)
+        (seconds[count],) = best(lambda work=work: api.produce(work), runs=2)
         # A small parent, since a child's peak starts at the size of the process that it was forked from.
         measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
         printed = subprocess.run(
@@ -209,9 +209,7 @@ def corpus(folder: Path) -> None:
         if terms := random.Random(0).sample(words, min(4, len(words))):
             work = Work((data,), Rules(), "\n".join(terms).encode(), approved=True)
             with suppress(Problem):
-                times.append(
-                    best(lambda d=data, t=terms: peer_redact(d, t), lambda w=work: pipeline.produce(w), runs=2)
-                )
+                times.append(best(lambda d=data, t=terms: peer_redact(d, t), lambda w=work: api.produce(w), runs=2))
     peer, ours = map(sum, zip(*times, strict=True))
     median = statistics.median(ours / peer for peer, ours in times)
     print(f"corpus, {len(times)} files with text: PyMuPDF {peer:.2f} s  total {ours / peer:.1f}  median {median:.1f}")

@@ -55,7 +55,7 @@ def rendered(data: bytes) -> bytes:
 
 
 def verified(data: bytes) -> bytes:
-    from pdfjob_documents.pipeline import produce
+    from pdfjob_documents.api import produce
 
     return produce(_work(data)).pdf
 

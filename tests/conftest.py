@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from pdfjob.resources.policy import DEFAULT_MODEL
 from pdfjob_cli.local.programs import fetch
-from pdfjob_documents.detect import models
+from pdfjob_documents.detect.models import folder
 from tests.debian import lacks
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
@@ -24,7 +24,7 @@ def programs():
 @pytest.fixture(scope="session")
 def model():
     """The default model's folder. The first run on a machine downloads it."""
-    return models.fetch(DEFAULT_MODEL)
+    return folder.fetch(DEFAULT_MODEL)
 
 
 @pytest.fixture(scope="session")

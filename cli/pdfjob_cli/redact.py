@@ -117,7 +117,7 @@ def check(pdf: Path, policy: Path | None, terms: Path | None, timeout: int) -> N
         async with offline.sandbox() as sandbox:
             with Progress(pdf.name) as progress:
                 sandbox.on_page = progress.page
-                function = "pdfjob_documents.pipeline:check"
+                function = "pdfjob_documents.api:check"
                 call = partial(
                     sandbox.call, function, work, returns=tuple[Doubt, ...], on_stage=progress.stage, timeout=timeout
                 )

@@ -86,7 +86,7 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
     await asyncio.to_thread(detect.prepare, inputs.rules)
     async with offline.sandbox() as sandbox:
         work = replace(work_of(inputs, status.resolution), reply=await Submissions(store, job).reply())
-        call = partial(sandbox.call, "pdfjob_documents.pipeline:review", work, returns=Review, timeout=timeout)
+        call = partial(sandbox.call, "pdfjob_documents.api:review", work, returns=Review, timeout=timeout)
         result = await with_ocr(sandbox, call, lambda made: made.doubts)
     _save(result, folder)
     click.echo(f"{name}: {status.message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")

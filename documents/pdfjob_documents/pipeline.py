@@ -1,115 +1,89 @@
-"""From a piece of work to a verified PDF, or to the reason why there is none.
+"""One attempt at a piece of work: the result and what the verifier makes of it, before anyone decides on it."""
 
-These functions parse what users upload, so they run in the sandbox. Libraries are imported where they are needed: a
-template's probe needs none of them.
-"""
-
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
-from pdfjob.resources.profile import Profile, is_archival
-from pdfjob_documents.detect import check_rules, read_terms
-from pdfjob_documents.work import NO_OCR, TEXT_MISSING, Document, Doubt, Probe, Review, Verification, Work
+from pdfjob.resources.policy import MODEL_DETECTORS, Rules
+from pdfjob.resources.profile import is_archival
+from pdfjob_documents.detect import Detector, as_term, read_terms, without_model
+from pdfjob_documents.pdf.geometry import Area
+from pdfjob_documents.redact import metadata
+from pdfjob_documents.sources import uploads
+from pdfjob_documents.work import Candidate, Doubt, Work
 
-if TYPE_CHECKING:
-    from pdfjob_documents.attempt import Attempt
-
-OnStage = Callable[[Phase], None]
-
-
-def probe(work: Work) -> Probe:
-    """What the sources are. Refuses what is plainly unsuitable, without decoding it."""
-    _check(work)
-    if work.template:
-        from pdfjob_documents import render
-
-        return render.validate(work)
-    from pdfjob_documents.pdf import sources
-
-    with _within_memory():
-        return sources.probe(work.sources, work.rules.limits)
+#: A second look can find what the first did not, and the editor is then sent there. This many edits at most.
+ROUNDS = 3
 
 
-def produce(work: Work, on_stage: OnStage = lambda _: None) -> Document:
-    attempt = _attempt(work, on_stage)
-    if leak := next((doubt for doubt in attempt.doubts if doubt.is_leak), None):
-        raise _problem(leak)
-    if attempt.doubts and not work.approved:
-        raise _problem(attempt.doubts[0])
-    verification = Verification("approved" if attempt.doubts else "clean", attempt.checks)
-    return Document(attempt.pdf, attempt.pages, verification, tuple(attempt.findings), dict(attempt.seconds))
+def from_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
+    from pdfjob_documents import render
+    from pdfjob_documents.verify import rendered
 
-
-def review(work: Work) -> Review:
-    """The result as pictures, with all that stands between it and its release."""
-    from pdfjob_documents.verify import pictures
-
-    attempt = _attempt(work, lambda _: None)
-    return pictures.review(attempt.pdf, attempt.doubts)
-
-
-def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
-    """The verifier alone, on one file from anywhere. It is clean if nothing is returned."""
-    from pdfjob_documents.attempt import of_anyones
-
-    probe(work)
+    result = render.render(work)
+    on_stage(Phase.REDACTING)
+    detector = Detector(without_model(work.rules), result.terms, result.keep)
+    data = metadata.dropped(result.pdf, is_archival(work.profile))
+    findings, doubts, checks = list(result.findings), [], rendered.CHECKS
+    if work.rules.regions or work.regions:
+        cut = redact_and_verify([data], replace(work, rules=Rules(regions=work.rules.regions)), [], lambda _: None)
+        findings, checks = findings + cut.findings, cut.checks
+        doubts = [doubt for doubt in cut.doubts if doubt.is_leak]  # A template's own pictures are trusted.
+        data = metadata.archival_like(data, cut.pdf) if is_archival(work.profile) else cut.pdf
     on_stage(Phase.VERIFYING)
-    with _within_memory():
-        return tuple(of_anyones(work))
+    doubts += rendered.verify(data, detector, result.terms)
+    return Candidate(data, result.pages, findings, doubts, checks, result.detector_seconds)
 
 
-def _problem(doubt: Doubt) -> Problem:
-    if doubt.is_leak:
-        place = f"on page {doubt.page}" if doubt.page else "in the file's objects"
-        return Problem(Reason.LEAK_FOUND, kind=doubt.kind, place=place)
-    if doubt.kind == TEXT_MISSING:
-        return Problem(Reason.TEXT_MISSING)
-    return Problem(Reason.NO_OCR if doubt.kind == NO_OCR else Reason.NOT_SHOWN_CLEAN, page=doubt.page, kind=doubt.kind)
+def from_uploads(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
+    files = []
+    for number, data in enumerate(work.sources, 1):
+        with uploads.parse_errors_as(number):
+            files.append(uploads.as_pdf(number, data))
+    on_stage(Phase.REDACTING)
+    return redact_and_verify(files, work, read_terms(work.terms), on_stage)
 
 
-def _check(work: Work) -> None:
-    if not work.sources or (work.template and len(work.sources) > 1):
-        expected = "exactly one, the template's JSON" if work.template else "at least one"
-        raise Problem(Reason.WRONG_SOURCES, count=len(work.sources), expected=expected)
-    if sum(map(len, work.sources)) > work.rules.limits.max_bytes:
-        raise Problem(Reason.TOO_LARGE, limit=work.rules.limits.max_bytes)
-    for number, source in enumerate(work.sources, 1):
-        if not source:
-            raise Problem(Reason.EMPTY_FILE, source=number)
-    if work.profile not in get_args(Profile):
-        raise Problem(Reason.UNKNOWN_PROFILE, choices="one of " + ", ".join(get_args(Profile)))
-    if is_archival(work.profile) and not work.template:
-        raise Problem(Reason.UNKNOWN_PROFILE, choices="Standard, since only a template's result can be made PDF/A")
-    read_terms(work.terms)
-    check_rules(work.rules)
+def check_any_pdf(work: Work) -> list[Doubt]:
+    from pdfjob_documents.read.ocr_scanner import Memory, OcrScanner
+    from pdfjob_documents.verify import foreign
+    from pdfjob_documents.verify.verifier import Verifier
+
+    rules, terms, memory = work.rules.but(scanned_pages="OCR"), read_terms(work.terms), Memory()
+    detector = Detector(rules, terms)
+
+    def verifier() -> Verifier:
+        return Verifier(detector, terms, OcrScanner(rules, terms, detector, memory), rules.limits.max_image_pixels)
+
+    with uploads.parse_errors_as(1):
+        return foreign.check(uploads.as_pdf(1, work.sources[0]), verifier)
 
 
-def _attempt(work: Work, on_stage: OnStage) -> "Attempt":
-    on_stage(Phase.RENDERING)
-    if work.reply is not None:
-        from pdfjob_documents.remote import from_reply
+def redact_and_verify(
+    files: Sequence[bytes], work: Work, terms: list[str], on_stage: Callable[[Phase], None], keep: Sequence[str] = ()
+) -> Candidate:
+    from pdfjob_documents.read.ocr_scanner import Memory, OcrScanner
+    from pdfjob_documents.redact.editor import Editor
+    from pdfjob_documents.verify.verifier import CHECKS, Verifier
 
-        with _within_memory():
-            return from_reply(work, work.reply, on_stage)
-    if work.template:
-        from pdfjob_documents.attempt import from_template
-
-        _check(work)
-        return from_template(work, on_stage)
-    from pdfjob_documents.attempt import from_uploads
-
-    probe(work)
-    with _within_memory():
-        return from_uploads(work, on_stage)
-
-
-@contextmanager
-def _within_memory() -> Iterator[None]:
-    """A file that exhausts the sandbox's memory would do so at every attempt."""
-    try:
-        yield
-    except MemoryError:
-        raise Problem(Reason.TOO_COMPLEX, limit="all", what="of the memory that it may use") from None
+    rules, plain, most = work.rules, without_model(work.rules), work.rules.limits.max_image_pixels
+    detector = Detector(rules, terms, keep)
+    memory: Memory = {}
+    sight = partial(OcrScanner, rules, terms, detector, memory)
+    missed: dict[int, list[Area]] = {}
+    for attempt in range(ROUNDS):
+        edit = Editor(detector, sight, (*rules.regions, *work.regions), most, missed).edit(files)
+        if not attempt:
+            on_stage(Phase.VERIFYING)
+        # A model's verdict depends on the words around, so what it found is looked for as terms.
+        known = terms + sorted(as_term(kind, text) for kind, text in edit.texts if kind in MODEL_DETECTORS)
+        judge = Detector(plain, known, keep)
+        verifier = Verifier(judge, known, OcrScanner(plain, known, judge, memory, is_result=True), most)
+        with uploads.parse_errors_as(1):
+            doubts = verifier.result(edit.pdf, files, edit.changes)
+        if not verifier.missed:
+            break
+        for page, areas in verifier.missed.items():
+            missed.setdefault(page, []).extend(areas)
+    return Candidate(edit.pdf, len(edit.changes), edit.findings, edit.doubts + doubts, CHECKS, detector.seconds)

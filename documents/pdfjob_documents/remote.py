@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from pdfjob.phases import Phase
 from pdfjob.reasons import Problem, Reason
-from pdfjob_documents.attempt import Attempt, edited
 from pdfjob_documents.detect import Detector, without_model
-from pdfjob_documents.pdf import sources
-from pdfjob_documents.pdf.editor import REGION
+from pdfjob_documents.pipeline import redact_and_verify
+from pdfjob_documents.redact.editor import REGION
 from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.proof import proofread
 from pdfjob_documents.render.steps import html_page
-from pdfjob_documents.work import TEXT_MISSING, Doubt, Work
+from pdfjob_documents.sources import uploads
+from pdfjob_documents.work import TEXT_MISSING, Candidate, Doubt, Work
 
 with importing():
     from pdfjob_documents.render.html import wording
@@ -29,15 +29,15 @@ def outgoing(work: Work) -> bytes:
     return page.html.encode()
 
 
-def from_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) -> Attempt:
+def from_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) -> Candidate:
     """The reply is a stranger's file, so it is rebuilt and verified as an upload is."""
     page, redacted = html_page(work)
     on_stage(Phase.REDACTING)
     try:
-        if sources.probe((reply,), work.rules.limits).types != (sources.PDF,):
+        if uploads.probe((reply,), work.rules.limits).types != (uploads.PDF,):
             raise Problem(Reason.DAMAGED_FILE, source=1)
         plain = replace(work, rules=without_model(work.rules))
-        attempt = edited([reply], plain, list(redacted.terms), on_stage, redacted.keep)
+        attempt = redact_and_verify([reply], plain, list(redacted.terms), on_stage, redacted.keep)
     except Problem as problem:
         if problem.reason in (*_UNREADABLE, Reason.PASSWORD_PROTECTED):
             raise Problem(Reason.PROVIDER_REPLY_UNUSABLE) from None

@@ -37,7 +37,7 @@ def of_text(work: Work) -> Trial:
     text = UnicodeDammit(work.sources[0], user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     line_starts = [0, *(index + 1 for index, character in enumerate(text) if character == "\n")]
     left, removals, done = [], [], 0
-    for start, end, kind in Detector(work.rules, read_terms(work.terms)).find(text):
+    for start, end, kind, *_ in Detector(work.rules, read_terms(work.terms)).find(text):
         line = bisect_right(line_starts, start)
         removals.append(Removal(f"line {line}, column {start - line_starts[line - 1] + 1}, length {end - start}", kind))
         left.append(text[done:start])
@@ -56,10 +56,10 @@ def of_data(work: Work) -> Trial:
 
 
 def of_upload(work: Work) -> Trial:
-    from pdfjob_documents import pipeline
-    from pdfjob_documents.pdf.sources import as_pdf
+    from pdfjob_documents import api
+    from pdfjob_documents.sources.uploads import as_pdf
 
-    document = pipeline.produce(work)
+    document = api.produce(work)
     places = [
         (f"page {found.page} at {[round(edge) for edge in found.box]}", found.kind) for found in document.findings
     ]

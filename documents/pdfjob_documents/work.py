@@ -44,6 +44,8 @@ class Work:
     """A reviewer accepted the doubts. A found leak is never accepted."""
     reply: bytes | None = field(default=None, repr=False)
     """What a remote renderer made of the template. It takes the place of a local layout."""
+    notes_ignored: bool = False
+    """Also look for faces and labelled account numbers that the policy leaves in. It never changes the PDF."""
 
 
 @dataclass(frozen=True, config=_AS_JSON)
@@ -66,6 +68,10 @@ class Finding:
     page: int
     kind: str
     box: tuple[float, float, float, float]
+    score: float = 1.0
+    """How sure the recognizer was, from 0 to 1."""
+    reason: str = ""
+    """Why it was found, in fixed words that never quote the document."""
 
 
 @dataclass(frozen=True, config=_AS_JSON)
@@ -96,6 +102,20 @@ class Doubt:
     box: tuple[float, float, float, float]
     is_leak: bool = False
     """The verifier found personal data here, so approval does not pass it."""
+
+
+@dataclass(config=_AS_JSON)
+class Candidate:
+    """A redacted PDF with its findings and its open questions, before anyone has decided to release it."""
+
+    pdf: bytes = field(repr=False)
+    pages: int
+    findings: list[Finding]
+    doubts: list[Doubt]
+    checks: tuple[str, ...]
+    seconds: dict[str, float]
+    ignored: list[Finding] = field(default_factory=list)
+    """Faces and labelled account numbers that the policy does not ask for, if `Work.notes_ignored` is set."""
 
 
 @dataclass(frozen=True, config=_AS_JSON)

@@ -33,8 +33,8 @@ def cases(folder, *listed):
 
 def test_scan_answers_each_line_in_code_points():
     status, output = run("scan", given='\ufeff{"text": "😀 ann@example.com"}\r\n\r\n{"text": ""}')
-    spans = [json.loads(line)["spans"] for line in output.splitlines()]
-    assert (status, spans) == (0, [[{"start": 2, "end": 17, "kind": "email"}], []])
+    spans = [[(s["start"], s["end"], s["kind"]) for s in json.loads(line)["spans"]] for line in output.splitlines()]
+    assert (status, spans) == (0, [[(2, 17, "email")], []])
 
 
 def test_scan_names_a_line_that_it_cannot_read():

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from pdfjob_cli.main import main
-from pdfjob_documents.pipeline import produce
+from pdfjob_documents.api import produce
 from tests.documents.render.orders import EXAMPLES, example, work
 
 pytestmark = pytest.mark.slow

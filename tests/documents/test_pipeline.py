@@ -12,7 +12,7 @@ from pdfjob.phases import Phase
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Limits, Pattern, Region, Rules
 from pdfjob_cli.policy_file import load_rules
-from pdfjob_documents.pipeline import check, probe, produce
+from pdfjob_documents.api import check, probe, produce
 from pdfjob_documents.work import Probe, Template
 from tests.documents.hiding import ELSEWHERE, TEXT
 from tests.documents.making import Doc, encoded, line, picture, saved, simple, work
@@ -111,8 +111,8 @@ def test_a_templates_probe_imports_no_pdf_library(request):
     script = """
 import sys
 from pdfjob.resources.policy import Rules
-from pdfjob_documents import pipeline, work
-pipeline.probe(work.Work((sys.stdin.buffer.read(),), Rules(), template=work.Template("receipt")))
+from pdfjob_documents import api, work
+api.probe(work.Work((sys.stdin.buffer.read(),), Rules(), template=work.Template("receipt")))
 assert not {"pikepdf", "numpy", "typst", "pypdfium2", "PIL"} & set(sys.modules)
 """
     data = (request.config.rootpath / "examples" / "receipt.json").read_bytes()

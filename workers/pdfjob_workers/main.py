@@ -82,7 +82,7 @@ class Worker:
     async def _start(self) -> None:
         await serving.proven(self._tenant.store)
         # The others start when they are first needed, so an idle worker is small and a new one is ready soon.
-        await self._all[-1].start(["pdfjob_documents.pipeline", "pdfjob_documents.attempt"])
+        await self._all[-1].start(["pdfjob_documents.api", "pdfjob_documents.pipeline"])
         for sandbox in self._all:
             self._idle.put_nowait(sandbox)
         log.info("ready", slots=len(self._all))

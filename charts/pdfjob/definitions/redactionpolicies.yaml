@@ -61,6 +61,12 @@ spec:
                   - passport
                   - address
                   - person
+                  - birthdate
+                  - account
+                  - id
+                  - face
+                  - signature
+                  - barcode
                   type: string
                 maxItems: 32
                 type: array

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pdfjob_cli.local.folder import LOOPBACK, Folder, is_free
-from pdfjob_documents.detect.models import models_folder
+from pdfjob_documents.detect.models.folder import models_folder
 
 NAME = "pdfjob"
 NAMESPACE = "pdfjob-system"

@@ -9,8 +9,9 @@ from pdfjob.model import Model, canonical, rule, rules
 from pdfjob.resources.meta import Condition, Metadata
 
 DetectorName = Literal[
-    "email", "phone", "ssn", "card", "iban", "ip", "url", "date", "mrn", "passport", "address", "person"
-]
+    "email", "phone", "ssn", "card", "iban", "ip", "url", "date", "mrn", "passport", "address", "person",
+    "birthdate", "account", "id", "face", "signature", "barcode"
+]  # fmt: skip
 MODEL_DETECTORS = ("person", "address")
 DEFAULT_MODEL = "dslim/distilbert-NER"
 Text = Annotated[str, Field(min_length=1, max_length=1024)]

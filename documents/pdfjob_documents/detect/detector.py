@@ -8,28 +8,30 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
-from typing import NamedTuple
 
 from pdfjob.resources.policy import MODEL_DETECTORS, Rules
-from pdfjob_documents.detect import models, patterns
+from pdfjob_documents.detect.decide import Action, decide
+from pdfjob_documents.detect.models import folder
 from pdfjob_documents.detect.phrases import Phrases
+from pdfjob_documents.detect.recognizers import patterns
 from pdfjob_documents.detect.terms import spellings
+from pdfjob_documents.detect.text import Span, Text
 from pdfjob_documents.detect.views import View, fold
 
 TERM = "term"
 
 # In order of certainty: where two find the same text, the first names it. Each is imported when a policy needs it.
 _FORMATS = {
-    "email": "internet:emails",
-    "iban": "accounts:ibans",
-    "card": "accounts:cards",
-    "ssn": "identifiers:ssns",
-    "mrn": "identifiers:mrns",
-    "passport": "identifiers:passports",
-    "ip": "internet:ips",
-    "url": "internet:urls",
-    "date": "identifiers:dates",
-    "phone": "phones:phones",
+    "email": "recognizers.internet:emails",
+    "iban": "recognizers.payment:ibans",
+    "card": "recognizers.payment:cards",
+    "ssn": "recognizers.identifiers:ssns",
+    "mrn": "recognizers.identifiers:mrns",
+    "passport": "recognizers.identifiers:passports",
+    "ip": "recognizers.internet:ips",
+    "url": "recognizers.internet:urls",
+    "date": "recognizers.identifiers:dates",
+    "phone": "recognizers.phone:phones",
 }
 _MOST_PASSES = 4
 #: Most short texts have too few digits for most formats, and are not searched for them.
@@ -40,25 +42,19 @@ _LAYOUT = re.compile(r"[\s-]+")
 _EDGES = re.compile(r"\A[\W_]+|(?<![\W_])[\W_]+\Z")
 
 
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: str
-
-
 def check_rules(rules: Rules) -> None:
     """Refuse rules that cannot run. Loads no model."""
     for pattern in rules.patterns:
         patterns.compiled(pattern)
     if rules.needs_model:
-        models.check_installed()
+        folder.check_installed()
 
 
 def prepare(rules: Rules) -> None:
     """Fetch what the rules need. For the parent of a sandbox, since the child has no network."""
     check_rules(rules)
     if rules.needs_model:
-        models.fetch(rules.model)
+        folder.fetch(rules.model)
 
 
 def without_model(rules: Rules) -> Rules:
@@ -75,7 +71,7 @@ class Detector:
         self._formats = [(name, _format(name)) for name in _FORMATS if name in rules.detectors]
         self._patterns = [(pattern.name, patterns.compiled(pattern)) for pattern in rules.patterns]
         self._guesses = [name for name in MODEL_DETECTORS if name in rules.detectors]
-        self._model = models.ready_folder(rules.model) if self._guesses else None
+        self._model = folder.ready_folder(rules.model) if self._guesses else None
         self._terms = _terms(tuple(terms))
         self._allowed, self._kept = _Exact(rules.allow), _Exact(keep)
 
@@ -86,7 +82,7 @@ class Detector:
         folded = plain.lower()
         found = self._allowed.outside([*self._find_formats(folded, label), *self._find_patterns(given, plain)], folded)
         found += self._timed(TERM, TERM, folded, _with_brackets(self._terms.find(folded.text), folded.text))
-        found += self._allowed.outside(list(self._guess(plain, folded)), folded)
+        found += self._allowed.outside(list(self._guess(Text(given, label, self._model))), folded)
         spans = _merged(self._kept.outside(found, folded), text)
         # Removal brings a label next to the following number, which the verifier would then rightly find.
         for _ in range(_MOST_PASSES):
@@ -118,18 +114,12 @@ class Detector:
                 ranges = (match.span() for match in regex.finditer(view.text))
                 yield from self._timed("patterns", name, view, ranges)
 
-    def _guess(self, plain: View, folded: View) -> Iterator[Span]:
-        if not self._model:
-            return
-        from pdfjob_documents.detect import addresses, people, tagger
-
-        began = time.perf_counter()
-        tokens = tagger.load(self._model).tag(plain.text)
-        self.seconds["model"] += time.perf_counter() - began
-        if "person" in self._guesses:
-            yield from self._timed("person", "person", plain, people.people(tokens, folded.text))
-        if "address" in self._guesses:
-            yield from self._timed("address", "address", plain, addresses.addresses(tokens, plain.text, folded.text))
+    def _guess(self, text: Text) -> Iterator[Span]:
+        for name in self._guesses:
+            began = time.perf_counter()
+            spans = list(pkgutil.resolve_name(f"{__package__}.recognizers.{name}:recognize")(text))
+            self.seconds[name] += time.perf_counter() - began
+            yield from (span for span in spans if decide(span.score) is Action.REMOVE)
 
     def _timed(self, account: str, kind: str, view: View, ranges: Iterable[tuple[int, int]]) -> list[Span]:
         began = time.perf_counter()
@@ -184,11 +174,11 @@ class _Exact:
 
 def _merged(spans: list[Span], text: str) -> list[Span]:
     merged: list[Span] = []
-    for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
+    for start, end, kind, score, reason in sorted(spans, key=lambda span: (span.start, -span.end)):
         while end < len(text) and "\u0300" <= text[end] <= "\u036f":  # the last letter's accent
             end += 1
         if merged and start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(end, merged[-1].end))
         else:
-            merged.append(Span(start, end, kind))
+            merged.append(Span(start, end, kind, score, reason))
     return merged

@@ -7,7 +7,7 @@ import pikepdf
 from pikepdf import Dictionary, Name, Stream
 
 from pdfjob_documents.pdf import fields, syntax, values
-from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, inverse, is_flat, onto, then
+from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, inverse, is_flat, multiply, onto
 from pdfjob_documents.pdf.layers import Layers
 from pdfjob_documents.pdf.values import Value, get
 
@@ -35,7 +35,7 @@ def appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appea
         if place and isinstance(form, Stream) and (box := values.rectangle(get(form, "/BBox"))):
             own = onto(bounds(values.matrix(get(form, "/Matrix")), box))
             if not is_flat(own) and not is_flat(onto(place)):
-                yield Appearance(form, then(inverse(own), onto(place)), _is_hidden(annotation, layers))
+                yield Appearance(form, multiply(inverse(own), onto(place)), _is_hidden(annotation, layers))
 
 
 def marks(page: Value, layers: Layers) -> list[Value]:
@@ -73,7 +73,7 @@ def _drawn(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
         strokes = values.items(listed) if subtype == "/Ink" else [listed]
         content = b"".join(_stroke(values.numbers(stroke), subtype == "/Polygon") for stroke in strokes)
         colour = values.numbers(get(annotation, "/C"))
-        content = (syntax.spelt(*colour) + b"RG\n" if len(colour) == 3 else b"") + content
+        content = (syntax.format_numbers(*colour) + b"RG\n" if len(colour) == 3 else b"") + content
         return pdf.make_stream(content, Subtype=Name.Form, BBox=list(place))
     is_ticked = subtype == "/Widget" and values.name(get(annotation, "/AS") or get(annotation, "/V")) not in (
         "",
@@ -84,7 +84,7 @@ def _drawn(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
 
 
 def _stroke(points: list[float], closed: bool) -> bytes:
-    pairs = [syntax.spelt(x, y) for x, y in zip(points[::2], points[1::2], strict=False)]
+    pairs = [syntax.format_numbers(x, y) for x, y in zip(points[::2], points[1::2], strict=False)]
     return pairs[0] + b"m " + b"l ".join(pairs[1:]) + (b"l s\n" if closed else b"l S\n") if len(pairs) > 1 else b""
 
 

@@ -9,10 +9,9 @@ import re
 import pikepdf
 from pikepdf import Array, Dictionary, Name, Stream, String
 
-from pdfjob_documents.detect import Detector
+from pdfjob_documents.detect import Detector, pdf_names
 from pdfjob_documents.pdf import limits, syntax, values
 from pdfjob_documents.pdf.values import Value, get
-from pdfjob_documents.verify import names
 
 
 def _keys(*lines: str) -> frozenset[str]:
@@ -68,7 +67,7 @@ class Copier:
         if isinstance(source, Name):
             spelling = source.unparse(resolved=True)
             text = syntax.unescaped_name(spelling).decode("utf-8", "replace")
-            is_personal = self._detector and names.is_personal(self._detector, text)
+            is_personal = self._detector and pdf_names.is_personal(self._detector, text)
             return Name.Redacted if is_personal else pikepdf.Object.parse(spelling)
         if isinstance(source, String):
             return String(bytes(source) if bytes(source) in _COLLECTIONS else b"Identity")
@@ -101,7 +100,7 @@ class Copier:
     def _overwritten(self, program: bytes) -> bytes:
         """Of the same length, since its parts are found by their offsets."""
         edited = bytearray(program)
-        for place, _ in names.in_program(self._detector, program) if self._detector else ():
+        for place, _ in pdf_names.in_program(self._detector, program) if self._detector else ():
             edited[place] = re.sub(rb"[^ ()]", b"x", edited[place])
         return bytes(edited)
 

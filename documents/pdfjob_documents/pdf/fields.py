@@ -92,10 +92,11 @@ def typed(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box) -> Value:
         ]
     font, codes = _font("".join(piece for _, _, piece in pieces))
     shown = b"".join(
-        b"1 0 0 1 %bTm %bTj " % (syntax.spelt(x, y), syntax.hexadecimal(bytes(codes.get(c, 63) for c in piece)))
+        b"1 0 0 1 %bTm %bTj "
+        % (syntax.format_numbers(x, y), syntax.hexadecimal(bytes(codes.get(c, 63) for c in piece)))
         for x, y, piece in pieces
     )
-    form = pdf.make_stream(b"BT /F %bTf %bET" % (syntax.spelt(size), shown), Subtype=Name.Form)
+    form = pdf.make_stream(b"BT /F %bTf %bET" % (syntax.format_numbers(size), shown), Subtype=Name.Form)
     form.BBox, form.Matrix = [0, 0, width, height], [*_TURNS[turn], 0, 0]
     form.Resources = Dictionary(Font=Dictionary(F=font))
     return form

@@ -16,7 +16,7 @@ IDENTITY: Matrix = (1, 0, 0, 1, 0, 0)
 UNIT: Box = (0, 0, 1, 1)
 
 
-def then(first: Matrix, second: Matrix) -> Matrix:
+def multiply(first: Matrix, second: Matrix) -> Matrix:
     a, b, c, d, e, f = first
     g, h, i, j, k, m = second
     return a * g + b * i, a * h + b * j, c * g + d * i, c * h + d * j, e * g + f * i + k, e * h + f * j + m
@@ -78,7 +78,7 @@ def grown(box: Box, margin: float) -> Box:
     return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
 
 
-def extent(box: Box) -> float:
+def box_area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
@@ -87,7 +87,7 @@ def overlap(one: Box, other: Box) -> float:
     return max(width, 0) * max(height, 0)
 
 
-def meet(one: Box, other: Box) -> bool:
+def intersects(one: Box, other: Box) -> bool:
     return one[0] <= other[2] and other[0] <= one[2] and one[1] <= other[3] and other[1] <= one[3]
 
 

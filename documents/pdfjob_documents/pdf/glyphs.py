@@ -138,7 +138,7 @@ def without(style: Style, operands: bytes, removed: set[int]) -> tuple[bytes, se
 
 
 def _number(gap: float) -> bytes:
-    return syntax.spelt(round(gap, 4)) if gap else b""
+    return syntax.format_numbers(round(gap, 4)) if gap else b""
 
 
 def _steps(style: Style, operands: bytes, removed: set[int]) -> Iterator[Sequence[int] | float]:

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from pikepdf import Array, Dictionary, Name, Stream
 from PIL import Image, ImageDraw, JpegImagePlugin
 
-from pdfjob_documents.pdf import copying, engine, limits, values
+from pdfjob_documents.pdf import copying, limits, pdfium, values
 from pdfjob_documents.pdf.copying import Copier
-from pdfjob_documents.pdf.geometry import Matrix, corners, then
+from pdfjob_documents.pdf.geometry import Matrix, corners, multiply
 from pdfjob_documents.pdf.values import Value, get
 
 Samples = NDArray[np.uint8]
@@ -184,7 +184,7 @@ def _bare_jpx(data: bytes) -> bytes:
 
 def covered(blank: Matrix, width: int, height: int) -> tuple[slice, slice, NDArray[np.bool_]]:
     """The rows and columns around a blank, and which pixels there it touches."""
-    points = corners(then(blank, (width, 0, 0, -height, 0, height)))
+    points = corners(multiply(blank, (width, 0, 0, -height, 0, height)))
     xs, ys = zip(*points, strict=True)
     left, right = (min(max(n, 0), width) for n in (math.floor(min(xs)), math.ceil(max(xs))))
     top, bottom = (min(max(n, 0), height) for n in (math.floor(min(ys)), math.ceil(max(ys))))
@@ -241,7 +241,7 @@ def _fixed_level(image: Value, is_alpha: bool) -> int | None:
 
 def _darkest(image: Value) -> tuple[int, int]:
     with pikepdf.new() as scratch:
-        grey = engine.samples(scratch, verbatim(Copier(scratch), image))
+        grey = pdfium.samples(scratch, verbatim(Copier(scratch), image))
     y, x = divmod(int(grey.argmin()), grey.shape[1])
     return x, y
 
@@ -252,7 +252,7 @@ def _bilevel(image: Value) -> bytes:
         copy = verbatim(Copier(scratch), image)
         copy.ImageMask, copy.ColorSpace, copy.BitsPerComponent = False, Name.DeviceGray, 1
         copy.Decode = [0, 1]
-        return np.packbits(engine.samples(scratch, copy) > 127, axis=1).tobytes()
+        return np.packbits(pdfium.samples(scratch, copy) > 127, axis=1).tobytes()
 
 
 def _blank_picture(copy: Value, picture: Image.Image, blanks: Sequence[Matrix], is_alpha: bool, codec: str) -> None:

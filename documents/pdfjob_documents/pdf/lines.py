@@ -88,5 +88,5 @@ def operators(data: bytes) -> tuple[list[Operator], dict[bytes, Line]] | None:
         offsets = accumulate(xs[1:], initial=0.0) if is_relative else ((x - xs[0]) / float(scale or 1) for x in xs)
         line = lines[key := b"%d" % len(lines)] = Line(list(offsets), list(tokens))
         found += syntax.operators(before + places[0] + after) or ()
-        found += [(key, LINE), (syntax.spelt(line.offsets[-1], 0), b"Td")]
+        found += [(key, LINE), (syntax.format_numbers(line.offsets[-1], 0), b"Td")]
     return (whole, lines) if (whole := syntax.if_whole(found)) is not None else None

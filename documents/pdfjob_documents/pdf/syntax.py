@@ -105,7 +105,9 @@ def last_shown(operands: bytes, is_array: bool) -> bytes:
     """The operand of a text operator that has stray ones too."""
     if not is_array:
         return hexadecimal([b"", *(item for item in shown(operands) if isinstance(item, bytes))][-1])
-    return b"[%b]" % b"".join(hexadecimal(item) if isinstance(item, bytes) else spelt(item) for item in shown(operands))
+    return b"[%b]" % b"".join(
+        hexadecimal(item) if isinstance(item, bytes) else format_numbers(item) for item in shown(operands)
+    )
 
 
 def text(data: bytes) -> str:
@@ -131,7 +133,7 @@ def comments(data: bytes) -> list[bytes]:
     return [comment for comment in _COMMENT.findall(data) if comment]
 
 
-def spelt(*values: float) -> bytes:
+def format_numbers(*values: float) -> bytes:
     """Numbers as operands, with the space that an operator needs after them."""
     return b"".join([(b"%.8f" % value).rstrip(b"0").rstrip(b".") + b" " for value in values])
 

@@ -127,7 +127,7 @@ class _Scanner:
     def _scan(self, label: str, text: str) -> str:
         if (label, text) not in self._done:
             pieces, done = [], 0
-            for start, end, kind in self.detector.find(text, label=label):
+            for start, end, kind, *_ in self.detector.find(text, label=label):
                 pieces += [text[done:start], _marker(kind)]
                 done = end
                 if kind in MODEL_DETECTORS:

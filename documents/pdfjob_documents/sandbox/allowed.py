@@ -49,7 +49,7 @@ SYSTEM_PATHS = (
 
 def environment(scratch: Path) -> dict[str, str]:
     """The child's whole environment, made in the parent."""
-    from pdfjob_documents.detect.models import models_folder
+    from pdfjob_documents.detect.models.folder import models_folder
 
     plain = {name: os.environ[name] for name in PLAIN_VARIABLES if name in os.environ}
     # Absolute, because the child works in another folder.

@@ -65,10 +65,10 @@ class Sandbox:
             await self._retire()
 
     async def probe(self, work: Work, *, timeout: float = 60) -> Probe:
-        return await self.call("pdfjob_documents.pipeline:probe", work, returns=Probe, timeout=timeout)
+        return await self.call("pdfjob_documents.api:probe", work, returns=Probe, timeout=timeout)
 
     async def produce(self, work: Work, on_stage: OnStage = lambda _: None, *, timeout: float = 600) -> Document:
-        function = "pdfjob_documents.pipeline:produce"
+        function = "pdfjob_documents.api:produce"
         return await self.call(function, work, returns=Document, on_stage=on_stage, timeout=timeout)
 
     async def call(

@@ -8,11 +8,12 @@ from dataclasses import replace
 import pikepdf
 
 from pdfjob.reasons import Problem
-from pdfjob_documents.pdf import engine, limits, sources, values
+from pdfjob_documents.pdf import limits, pdfium, values
 from pdfjob_documents.pdf.content import Reader
 from pdfjob_documents.pdf.geometry import rounded
-from pdfjob_documents.pdf.reading import Layout
-from pdfjob_documents.pdf.sheet import Drawing, Placement, Sheet
+from pdfjob_documents.pdf.page_content import ContentStream, PageContent, Placement
+from pdfjob_documents.read.text_layer import Layout
+from pdfjob_documents.sources import uploads
 from pdfjob_documents.verify import text
 from pdfjob_documents.verify.verifier import NOWHERE, Verifier
 from pdfjob_documents.work import Doubt
@@ -27,14 +28,14 @@ def check(data: bytes, verifier: Callable[[], Verifier]) -> list[Doubt]:
         doubts[Doubt(0, f"more than {_MOST_REVISIONS} earlier revisions", NOWHERE)] = None
     for end in ends[:_MOST_REVISIONS]:
         # An end marker may also be part of an attachment.
-        with suppress(Problem), sources.blaming(1):
+        with suppress(Problem), uploads.parse_errors_as(1):
             earlier = [doubt for doubt in _revision(data[:end], verifier()) if doubt not in doubts]
             doubts |= {replace(doubt, kind=f"{doubt.kind} in an earlier revision"): None for doubt in earlier}
     return list(doubts)
 
 
 def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
-    with sources.open_pdf(data) as pdf, engine.opened(data) as document:
+    with uploads.open_pdf(data) as pdf, pdfium.opened(data) as document:
         attachments = [item for item in pdf.objects if values.get(item, "/EF") is not None]
         if attachments or pdf.attachments:
             verifier.doubts.append(Doubt(0, "an attachment, of which only plain text is read", NOWHERE))
@@ -50,12 +51,12 @@ def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
     return [doubt if doubt.page else replace(doubt, box=NOWHERE) for doubt in verifier.doubts]
 
 
-def _planes(sheet: Sheet) -> set[object]:
+def _planes(sheet: PageContent) -> set[object]:
     planes = (p for each in sheet.placements for p in (each.image, *map(each.image.get, ("/SMask", "/Mask"))))
     return {plane.objgen for plane in planes if isinstance(plane, pikepdf.Stream)}
 
 
-def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -> Iterator[Sheet]:
+def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -> Iterator[PageContent]:
     """Unused forms, the other states of fields, thumbnails and images that no page shows."""
     for stream in stored:
         if stream.objgen in drawn:
@@ -66,4 +67,4 @@ def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -
         elif min(size := limits.size(stream)):
             reader.admit(stream)
             placement = Placement(stream, (size[0] / 2, 0, 0, -size[1] / 2, 0, 0))
-            yield Sheet(Drawing(stream, None, []), placement.matrix, NOWHERE, placements=[placement])
+            yield PageContent(ContentStream(stream, None, []), placement.matrix, NOWHERE, placements=[placement])

@@ -8,10 +8,9 @@ from urllib.parse import unquote
 import pikepdf
 from pikepdf import Stream
 
-from pdfjob_documents.detect import TERM, Detector
+from pdfjob_documents.detect import TERM, Detector, pdf_names
 from pdfjob_documents.pdf import limits, syntax, values
 from pdfjob_documents.pdf.values import Value, get
-from pdfjob_documents.verify import names
 
 #: What a result never has, whether or not anything is found in it.
 _CARRIERS = "/JavaScript /EmbeddedFiles /AF /AcroForm /AA /OpenAction /PieceInfo /Thumb /OCProperties /Info /Prev"
@@ -44,7 +43,7 @@ def leaks(
     The editor overwrites the addresses in fonts and colour profiles. In a file that is not its own, they are taken for
     their makers'.
     """
-    spellings = list(names.spellings(terms))
+    spellings = list(pdf_names.spellings(terms))
     texts: dict[str, None] = {}
     spelt: set[bytes] = set()
     for item in pdf.trailer, *pdf.objects:
@@ -59,11 +58,13 @@ def leaks(
             elif spellings and any(map(data.lower().__contains__, spellings)):
                 yield TERM
             elif not limits.is_image(item):
-                yield from (kind for _, kind in names.in_program(detector, data) if is_own or kind not in _OF_MAKERS)
+                yield from (
+                    kind for _, kind in pdf_names.in_program(detector, data) if is_own or kind not in _OF_MAKERS
+                )
     yield from (span.kind for span in detector.find(_APART.join(texts)))
     long_names = [syntax.unescaped_name(name[1:]).decode("utf-8", "replace") for name in sorted(spelt) if len(name) > 8]
     if detector.find(_APART.join(long_names).replace("_", " ")):
-        yield from ("a name" for name in long_names if names.is_personal(detector, name))
+        yield from ("a name" for name in long_names if pdf_names.is_personal(detector, name))
 
 
 def _strings(source: bytes, spelt: set[bytes]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from PIL import Image, ImageDraw
 
-from pdfjob_documents.pdf import engine
+from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.pdf.geometry import grown
 from pdfjob_documents.work import Doubt, Review
 
@@ -17,12 +17,12 @@ _LONGEST_SIDE = 5000
 
 def review(pdf: bytes, doubts: Sequence[Doubt]) -> Review:
     pictures = []
-    with engine.opened(pdf) as document:
+    with pdfium.opened(pdf) as document:
         longest = max(max(document.get_page_size(index)) for index in range(len(document)))
         scale = min(_PIXELS_PER_POINT, _LONGEST_SIDE / longest)
         for number in range(1, len(document) + 1):
             with closing(document[number - 1]) as page:
-                picture = Image.fromarray(engine.drawn(page, scale, grey=False)).convert("RGB")
+                picture = Image.fromarray(pdfium.drawn(page, scale, grey=False)).convert("RGB")
             for doubt in doubts:
                 if doubt.page == number:
                     _outline(picture, doubt, scale)

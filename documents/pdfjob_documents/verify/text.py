@@ -9,15 +9,15 @@ from typing import Any
 from pypdfium2 import raw
 
 from pdfjob_documents.detect import Detector
-from pdfjob_documents.pdf import engine
-from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, bounds, inverse, meet, union
+from pdfjob_documents.pdf import pdfium
+from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, bounds, intersects, inverse, union
 
 
 def leaks(page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area] = ()) -> Iterator[tuple[str, Box]]:
     """What the detector finds, line by line; and any character that is left in a cleared area."""
     with closing(page.get_textpage()) as text_page:
         text = _text(text_page)
-        for start, end, kind in detector.find(text):
+        for start, end, kind, *_ in detector.find(text):
             first, last = (_index(text_page, text, position) for position in (start, end - 1))
             for box in _lines([bounds(to_view, box) for box in _boxes(text_page, first, last)]) or [(0, 0, 0, 0)]:
                 yield kind, box
@@ -26,7 +26,7 @@ def leaks(page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area
             own = bounds(inverse(to_view), area.box)
             if text_page.get_text_bounded(*own).strip():
                 everything = everything or _boxes(text_page, 0, text_page.count_chars() - 1)
-                near = [box for box in everything if meet(box, own)]
+                near = [box for box in everything if intersects(box, own)]
                 middles = [apply(to_view, (x0 + x1) / 2, (y0 + y1) / 2) for x0, y0, x1, y1 in near]
                 size = max([0, *(max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in near)])
                 if any(area.holds(middles, slack=-0.4 * size)):
@@ -36,7 +36,7 @@ def leaks(page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area
 def blacked_out(page: Any, to_view: Matrix) -> list[Box]:
     """The words, whatever they say, that can be extracted from where the page is a solid dark colour."""
     scale = min(2, 3000 / max(*page.get_size(), 1))
-    picture = engine.drawn(page, scale)
+    picture = pdfium.drawn(page, scale)
 
     def is_covered(box: Box) -> bool:
         x0, y0, x1, y1 = (max(round(edge * scale), 0) for edge in box)
@@ -74,7 +74,7 @@ def _lines(boxes: list[Box]) -> list[Box]:
     for box in boxes:
         last = lines[-1] if lines else box
         reach = 2 * max(box[3] - box[1], last[3] - last[1])
-        if lines and meet((box[0] - reach, box[1], box[2] + reach, box[3]), last):
+        if lines and intersects((box[0] - reach, box[1], box[2] + reach, box[3]), last):
             lines[-1] = union([last, box])
         else:
             lines.append(box)

@@ -8,14 +8,17 @@ import pikepdf
 
 from pdfjob_documents import progress
 from pdfjob_documents.detect import Detector, Span
-from pdfjob_documents.pdf import engine, erase, seams, sources, syntax, values
+from pdfjob_documents.pdf import pdfium, syntax, values
 from pdfjob_documents.pdf.content import Reader
-from pdfjob_documents.pdf.erase import Changes
-from pdfjob_documents.pdf.geometry import Area, Box, extent, grown, onto, overlap, rounded
-from pdfjob_documents.pdf.reading import Layout
-from pdfjob_documents.pdf.sheet import Sheet
-from pdfjob_documents.pixels.sight import Sight
-from pdfjob_documents.verify import looks, objects, text
+from pdfjob_documents.pdf.geometry import Area, Box, box_area, grown, onto, overlap, rounded
+from pdfjob_documents.pdf.page_content import PageContent
+from pdfjob_documents.read import page_breaks
+from pdfjob_documents.read.ocr_scanner import OcrScanner
+from pdfjob_documents.read.text_layer import Layout
+from pdfjob_documents.redact import erase
+from pdfjob_documents.redact.erase import Changes
+from pdfjob_documents.sources import uploads
+from pdfjob_documents.verify import objects, text, visual_diff
 from pdfjob_documents.work import Doubt
 
 CHECKS = ("text", "objects", "pixels")
@@ -26,7 +29,7 @@ NOWHERE: Box = (0, 0, 0, 0)
 class Verifier:
     detector: Detector
     terms: Sequence[str]
-    sight: Sight
+    sight: OcrScanner
     max_pixels: int
 
     def __post_init__(self) -> None:
@@ -35,24 +38,24 @@ class Verifier:
         self.missed: dict[int, list[Area]] = {}
 
     def result(self, data: bytes, originals: Sequence[bytes], changes: Sequence[Changes]) -> list[Doubt]:
-        with sources.open_pdf(data) as pdf, engine.opened(data) as document, closing(_pages(originals)) as before:
+        with uploads.open_pdf(data) as pdf, pdfium.opened(data) as document, closing(_pages(originals)) as before:
             self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in objects.carriers(pdf)]
             reader = Reader(pdf, self.max_pixels, len(data) + sum(map(len, originals)))
             for (number, sheet, page), original in zip(self.pages(reader, document, changes), before, strict=True):
-                faults = looks.compare(original, page, changes[number - 1])
+                faults = visual_diff.compare(original, page, changes[number - 1])
                 self.doubts += [Doubt(number, kind, rounded(box), is_leak) for kind, box, is_leak in faults]
-                for kind, box in looks.left_in(sheet, changes[number - 1]):
+                for kind, box in visual_diff.left_in(sheet, changes[number - 1]):
                     self.doubts.append(Doubt(number, kind, rounded(box), is_leak=True))
         return list(dict.fromkeys(self.doubts))
 
     def pages(
-        self, reader: Reader, document: engine.Page, changes: Sequence[Changes] = ()
-    ) -> Iterator[tuple[int, Sheet, engine.Page]]:
+        self, reader: Reader, document: pdfium.Page, changes: Sequence[Changes] = ()
+    ) -> Iterator[tuple[int, PageContent, pdfium.Page]]:
         """Reads each page with both engines and by OCR, and yields it; then reads the objects."""
         pdf = reader.pdf
         drawn: set[object] = set()
         sheets = (reader.page(page.obj) for page in pdf.pages)
-        for number, (layout, shares) in enumerate(seams.layouts(sheets, self.detector), 1):
+        for number, (layout, shares) in enumerate(page_breaks.layouts(sheets, self.detector), 1):
             progress.reached(number, len(document))
             self.read(number, layout, shares, has_place=True)
             drawn |= (sheet := layout.sheet).streams
@@ -85,12 +88,12 @@ class Verifier:
     def _found(self, number: int, area: Area, has_place: bool) -> None:
         box = area.box
         known = (other for other in self.missed.get(number, ()) if other.kind == area.kind)
-        if not any(overlap(box, other.box) > 0.6 * extent(box) for other in known):  # Both engines mostly find it.
+        if not any(overlap(box, other.box) > 0.6 * box_area(box) for other in known):  # Both engines mostly find it.
             self.doubts.append(Doubt(number, area.kind, rounded(box), is_leak=True))
         if has_place:
             self.missed.setdefault(number, []).append(area)
 
-    def _procedures(self, reader: Reader, sheet: Sheet, drawn: set[object]) -> Iterator[Sheet]:
+    def _procedures(self, reader: Reader, sheet: PageContent, drawn: set[object]) -> Iterator[PageContent]:
         """Every glyph of the Type 3 fonts on this sheet, used or not, unless it has been read."""
         for font in dict.fromkeys(run.style.font for run in sheet.runs if run.style.font.is_type3):
             for _, stream in values.entries(values.get(font.spec, "/CharProcs")):
@@ -100,9 +103,9 @@ class Verifier:
                     yield from self._procedures(reader, glyph, drawn)
 
 
-def _pages(files: Sequence[bytes]) -> Generator[engine.Page, None, None]:
+def _pages(files: Sequence[bytes]) -> Generator[pdfium.Page, None, None]:
     for data in files:
-        with engine.opened(data) as document:
+        with pdfium.opened(data) as document:
             for page in document:
                 with closing(page):
                     yield page

@@ -4,14 +4,14 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from pdfjob.resources.policy import Rules
-from pdfjob_documents import pipeline, render
+from pdfjob_documents import api, render
 from pdfjob_documents.verify import rendered
 
 
 def verified(work, on_stage):
     redacting = render.render
     with patch.object(render, "render", lambda work: redacting(replace(work, rules=Rules(), terms=b""))):
-        return pipeline.produce(work, on_stage)
+        return api.produce(work, on_stage)
 
 
 def unverified(work, on_stage):

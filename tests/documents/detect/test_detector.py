@@ -49,8 +49,8 @@ NOISE = st.lists(
 def test_spans_are_ordered_and_exact_whatever_surrounds_them(before, after):
     text = f"{''.join(before)} with Quintero and {''.join(after)}"
     spans = Detector(Rules(detectors=FORMATS, patterns=(RECORD,)), ["Quintero"]).find(text)
-    assert "Quintero" in [text[start:end] for start, end, _ in spans]
-    assert all(0 <= start < end <= len(text) for start, end, _ in spans)
+    assert "Quintero" in [text[start:end] for start, end, *_ in spans]
+    assert all(0 <= start < end <= len(text) for start, end, *_ in spans)
     assert all(first.end <= second.start for first, second in pairwise(spans))
 
 

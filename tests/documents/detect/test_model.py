@@ -11,8 +11,9 @@ from safetensors.numpy import save_file
 
 from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob.resources.policy import Rules
-from pdfjob_documents.detect import Detector, check_rules, models, prepare, tagger
-from pdfjob_documents.pipeline import produce
+from pdfjob_documents.api import produce
+from pdfjob_documents.detect import Detector, check_rules, prepare
+from pdfjob_documents.detect.models import folder, tagger
 from pdfjob_documents.work import Work
 from tests.documents.detect.marks import marked
 from tests.documents.making import line, saved, simple
@@ -112,7 +113,7 @@ def test_a_copied_folder_serves_a_closed_network(model, empty, tmp_path):
 
 def test_a_damaged_model_is_unavailable(model, empty, tmp_path):
     (folder := tmp_path / RULES.model).mkdir(parents=True)
-    for name in models.GRAPH, models.CONFIG, models.VOCABULARY:
+    for name in folder.GRAPH, folder.CONFIG, folder.VOCABULARY:
         with (model / name).open("rb") as whole:
             (folder / name).write_bytes(whole.read(300_000))
     with pytest.raises(Problem, match="is damaged"):
@@ -131,9 +132,9 @@ def bert(folder, labels):
     weights |= {"classifier.weight": np.zeros((3, 8), np.float32), "classifier.bias": np.float32([9, 0, 0])}
     config = {"model_type": "bert", "num_attention_heads": 2, "num_hidden_layers": 1}
     folder.mkdir(parents=True)
-    save_file(weights, folder / models.WEIGHTS)
-    (folder / models.CONFIG).write_text(json.dumps(config | {"id2label": dict(enumerate(labels))}))
-    (folder / models.VOCABULARY).write_text("[UNK]\n[CLS]\n[SEP]\nThe\nthe\n")
+    save_file(weights, folder / folder.WEIGHTS)
+    (folder / folder.CONFIG).write_text(json.dumps(config | {"id2label": dict(enumerate(labels))}))
+    (folder / folder.VOCABULARY).write_text("[UNK]\n[CLS]\n[SEP]\nThe\nthe\n")
 
 
 def test_a_teams_own_model_is_converted_where_it_lies(empty, tmp_path):
@@ -149,6 +150,6 @@ def test_a_model_for_another_task_is_refused(empty, tmp_path):
 
 
 def test_without_the_extra_the_policy_is_invalid(monkeypatch):
-    monkeypatch.setattr(models, "find_spec", lambda _: None)
+    monkeypatch.setattr(folder, "find_spec", lambda _: None)
     with pytest.raises(Problem, match="`model` extra"):
         check_rules(RULES)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import ImageChops
 
 from pdfjob.resources.policy import Region, Rules
-from pdfjob_documents.pipeline import check, produce
+from pdfjob_documents.api import check, produce
 from tests.documents.hiding import ELSEWHERE, SENTENCE, TEXT
 from tests.documents.judge import fold
 from tests.documents.making import SECRETS, SSN, Doc, line, outlined, simple, typeset, work

@@ -7,7 +7,7 @@ from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import DEFAULT_RULES, Region
-from pdfjob_documents.pipeline import check, produce, review
+from pdfjob_documents.api import check, produce, review
 from tests.documents.hiding import PIXELS, SENTENCE, SHAPES
 from tests.documents.judge import leaked
 from tests.documents.making import NAME, SSN, Doc, encoded, line, outlined, picture, simple, standard, typeset, work

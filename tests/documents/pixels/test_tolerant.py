@@ -2,17 +2,17 @@ import pytest
 
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob_documents.detect import Detector
+from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
+from pdfjob_documents.ocr.passes import Passage
+from pdfjob_documents.ocr.tesseract import Word
 from pdfjob_documents.pdf.geometry import IDENTITY
-from pdfjob_documents.pixels.ocr import Passage
-from pdfjob_documents.pixels.tesseract import Word
-from pdfjob_documents.pixels.tolerant import Tolerant
 
 TERMS = ["Imogen Thackeray", "Zoë Müller"]
 
 
 def found(text, confidence=70, rules=DEFAULT_RULES):
     words = [Word(word, confidence, (50 * n, 0, 50 * n + 40, 20), ()) for n, word in enumerate(text.split())]
-    areas = Tolerant(rules, TERMS, Detector(rules, TERMS)).areas(Passage(words, IDENTITY))
+    areas = FuzzyMatcher(rules, TERMS, Detector(rules, TERMS)).areas(Passage(words, IDENTITY))
     return [(area.kind, read) for area, read in areas]
 
 

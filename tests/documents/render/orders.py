@@ -10,7 +10,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 
 from pdfjob.reasons import Problem
 from pdfjob.resources.policy import DEFAULT_RULES
-from pdfjob_documents.pipeline import produce
+from pdfjob_documents.api import produce
 from pdfjob_documents.work import Template, Work
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

@@ -8,7 +8,7 @@ import pytest
 
 from pdfjob.resources.policy import DEFAULT_RULES, Limits
 from pdfjob.resources.profile import PROFILES
-from pdfjob_documents.pipeline import probe, produce
+from pdfjob_documents.api import probe, produce
 from tests.documents.render.orders import example, refusal, said, work
 
 PEOPLE = {

@@ -18,7 +18,7 @@ from pdfjob.reasons import Problem
 from pdfjob.resources.policy import DEFAULT_RULES, Region
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.render import read_template
-from pdfjob_documents import pipeline
+from pdfjob_documents import api
 from pdfjob_documents.jobs import may_go_remote
 from pdfjob_documents.remote import outgoing
 from pdfjob_documents.render.html import wording
@@ -125,7 +125,7 @@ def test_a_reference_to_a_server_or_a_file_is_refused(html, tmp_path):
                 "sheet.css": f"p {{background: url({address})}}",
             }
             written = work(re.sub("@(?![a-z])", address, html), files=files)
-            assert refusal(pipeline.produce, written).startswith("InvalidTemplate")
+            assert refusal(api.produce, written).startswith("InvalidTemplate")
     assert not any(server.requests.values())
 
 
@@ -177,10 +177,10 @@ def test_missing_words_are_counted_whatever_the_layout(expected, found, lost):
 @pytest.mark.usefixtures("pango", "ocr")
 class TestLayout:
     def test_the_example_is_redacted_and_the_same_each_time(self, judge):
-        document = pipeline.produce(RECEIPT)
+        document = api.produce(RECEIPT)
         assert judge.leaks(document.pdf, SECRETS[:-1]) == leaked(judge.text(document.pdf), SECRETS) == []
         assert {"Northside", "29.25", "0100", "[removed]"} <= set(judge.text(document.pdf).split())
-        assert pipeline.produce(RECEIPT).pdf == document.pdf
+        assert api.produce(RECEIPT).pdf == document.pdf
 
     def test_a_template_brings_pictures_fonts_and_links_and_may_be_saved_by_notepad(self, judge):
         Image.new("RGB", (8, 8), "red").save(logo := io.BytesIO(), "PNG")
@@ -189,14 +189,14 @@ class TestLayout:
             <p>Reçu {{ v }} <a href="https://example.com/help">Help</a>"""
         css = "\ufeff@font-face {font-family: Own; src: url(own.ttf)}\r\np {font-family: Own}"
         made = work(html, {"v": "<b>&amp;"}, {"s.css": css, "own.ttf": font, "logo.png": logo.getvalue()})
-        pdf = pipeline.produce(made).pdf
+        pdf = api.produce(made).pdf
         assert judge.text(pdf).strip() == "Reçu <b>&amp; Help"
         assert judge.page(pdf).getpixel((120, 120)) == (255, 0, 0)
         assert "+Own" in judge.stored(pdf)
 
     @pytest.mark.parametrize(("profile", "width"), [("Letter", 612), ("PDF/A-2b", 595)])
     def test_profiles(self, profile, width):
-        with pikepdf.open(io.BytesIO(pipeline.produce(replace(work("<p>x"), profile=profile)).pdf)) as pdf:
+        with pikepdf.open(io.BytesIO(api.produce(replace(work("<p>x"), profile=profile)).pdf)) as pdf:
             assert round(pdf.pages[0].mediabox[2]) == width
             assert pdf.open_metadata().pdfa_status == ("2B" if "PDF/A" in profile else "")
 
@@ -210,11 +210,11 @@ class TestLayout:
         ],
     )
     def test_nothing_is_dropped_silently(self, html, said):
-        assert said in refusal(pipeline.produce, work(html, files={"a.png": b"junk", "a.ttf": b"junk"}))
+        assert said in refusal(api.produce, work(html, files={"a.png": b"junk", "a.ttf": b"junk"}))
 
     def test_a_reply_is_rebuilt_without_its_metadata(self, judge):
         reply = pdf_of(outgoing(RECEIPT).decode())
-        document = pipeline.produce(replace(RECEIPT, reply=reply))
+        document = api.produce(replace(RECEIPT, reply=reply))
         assert judge.words(document.pdf) == judge.words(reply)
         assert ("Fake Renderer" in judge.stored(reply), "Fake Renderer" in judge.stored(document.pdf)) == (True, False)
         assert (document.verification.result, document.verification.checks[-1]) == ("clean", "completeness")
@@ -230,12 +230,12 @@ class TestLayout:
     def test_a_reply_that_is_not_the_page_goes_to_review(self, judge, old, new, reason):
         made = work("<style>.x {display: none}</style><p>One dozen</p><div class=x>unseen</div>")
         page = outgoing(made).decode()
-        assert pipeline.produce(replace(made, reply=pdf_of(page))).verification.result == "clean"
+        assert api.produce(replace(made, reply=pdf_of(page))).verification.result == "clean"
         altered = replace(made, reply=pdf_of(page.replace(old, new)))
-        assert refusal(pipeline.produce, altered).startswith(reason)
-        assert "someone" not in judge.text(pipeline.produce(replace(altered, approved=True)).pdf)
+        assert refusal(api.produce, altered).startswith(reason)
+        assert "someone" not in judge.text(api.produce(replace(altered, approved=True)).pdf)
 
     @pytest.mark.parametrize("cut", [lambda _: b"", lambda _: b"<html>Sign in", lambda pdf: pdf[: len(pdf) // 2]])
     def test_a_reply_that_is_no_pdf_is_the_providers_fault_and_not_the_submitters(self, cut):
-        said = refusal(pipeline.produce, replace(work("<p>x"), reply=cut(pdf_of("<p>x"))))
+        said = refusal(api.produce, replace(work("<p>x"), reply=cut(pdf_of("<p>x"))))
         assert said.startswith("ProviderReplyUnusable")

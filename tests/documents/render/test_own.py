@@ -7,7 +7,7 @@ from dataclasses import replace
 import pikepdf
 import pytest
 
-from pdfjob_documents.pipeline import probe, produce
+from pdfjob_documents.api import probe, produce
 from pdfjob_documents.work import Template
 from tests.documents.render.orders import font, own, refusal, said, work
 

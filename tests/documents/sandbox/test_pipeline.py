@@ -4,7 +4,7 @@ import typst
 from pdfjob.phases import Phase
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import DEFAULT_RULES
-from pdfjob_documents import pipeline
+from pdfjob_documents import api
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Work
 
@@ -17,9 +17,9 @@ async def test_the_pipeline_gives_the_same_result_inside_as_outside():
         with pytest.raises(Problem) as caught:
             await sandbox.probe(Work((b"",), DEFAULT_RULES))
         assert caught.value.reason == Reason.EMPTY_FILE
-        assert await sandbox.probe(work) == pipeline.probe(work)
+        assert await sandbox.probe(work) == api.probe(work)
         inside = await sandbox.produce(work, stages.append)
-    outside = pipeline.produce(work)
+    outside = api.produce(work)
     assert (inside.pdf, inside.findings) == (outside.pdf, outside.findings)
     assert [finding.kind for finding in inside.findings] == ["email"]
     assert stages == [Phase.RENDERING, Phase.REDACTING, Phase.VERIFYING]

@@ -5,21 +5,11 @@ import pytest
 
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Region
-from pdfjob_documents import attempt, render
-from pdfjob_documents.pdf import (
-    annotations,
-    copying,
-    editor,
-    erase,
-    fonts,
-    glyphs,
-    images,
-    metadata,
-    sheet,
-    sources,
-    writer,
-)
-from pdfjob_documents.pipeline import produce, review
+from pdfjob_documents import pipeline, render
+from pdfjob_documents.api import produce, review
+from pdfjob_documents.pdf import annotations, copying, fonts, glyphs, images, page_content
+from pdfjob_documents.redact import editor, erase, metadata, writer
+from pdfjob_documents.sources import uploads
 from pdfjob_documents.work import Template
 from tests.documents.hiding import ELSEWHERE, PIXELS, SHAPES, TEXT
 from tests.documents.making import EMAIL, SSN, Doc, line, outlined, picture, saved, simple, work
@@ -52,18 +42,18 @@ def _with_an_unused_form(pdf):
 # What is switched off, what stands in for it, and the document that needs it.
 SABOTAGE = {
     "finding text": (editor.Editor, "_cut_text", nothing, "plain"),
-    "cutting glyphs": (sheet.Run, "cut", nothing, "kerned"),
-    "cutting glyphs that no viewer shows": (sheet.Run, "cut", nothing, "size_zero"),
-    "cutting glyphs behind replacement text": (sheet.Run, "cut", nothing, "behind_replacement_text"),
-    "cutting glyphs in a pattern": (sheet.Run, "cut", nothing, "tiling_pattern"),
-    "cutting glyphs in a mask": (sheet.Run, "cut", nothing, "soft_mask"),
-    "cutting glyphs in a glyph": (sheet.Run, "cut", nothing, "text_inside_a_glyph"),
-    "cutting unreadable glyphs": (sheet.Run, "cut", nothing, "no_map"),
+    "cutting glyphs": (page_content.Run, "cut", nothing, "kerned"),
+    "cutting glyphs that no viewer shows": (page_content.Run, "cut", nothing, "size_zero"),
+    "cutting glyphs behind replacement text": (page_content.Run, "cut", nothing, "behind_replacement_text"),
+    "cutting glyphs in a pattern": (page_content.Run, "cut", nothing, "tiling_pattern"),
+    "cutting glyphs in a mask": (page_content.Run, "cut", nothing, "soft_mask"),
+    "cutting glyphs in a glyph": (page_content.Run, "cut", nothing, "text_inside_a_glyph"),
+    "cutting unreadable glyphs": (page_content.Run, "cut", nothing, "no_map"),
     "rewriting operators": (glyphs, "without", lambda _, shown, __: (b"[%b]" % shown, {32}), "plain"),
     "decoding fonts, in the verifier's copy too": (fonts.Font, "_unmapped", lambda *_: "x", "invisible"),
     "painting boxes": (writer, "_painted", lambda *_: b"", "plain"),
     "dropping replacement text": (editor.Editor, "_drop_replacements", nothing, "replacement_text"),
-    "dropping outlines": (sheet.Shape, "drop", nothing, "outlines"),
+    "dropping outlines": (page_content.Shape, "drop", nothing, "outlines"),
     "blanking pixels": (erase, "blank_pixels", nothing, "grey"),
     "blanking masks": (
         images,
@@ -73,9 +63,9 @@ SABOTAGE = {
     ),
     "stripping JPEG metadata": (images, "bare_jpeg", lambda data: data, "jpeg_metadata"),
     "renaming": (editor, "Copier", lambda target, _: copying.Copier(target), "private_entries_of_resources"),
-    "dropping metadata": (sources, "saved", _with_metadata, "plain"),
-    "dropping attachments": (sources, "saved", _with_an_attachment, "plain"),
-    "dropping undrawn objects": (sources, "saved", _with_an_unused_form, "plain"),
+    "dropping metadata": (uploads, "saved", _with_metadata, "plain"),
+    "dropping attachments": (uploads, "saved", _with_an_attachment, "plain"),
+    "dropping undrawn objects": (uploads, "saved", _with_an_unused_form, "plain"),
 }
 
 
@@ -89,7 +79,7 @@ def refusal(source):
 def test_a_step_that_is_switched_off_is_a_leak_that_no_approval_passes(step, monkeypatch):
     *patch, case = SABOTAGE[step]
     monkeypatch.setattr(*patch)
-    monkeypatch.setattr(attempt, "ROUNDS", 1)
+    monkeypatch.setattr(pipeline, "ROUNDS", 1)
     assert refusal(work(CASES[case](Doc()), approved=True)) == Reason.LEAK_FOUND
 
 
@@ -129,8 +119,8 @@ def test_what_the_verifier_finds_is_cleared_by_another_edit(monkeypatch, judge):
 
 
 def test_a_review_marks_a_leak_where_it_is(monkeypatch):
-    monkeypatch.setattr(sheet.Run, "cut", nothing)
-    monkeypatch.setattr(attempt, "ROUNDS", 1)
+    monkeypatch.setattr(page_content.Run, "cut", nothing)
+    monkeypatch.setattr(pipeline, "ROUNDS", 1)
     (doubt,) = review(work(simple(line(SSN, 100, 200, "M", 10)))).doubts
     assert (doubt.page, doubt.kind, doubt.box, doubt.is_leak) == (1, "ssn", (100, 92, 166, 102), True)
 

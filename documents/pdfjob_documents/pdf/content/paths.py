@@ -1,11 +1,11 @@
 """The operators that build, clip with and paint paths."""
 
-from pdfjob_documents.pdf.content.cursor import Cursor
+from pdfjob_documents.pdf.content.state import InterpreterState
 from pdfjob_documents.pdf.geometry import bounds
-from pdfjob_documents.pdf.sheet import SEGMENTS, Shape
+from pdfjob_documents.pdf.page_content import SEGMENTS, Shape
 
 
-class Paths(Cursor):
+class Paths(InterpreterState):
     def begin(self) -> None:
         super().begin()
         self.path: list[Shape] = []

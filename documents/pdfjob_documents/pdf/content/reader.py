@@ -6,12 +6,12 @@ import pikepdf
 from pikepdf import Dictionary, Name, Stream
 
 from pdfjob_documents.pdf import annotations, fields, fonts, images, inline, limits, lines, syntax, values
-from pdfjob_documents.pdf.content.cursor import State
-from pdfjob_documents.pdf.content.walk import Walk
-from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, overlap, then
+from pdfjob_documents.pdf.content.interpreter import Interpreter
+from pdfjob_documents.pdf.content.state import State
+from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, multiply, overlap
 from pdfjob_documents.pdf.glyphs import LaidOut, Style
 from pdfjob_documents.pdf.layers import Layers
-from pdfjob_documents.pdf.sheet import DROPPED, Drawing, Sheet, Use
+from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, PageContent, Use
 from pdfjob_documents.pdf.syntax import Operator
 from pdfjob_documents.pdf.values import Value, get
 
@@ -67,30 +67,30 @@ class Reader:
         if self._steps_left < 0:
             raise limits.exceeded("operators and glyphs beyond what its size and pages explain", limits.FILE_STEPS)
 
-    def page(self, page: Value) -> Sheet:
+    def page(self, page: Value) -> PageContent:
         """With the appearances of its annotations drawn on top."""
         self._steps_left += limits.STEPS_A_PAGE
         job = Job(self, page, values.items(get(page, "/Contents")), values.inherited(page, "/Resources"), *frame(page))
         root = job.sheet.root
         root.operators += [(b"", b"Q")]
         for form, matrix, is_hidden in annotations.appearances(self.pdf, page, self.layers):
-            state = State(then(matrix, job.sheet.to_view), Style(self.fallback))
+            state = State(multiply(matrix, job.sheet.to_view), Style(self.fallback))
             resources = get(self.pdf.Root, "/AcroForm", "/DR") or root.resources
             drawing = job.enter(form, resources, state, is_hidden, is_seen=True, depth=1)
             if not is_hidden:
                 root.uses[len(root.operators) + 2] = Use("/XObject", b"/A", drawing)
-                root.operators += [(b"", b"q"), (syntax.spelt(*matrix), b"cm"), (b"/A ", b"Do"), (b"", b"Q")]
+                root.operators += [(b"", b"q"), (syntax.format_numbers(*matrix), b"cm"), (b"/A ", b"Do"), (b"", b"Q")]
         self.spend(limits.PAGE_GLYPHS - job.glyphs_left)
         return job.sheet
 
-    def alone(self, stream: Value, resources: Value) -> Sheet:
+    def alone(self, stream: Value, resources: Value) -> PageContent:
         """A form that no page draws."""
         return Job(self, stream, [stream], get(stream, "/Resources") or resources, (1, 0, 0, -1, 0, 0), _LETTER).sheet
 
-    def procedure(self, font: fonts.Font, stream: Value, resources: Value) -> Sheet:
+    def procedure(self, font: fonts.Font, stream: Value, resources: Value) -> PageContent:
         """One glyph of a Type 3 font, as a sheet of its own on which a line is 12 points high."""
         scale = 12 / font.em
-        to_view = then(values.matrix(get(font.spec, "/FontMatrix")), (abs(scale), 0, 0, -scale, 0, 12))
+        to_view = multiply(values.matrix(get(font.spec, "/FontMatrix")), (abs(scale), 0, 0, -scale, 0, 12))
         return Job(self, stream, [stream], get(font.spec, "/Resources") or resources, to_view, _LETTER).sheet
 
 
@@ -105,26 +105,28 @@ class Job:
         self.pieces: dict[Style, dict[bytes, tuple[LaidOut, bytes]]] = {}
         self.entered: list[object] = []
         self._parsed: dict[object, tuple[list[Operator], dict[bytes, Value]]] = {}
-        self.sheet = Sheet(Drawing(source, resources, []), to_view, box)
+        self.sheet = PageContent(ContentStream(source, resources, []), to_view, box)
         found, named = self._parse([stream for stream in streams if isinstance(stream, Stream)], resources)
         # A page's own state must not reach what is drawn after it. The caller closes this.
         self.sheet.root.operators = [DROPPED if isinstance(source, Stream) else (b"", b"q"), *found]
-        Walk(self, self.sheet.root, named, State(to_view, Style(reader.fallback)), True, 0).run(1)
+        Interpreter(self, self.sheet.root, named, State(to_view, Style(reader.fallback)), True, 0).run(1)
 
-    def enter(self, stream: Value, outer: Value, state: State, is_hidden: bool, is_seen: bool, depth: int) -> Drawing:
+    def enter(
+        self, stream: Value, outer: Value, state: State, is_hidden: bool, is_seen: bool, depth: int
+    ) -> ContentStream:
         if depth > limits.NESTING:
             raise limits.exceeded("levels of nesting", limits.NESTING)
         resources = get(stream, "/Resources") or outer
         key = stream.objgen
         if key in self.entered:  # Viewers draw nothing for a stream that draws itself.
-            return Drawing(stream, resources, [], is_hidden=is_hidden)
+            return ContentStream(stream, resources, [], is_hidden=is_hidden)
         if key not in self._parsed:
             self._parsed[key] = self._parse([stream], resources)
         found, named = self._parsed[key]
-        drawing = Drawing(stream, resources, found.copy(), is_hidden=is_hidden)
-        state = replace(state, ctm=then(values.matrix(get(stream, "/Matrix")), state.ctm))
+        drawing = ContentStream(stream, resources, found.copy(), is_hidden=is_hidden)
+        state = replace(state, ctm=multiply(values.matrix(get(stream, "/Matrix")), state.ctm))
         self.entered.append(key)
-        Walk(self, drawing, named, state, is_seen, depth).run(0)
+        Interpreter(self, drawing, named, state, is_seen, depth).run(0)
         self.entered.pop()
         return drawing
 

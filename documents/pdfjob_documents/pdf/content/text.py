@@ -5,17 +5,17 @@ import re
 from pikepdf import Dictionary
 
 from pdfjob_documents.pdf import glyphs, limits, syntax
-from pdfjob_documents.pdf.content.cursor import Cursor
+from pdfjob_documents.pdf.content.state import InterpreterState
 from pdfjob_documents.pdf.fonts import Font
-from pdfjob_documents.pdf.geometry import IDENTITY, determinant, then
+from pdfjob_documents.pdf.geometry import IDENTITY, determinant, multiply
 from pdfjob_documents.pdf.glyphs import Style
-from pdfjob_documents.pdf.sheet import Run
+from pdfjob_documents.pdf.page_content import Run
 
 _ONE_STRING = re.compile(rb"\s*(?:%b)\s*" % syntax.STRING, re.DOTALL)
 _ONE_ARRAY = re.compile(rb"\s*\[(?:[-+.\d\s]++|%b)*+\]\s*" % syntax.STRING, re.DOTALL)
 
 
-class Text(Cursor):
+class Text(InterpreterState):
     def begin(self) -> None:
         super().begin()
         self.line, self.pen, self.in_text = IDENTITY, 0.0, False
@@ -41,7 +41,7 @@ class Text(Cursor):
             if font.resources is None:
                 font.resources = self.drawing.resources
             size = [0, *syntax.numbers(operands)][-1]
-            self.chosen[operands] = name, font, size, syntax.spelt(size)
+            self.chosen[operands] = name, font, size, syntax.format_numbers(size)
         name, font, size, spelt = self.chosen[operands]
         self.use(index, "/Font", name, font, after=spelt)
         self.restyle(Style(font, size, *self.state.style[2:]))
@@ -77,7 +77,7 @@ class Text(Cursor):
         ahead, found = b"T*", syntax.shown(operands)
         if self.operators[index][1] == b'"' and len(n := syntax.numbers(operands)[-2:]) == 2:
             self.restyle(self.state.style._replace(word_spacing=n[0], character_spacing=n[1]))
-            ahead = b"%bTw %bTc T*" % (syntax.spelt(n[0]), syntax.spelt(n[1]))
+            ahead = b"%bTw %bTc T*" % (syntax.format_numbers(n[0]), syntax.format_numbers(n[1]))
         self.shift(0, -self.state.leading)
         text = [b"", *(item for item in found if isinstance(item, bytes))][-1]
         self.operators[index] = syntax.hexadecimal(text), b"Tj"
@@ -98,7 +98,7 @@ class Text(Cursor):
         (pieces, advance, codes), operator = laid_out
         self.operators[index] = operands, operator
         self.drawing.shown[index] = style, codes
-        a, b, c, d, e, f = then(self.line, self.state.ctm)
+        a, b, c, d, e, f = multiply(self.line, self.state.ctm)
         pen, font, stretch = self.pen, style.font, style.stretch
         if font.vertical:
             matrix = (-c, -d, a * stretch, b * stretch, e - c * pen, f - d * pen)

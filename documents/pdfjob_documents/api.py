@@ -1,0 +1,112 @@
+"""From a piece of work to a verified PDF, or to the reason why there is none.
+
+These functions parse what users upload, so they run in the sandbox. Libraries are imported where they are needed: a
+template's probe needs none of them.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import get_args
+
+from pdfjob.phases import Phase
+from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.profile import Profile, is_archival
+from pdfjob_documents.detect import check_rules, read_terms
+from pdfjob_documents.work import NO_OCR, TEXT_MISSING, Candidate, Document, Doubt, Probe, Review, Verification, Work
+
+OnStage = Callable[[Phase], None]
+
+
+def probe(work: Work) -> Probe:
+    """What the sources are. Refuses what is plainly unsuitable, without decoding it."""
+    _check(work)
+    if work.template:
+        from pdfjob_documents import render
+
+        return render.validate(work)
+    from pdfjob_documents.sources import uploads
+
+    with _within_memory():
+        return uploads.probe(work.sources, work.rules.limits)
+
+
+def produce(work: Work, on_stage: OnStage = lambda _: None) -> Document:
+    attempt = _attempt(work, on_stage)
+    if leak := next((doubt for doubt in attempt.doubts if doubt.is_leak), None):
+        raise _problem(leak)
+    if attempt.doubts and not work.approved:
+        raise _problem(attempt.doubts[0])
+    verification = Verification("approved" if attempt.doubts else "clean", attempt.checks)
+    return Document(attempt.pdf, attempt.pages, verification, tuple(attempt.findings), dict(attempt.seconds))
+
+
+def review(work: Work) -> Review:
+    """The result as pictures, with all that stands between it and its release."""
+    from pdfjob_documents.verify import pictures
+
+    attempt = _attempt(work, lambda _: None)
+    return pictures.review(attempt.pdf, attempt.doubts)
+
+
+def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
+    """The verifier alone, on one file from anywhere. It is clean if nothing is returned."""
+    from pdfjob_documents.pipeline import check_any_pdf
+
+    probe(work)
+    on_stage(Phase.VERIFYING)
+    with _within_memory():
+        return tuple(check_any_pdf(work))
+
+
+def _problem(doubt: Doubt) -> Problem:
+    if doubt.is_leak:
+        place = f"on page {doubt.page}" if doubt.page else "in the file's objects"
+        return Problem(Reason.LEAK_FOUND, kind=doubt.kind, place=place)
+    if doubt.kind == TEXT_MISSING:
+        return Problem(Reason.TEXT_MISSING)
+    return Problem(Reason.NO_OCR if doubt.kind == NO_OCR else Reason.NOT_SHOWN_CLEAN, page=doubt.page, kind=doubt.kind)
+
+
+def _check(work: Work) -> None:
+    if not work.sources or (work.template and len(work.sources) > 1):
+        expected = "exactly one, the template's JSON" if work.template else "at least one"
+        raise Problem(Reason.WRONG_SOURCES, count=len(work.sources), expected=expected)
+    if sum(map(len, work.sources)) > work.rules.limits.max_bytes:
+        raise Problem(Reason.TOO_LARGE, limit=work.rules.limits.max_bytes)
+    for number, source in enumerate(work.sources, 1):
+        if not source:
+            raise Problem(Reason.EMPTY_FILE, source=number)
+    if work.profile not in get_args(Profile):
+        raise Problem(Reason.UNKNOWN_PROFILE, choices="one of " + ", ".join(get_args(Profile)))
+    if is_archival(work.profile) and not work.template:
+        raise Problem(Reason.UNKNOWN_PROFILE, choices="Standard, since only a template's result can be made PDF/A")
+    read_terms(work.terms)
+    check_rules(work.rules)
+
+
+def _attempt(work: Work, on_stage: OnStage) -> Candidate:
+    on_stage(Phase.RENDERING)
+    if work.reply is not None:
+        from pdfjob_documents.remote import from_reply
+
+        with _within_memory():
+            return from_reply(work, work.reply, on_stage)
+    if work.template:
+        from pdfjob_documents.pipeline import from_template
+
+        _check(work)
+        return from_template(work, on_stage)
+    from pdfjob_documents.pipeline import from_uploads
+
+    probe(work)
+    with _within_memory():
+        return from_uploads(work, on_stage)
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    """A file that exhausts the sandbox's memory would do so at every attempt."""
+    try:
+        yield
+    except MemoryError:
+        raise Problem(Reason.TOO_COMPLEX, limit="all", what="of the memory that it may use") from None

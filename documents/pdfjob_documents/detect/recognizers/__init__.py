@@ -1,0 +1,1 @@
+"""One recognizer for each kind of personal data."""

@@ -1,0 +1,1 @@
+"""OCR engines: pixels in, words with boxes out."""

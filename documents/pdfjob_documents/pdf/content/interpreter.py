@@ -1,0 +1,220 @@
+"""One pass over one drawing: its graphics state, its marked content and the streams that it enters."""
+
+import re
+from collections.abc import Callable
+
+import pikepdf
+from pikepdf import Dictionary, Stream
+
+from pdfjob_documents.pdf import limits, lines, syntax, values
+from pdfjob_documents.pdf.content.paths import Paths
+from pdfjob_documents.pdf.content.state import State
+from pdfjob_documents.pdf.content.text import Text
+from pdfjob_documents.pdf.geometry import determinant, multiply
+from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, Placement, Replacement
+from pdfjob_documents.pdf.values import Value, get
+
+_DEVICE_SPACES = (b"/DeviceGray", b"/DeviceRGB", b"/DeviceCMYK", b"/Pattern")
+_INTENTS = (b"/AbsoluteColorimetric", b"/RelativeColorimetric", b"/Saturation", b"/Perceptual")
+_ONLY_NUMBERS = re.compile(rb"[-+.\d\s\[\]]*")
+_ACTUAL_TEXT = re.compile(rb"/ActualText\s*(%b)" % syntax.STRING, re.DOTALL)
+#: What entering a stream counts against the limit on operators.
+_STREAM_COST = 20
+
+
+class Interpreter(Text, Paths):
+    def begin(self) -> None:
+        super().begin()
+        self.base = self.state.ctm
+        self.saved: list[State] = []
+        self.marks: list[tuple[bool, Replacement | None]] = []
+        self.nested: dict[tuple[str, bytes], ContentStream] = {}
+
+    def run(self, start: int) -> None:
+        self.job.operators_left -= len(self.operators) + _STREAM_COST
+        if self.job.operators_left < 0:
+            raise limits.exceeded("operators on one page", limits.PAGE_OPERATORS)
+        self.job.reader.spend(len(self.operators))
+        unknown, handler = Interpreter.drop, _HANDLERS.get
+        for index, (operands, operator) in enumerate(self.operators[start:], start):
+            handler(operator, unknown)(self, index, operands)
+        self.end_subpath(len(self.operators))
+        self.drop_path()
+        while self.marks:
+            self.operators.append((b"", b"EMC"))
+            self.end_mark(len(self.operators) - 1, b"")
+        self.operators += [(b"", b"ET")] * self.in_text + [(b"", b"Q")] * len(self.saved)
+
+    # Graphics state
+
+    def save(self, index: int, operands: bytes) -> None:
+        self.bare(index, operands)
+        self.saved.append(State(self.state.ctm, self.state.style, self.state.leading))
+
+    def restore(self, index: int, operands: bytes) -> None:
+        if not self.saved:
+            return self.drop(index, operands)
+        self.bare(index, operands)
+        self.state = self.saved.pop()
+        return self.restyle(self.state.style)
+
+    def transform(self, index: int, operands: bytes) -> None:
+        if n := self.numbers(index, operands, 6):
+            self.state.ctm = multiply((n[0], n[1], n[2], n[3], n[4], n[5]), self.state.ctm)
+
+    def dash(self, index: int, operands: bytes) -> None:
+        if not _ONLY_NUMBERS.fullmatch(operands):
+            self.drop(index, operands)
+
+    def intent(self, index: int, operands: bytes) -> None:
+        if operands.strip() not in _INTENTS:
+            self.drop(index, operands)
+
+    def colour_space(self, index: int, operands: bytes) -> None:
+        if operands.strip() not in _DEVICE_SPACES:
+            name, space = self.resource("/ColorSpace", operands)
+            self.drop(index) if space is None else self.use(index, "/ColorSpace", name, space)
+
+    def colour(self, index: int, operands: bytes) -> None:
+        if _ONLY_NUMBERS.fullmatch(operands):
+            return
+        name, pattern = self.resource("/Pattern", operands)
+        if isinstance(pattern, Stream):
+            if ("/Pattern", name) not in self.nested:
+                before = len(self.sheet.runs) + len(self.sheet.placements)
+                self.nested["/Pattern", name] = self.enter(pattern, State(self.base, self.state.style), False, False)
+                self.sheet.has_tiles |= len(self.sheet.runs) + len(self.sheet.placements) > before
+            pattern = self.nested["/Pattern", name]
+        if pattern is None:
+            self.drop(index, operands)
+        else:
+            self.use(index, "/Pattern", name, pattern, syntax.format_numbers(*syntax.numbers(operands)[:32]))
+
+    def shade(self, index: int, operands: bytes) -> None:
+        name, shading = self.resource("/Shading", operands)
+        self.drop(index) if shading is None or self.is_hidden else self.use(index, "/Shading", name, shading)
+
+    def set_state(self, index: int, operands: bytes) -> None:
+        name, state = self.resource("/ExtGState", operands)
+        if not isinstance(state, Dictionary):
+            return self.drop(index, operands)
+        if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
+            self.restyle(self.state.style._replace(font=self.job.reader.font(font[0]), size=values.number(font[1])))
+        if isinstance(group := get(state, "/SMask", "/G"), Stream):
+            mask = self.enter(group, self.state, False, False)
+            mask.state = state
+            return self.use(index, "/ExtGState", name, mask)
+        return self.use(index, "/ExtGState", name, state)
+
+    # Other streams
+
+    def enter(self, stream: Value, state: State, is_hidden: bool, is_seen: bool) -> ContentStream:
+        return self.job.enter(stream, self.drawing.resources, state, is_hidden, is_seen, self.depth + 1)
+
+    def draw(self, index: int, operands: bytes) -> None:
+        name, stream = self.resource("/XObject", operands)
+        stream = self.named.get(name, stream)
+        is_hidden = self.is_hidden or self.job.reader.layers.hides(get(stream, "/OC"))
+        drawn: Placement | ContentStream | None = None
+        if limits.is_image(stream):
+            self.job.reader.admit(stream)
+            if len(self.sheet.placements) == limits.PAGE_IMAGES:
+                raise limits.exceeded("images on one page", limits.PAGE_IMAGES)
+            # An image that is squeezed to nothing is not seen, and could not be read or blanked.
+            if min(limits.size(stream)) and abs(determinant(self.state.ctm)) > 1e-9:
+                drawn = Placement(stream, self.state.ctm, len(self.sheet.runs), is_hidden)
+                self.sheet.placements.append(drawn)
+        elif isinstance(stream, Stream) and values.name(get(stream, "/Subtype")) != "/PS":
+            drawn = self.enter(stream, self.state, is_hidden, self.is_seen)
+        self.drop(index) if drawn is None or is_hidden else self.use(index, "/XObject", name, drawn)
+
+    # Marked content: only replacement text is kept.
+
+    def begin_mark(self, index: int, operands: bytes) -> None:
+        self.drop(index, operands if b"(" in operands or operands.count(b"<") > 2 else b"")
+        was_hidden, replacement = self.is_hidden, None
+        if b"<<" not in operands and len(names := syntax.names(operands)) == 2:
+            properties = self.resource("/Properties", operands)[1]
+            self.is_hidden |= names[0] == b"/OC" and self.job.reader.layers.hides(properties)
+            text = get(properties, "/ActualText")
+        else:
+            stated = _ACTUAL_TEXT.search(operands)
+            text = stated and pikepdf.String(syntax.string(stated[1]))
+        if (
+            text is not None
+            and isinstance(text, pikepdf.String)
+            and not self.is_hidden
+            and not any(held for _, held in self.marks)
+        ):
+            replacement = Replacement(self.drawing, index, syntax.text(bytes(text)), len(self.sheet.runs))
+            self.operators[index] = b"/Span<</ActualText%b>>" % syntax.hexadecimal(bytes(text)), b"BDC"
+        if len(self.marks) > 40 * limits.NESTING:
+            raise limits.exceeded("levels of marked content", 40 * limits.NESTING)
+        self.marks.append((was_hidden, replacement))
+
+    def end_mark(self, index: int, operands: bytes) -> None:
+        self.is_hidden, replacement = self.marks.pop() if self.marks else (self.is_hidden, None)
+        self.operators[index] = (b"", b"EMC") if replacement else DROPPED
+        if replacement:
+            replacement.end, replacement.last_run = index, len(self.sheet.runs)
+            self.sheet.replacements.append(replacement)
+
+
+_Handler = Callable[[Interpreter, int, bytes], object]
+
+
+def _taking(count: int) -> _Handler:
+    return lambda walk, index, operands: walk.numbers(index, operands, count)
+
+
+def _segment(count: int) -> _Handler:
+    return lambda walk, index, operands: walk.segment(index, operands, count)
+
+
+def _styling(field: str, unit: float = 1) -> _Handler:
+    return lambda walk, index, operands: walk.set_style(index, operands, field, unit)
+
+
+_BY_GROUP: dict[bytes, _Handler] = {
+    b"q": Interpreter.save,
+    b"Q": Interpreter.restore,
+    b"cm": Interpreter.transform,
+    b"gs": Interpreter.set_state,
+    b"d": Interpreter.dash,
+    b"ri": Interpreter.intent,
+    b"w J j M i g G": _taking(1),
+    b"d0": _taking(2),
+    b"rg RG": _taking(3),
+    b"k K": _taking(4),
+    b"d1": _taking(6),
+    b"cs CS": Interpreter.colour_space,
+    b"sc SC scn SCN": Interpreter.colour,
+    b"sh": Interpreter.shade,
+    b"Do": Interpreter.draw,
+    b"BMC BDC": Interpreter.begin_mark,
+    b"EMC": Interpreter.end_mark,
+    b"m": Interpreter.move,
+    b"l": _segment(2),
+    b"v y": _segment(4),
+    b"c": _segment(6),
+    b"h": Interpreter.bare,
+    b"re": Interpreter.rectangle,
+    b"W W*": Interpreter.clip,
+    b"S s f F f* B B* b b* n": Interpreter.paint,
+    b"BT": Interpreter.begin_text,
+    b"ET": Interpreter.end_text,
+    b"Tf": Interpreter.set_font,
+    b"Tc": _styling("character_spacing"),
+    b"Tw": _styling("word_spacing"),
+    b"Tz": _styling("stretch", 0.01),
+    b"Ts": _styling("rise"),
+    b"Tr": _styling("mode"),
+    b"TL": Interpreter.set_leading,
+    b"Tm": Interpreter.set_line,
+    b"Td TD": Interpreter.move_line,
+    b"T*": Interpreter.next_line,
+    b"Tj TJ": Interpreter.show,
+    b"' \"": Interpreter.show_on_next_line,
+}
+_HANDLERS = {operator: handler for group, handler in _BY_GROUP.items() for operator in group.split()}
+_HANDLERS[lines.LINE] = Interpreter.show_line

@@ -1,0 +1,152 @@
+"""A sheet: all that one page draws, where it draws it, and what has been marked for removal.
+
+A stream that is drawn twice is two drawings, so an edit to one use never shows in another.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pdfjob_documents.pdf import glyphs, syntax
+from pdfjob_documents.pdf.fonts import Font
+from pdfjob_documents.pdf.geometry import Area, Box, Matrix, Point, apply, corners, multiply, onto
+from pdfjob_documents.pdf.glyphs import Glyphs, Piece, Style
+from pdfjob_documents.pdf.syntax import Operator
+from pdfjob_documents.pdf.values import Value
+
+DROPPED: Operator = (b"", b"")
+SEGMENTS = {b"m", b"l", b"c", b"v", b"y", b"h", b"re"}
+#: How far a glyph reaches below and above its baseline, as shares of the font size.
+_DESCENT, _ASCENT = -0.2, 0.8
+
+
+class Use(NamedTuple):
+    """The resource that an operator names."""
+
+    category: str
+    name: bytes
+    value: "Value | Font | Placement | ContentStream"
+
+
+@dataclass(eq=False)
+class ContentStream:
+    """One use of a content stream: a page, a form, a tiling pattern, a soft mask or a Type 3 glyph."""
+
+    source: Value
+    resources: Value
+    operators: list[Operator]
+    uses: dict[int, Use] = field(default_factory=dict)
+    shown: dict[int, tuple[Style, set[int]]] = field(default_factory=dict)
+    """The style and the codes of each operator that shows text."""
+    cuts: dict[int, set[int]] = field(default_factory=dict)
+    """The glyphs to remove from each such operator."""
+    glyphs: dict[int, Glyphs] = field(default_factory=dict)
+    """Of those that something has looked into."""
+    ahead: dict[int, bytes] = field(default_factory=dict)
+    """Operators to write before the one at each index."""
+    state: Value = None
+    """For a soft mask, the graphics state that holds it."""
+    is_hidden: bool = False
+
+
+class Run(NamedTuple):
+    """A piece of text on the page."""
+
+    matrix: Matrix
+    """From the operator's baseline, in text space, to view space."""
+    piece: Piece
+    style: Style
+    drawing: ContentStream
+    at: int
+    is_seen: bool
+    """False if it is invisible, in a hidden layer, or part of a pattern or mask."""
+
+    def glyphs(self) -> Glyphs:
+        if (whole := self.drawing.glyphs.get(self.at)) is None:
+            whole = self.drawing.glyphs[self.at] = glyphs.glyphs(self.style, self.drawing.operators[self.at][0])
+        own = slice(self.piece.first, self.piece.last)
+        return Glyphs(whole.codes[own], whole.starts[own], whole.ends[own])
+
+    def span(self, start: float, end: float) -> Matrix:
+        """Takes the unit square to the glyphs between these places on the baseline."""
+        em = self.style.em
+        low, high = (-0.5, 0.5) if self.style.font.vertical else (_DESCENT, _ASCENT)
+        return multiply(onto((start, low * em, end, high * em)), self.matrix)
+
+    def cut(self, positions: list[int] | range) -> None:
+        self.drawing.cuts.setdefault(self.at, set()).update(self.piece.first + position for position in positions)
+
+    def is_cut(self, position: int) -> bool:
+        return self.piece.first + position in self.drawing.cuts.get(self.at, ())
+
+
+@dataclass(slots=True)
+class Shape:
+    """One subpath: operators from `start` up to `end`, painted by the one at `paint`."""
+
+    drawing: ContentStream
+    matrix: Matrix
+    start: int
+    end: int
+    box: Box
+    corners: int
+    """How many points it has; 0 for a rectangle."""
+    paint: int = 0
+    paint_with: bytes = b"n"
+
+    def points(self) -> list[Point]:
+        found = []
+        for operands, operator in self.drawing.operators[self.start : self.end]:
+            n = syntax.numbers(operands)
+            if operator == b"re":
+                found += corners(self.matrix, (n[0], n[1], n[0] + n[2], n[1] + n[3]))
+            elif operator in SEGMENTS:
+                found += [apply(self.matrix, x, y) for x, y in zip(n[::2], n[1::2], strict=True)]
+        return found
+
+    def drop(self) -> None:
+        for index in range(self.start, self.end):
+            if self.drawing.operators[index][1] in SEGMENTS:
+                self.drawing.operators[index] = DROPPED
+
+
+@dataclass(eq=False)
+class Placement:
+    """One use of an image. The matrix takes its unit square to view space."""
+
+    image: Value
+    matrix: Matrix
+    runs_before: int = 0
+    is_hidden: bool = False
+    blanks: list[Area] = field(default_factory=list)
+
+
+@dataclass
+class Replacement:
+    """Text that readers extract in place of some runs (ActualText)."""
+
+    drawing: ContentStream
+    start: int
+    text: str
+    first_run: int
+    end: int = 0
+    last_run: int = 0
+
+    def drop(self) -> None:
+        self.drawing.operators[self.start] = self.drawing.operators[self.end] = DROPPED
+
+
+@dataclass
+class PageContent:
+    root: ContentStream
+    to_view: Matrix
+    box: Box
+    runs: list[Run] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)
+    placements: list[Placement] = field(default_factory=list)
+    replacements: list[Replacement] = field(default_factory=list)
+    asides: list[bytes] = field(default_factory=list)
+    """Comments and stray operands. They are not written again, but a check must read them."""
+    streams: set[object] = field(default_factory=set)
+    """The content streams that were read."""
+    has_tiles: bool = False
+    """A tiling pattern repeats text or an image, whose places beyond the first are not listed."""

@@ -1,0 +1,64 @@
+"""PDFium, which draws pages and decodes images."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+import pikepdf
+import pypdfium2 as pdfium
+from numpy.typing import NDArray
+from pikepdf import Dictionary, Name
+
+from pdfjob_documents.pdf import syntax
+from pdfjob_documents.pdf.values import Value
+
+Grey = NDArray[np.uint8]
+Page = Any
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Any]:
+    try:
+        with closing(pdfium.PdfDocument(data)) as document:
+            yield document
+    except pdfium.PdfiumError as error:
+        raise ValueError("PDFium cannot read it") from error
+
+
+def drawn(page: Page, scale: float, *, grey: bool = True) -> Grey:
+    with closing(page.render(scale, grayscale=grey, rev_byteorder=True, may_draw_forms=False)) as bitmap:
+        return np.array(bitmap.to_numpy()).reshape(bitmap.height, bitmap.width, *([] if grey else [-1]))
+
+
+@contextmanager
+def _only_page(scratch: pikepdf.Pdf, content: bytes, resources: Dictionary, size: tuple[int, int]) -> Iterator[Page]:
+    page = Dictionary(Type=Name.Page, MediaBox=[0, 0, *size], Resources=resources)
+    page.Contents = scratch.make_stream(content)
+    scratch.pages.append(pikepdf.Page(scratch.make_indirect(page)))
+    buffer = io.BytesIO()
+    scratch.save(buffer, compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
+    with opened(buffer.getvalue()) as document:
+        yield document[0]
+
+
+def canvas(
+    scratch: pikepdf.Pdf, content: bytes, resources: Dictionary, width: float, height: float, *, grey: bool = True
+) -> Grey:
+    """Draw content whose coordinates are pixels from the top left corner."""
+    size = max(math.ceil(width - 0.01), 1), max(math.ceil(height - 0.01), 1)
+    with _only_page(
+        scratch, syntax.format_numbers(1, 0, 0, -1, 0, size[1]) + b"cm\n" + content, resources, size
+    ) as page:
+        return drawn(page, 1, grey=grey)
+
+
+def samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
+    """An image's pixels as they are, one for one."""
+    with _only_page(scratch, b"/I Do", Dictionary(XObject=Dictionary(I=image)), (1, 1)) as page:
+        for item in page.get_objects():
+            bitmap = item.get_bitmap()  # It owns the memory that the picture is a view of.
+            return np.array(bitmap.to_pil().convert("L"))
+    raise ValueError("PDFium cannot decode it")

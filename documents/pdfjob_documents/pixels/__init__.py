@@ -1,1 +1,0 @@
-"""What can only be read from pixels: scans, photos, screenshots, outlines, and fonts that misname their glyphs."""

@@ -1,0 +1,89 @@
+"""Finds the paths that may be letters: text that was turned into curves."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdfjob_documents.pdf.page_content import Shape
+
+Table = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+#: In points.
+_TALLEST = 300
+#: This many shapes side by side make a word worth reading.
+_WORD = 4
+
+
+def by_size(sizes: Table) -> Iterator[Indices]:
+    """Groups that can each be read at one scale, the commonest first."""
+    left = np.arange(len(sizes))
+    while len(left):
+        usual = np.sort(sizes[left])[len(left) // 2]
+        is_alike = ~((sizes[left] < usual / 2.4) | (sizes[left] > usual * 2.4))
+        yield left[is_alike]
+        left = left[~is_alike]
+
+
+def letterings(shapes: list[Shape]) -> Iterator[tuple[list[list[Shape]], float]]:
+    """For each size of letter, the paths to read and the usual height of their letters."""
+    if len(shapes) < _WORD:
+        return
+    boxes = np.nan_to_num(np.array([shape.box for shape in shapes]))
+    sides = boxes[:, 2:] - boxes[:, :2]
+    size = sides.max(1)
+    points = np.array([shape.corners for shape in shapes])
+    is_small = (size < _TALLEST) & (size > 0)
+    is_letter = is_small & (points > 5) & (sides.min(1) > size / 8)
+    # Letters are also built of strokes or of dots, and then there are many of them.
+    is_part = is_small & (size < 16) & ~is_letter & ((sides.min(1) > size / 8) | (points > 0))
+    letters = _in_company(boxes, size, np.flatnonzero(is_letter), 2.5, _WORD)
+    parts = _in_company(boxes, size, np.flatnonzero(is_part), 0.3, 6 * _WORD)
+    groups = [letters[chosen] for chosen in by_size(size[letters]) if len(chosen) >= _WORD]
+    for group in groups or [letters] * bool(len(letters) or len(parts)):
+        usual = float(np.median(size[group])) if len(group) else min(max(7 * float(np.median(size[parts])), 5), 12)
+        if paths := _around(shapes, boxes, group, parts, usual):
+            yield paths, 1.3 * usual
+        parts = parts[:0]
+
+
+def _around(shapes: list[Shape], boxes: Table, letters: Indices, parts: Indices, usual: float) -> list[list[Shape]]:
+    size = (boxes[:, 2:] - boxes[:, :2]).max(1)
+    # Dots, hyphens and the stems of i and l look like any other small shape, and so does all that is near.
+    cell = 2.5 * usual
+    middles = ((boxes[:, :2] + boxes[:, 2:]) / 2 // cell).astype(np.int64).tolist()
+    steps = (-1, 0, 1)
+    near = {
+        (x + dx, y + dy) for x, y in {tuple(middles[n]) for n in (*letters, *parts)} for dx in steps for dy in steps
+    }
+    wanted = (size > 0) & (size < 2 * usual) & np.array([tuple(middle) in near for middle in middles])
+    wanted[letters] = True
+    paths = groupby((shapes[n] for n in np.flatnonzero(wanted)), lambda shape: (id(shape.drawing), shape.paint))
+    return [path for _, group in paths if not _is_backdrop(path := list(group), boxes[letters])]
+
+
+def _in_company(boxes: Table, size: Table, chosen: Indices, gap: float, fewest: int) -> Indices:
+    """Those with a neighbour of like size, if there are enough of them."""
+    if len(chosen) < fewest:
+        return chosen[:0]
+    has_neighbour = np.zeros(len(boxes), bool)
+    across = chosen[np.lexsort((boxes[chosen, 0], boxes[chosen, 3] // max(np.median(size[chosen]), 1e-3)))]
+    for order in chosen, across:
+        for step in 1, 2:
+            one, other = order[:-step], order[step:]
+            apart = np.maximum(boxes[one, :2] - boxes[other, 2:], boxes[other, :2] - boxes[one, 2:]).max(1)
+            larger, smaller = np.maximum(size[one], size[other]), np.minimum(size[one], size[other])
+            close = (apart < gap * larger) & (apart > -0.4 * smaller) & (larger < 4 * smaller)
+            has_neighbour[one[close]] = has_neighbour[other[close]] = True
+    found = np.flatnonzero(has_neighbour)
+    return found if len(found) >= fewest else found[:0]
+
+
+def _is_backdrop(path: list[Shape], letters: Table) -> bool:
+    """A button or a badge behind letters, which would hide them if both were black."""
+    if len(path) > 1 or path[0].paint_with in (b"S", b"s"):
+        return False
+    x0, y0, x1, y1 = path[0].box
+    return bool(((letters[:, 0] > x0) & (letters[:, 1] > y0) & (letters[:, 2] < x1) & (letters[:, 3] < y1)).any())

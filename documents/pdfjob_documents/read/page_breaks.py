@@ -1,0 +1,61 @@
+"""What begins on one page and ends on the next, whatever header or footer stands between."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, product
+from typing import NamedTuple
+
+from pdfjob_documents.detect import Detector, Span
+from pdfjob_documents.pdf.page_content import PageContent
+from pdfjob_documents.read.text_layer import Layout
+
+#: So many lines at each end of a page are tried, and so many characters of each.
+_LINES, _REACH = 3, 32
+_APART = "\n;x;\n"
+
+
+class _Edge(NamedTuple):
+    start: int
+    text: str
+
+
+def layouts(sheets: Iterable[PageContent], detector: Detector) -> Iterator[tuple[Layout, list[Span]]]:
+    """Each sheet's layout, with its shares of what runs on from the page before or to the page after."""
+    held, shares = None, list[Span]()
+    for layout in map(Layout, sheets):
+        endings: list[Span] = []
+        if held:
+            for beginning, ending in _across("".join(held.drawn), "".join(layout.drawn), detector):
+                shares.append(beginning)
+                endings.append(ending)
+            yield held, shares
+        held, shares = layout, endings
+    if held:
+        yield held, shares
+
+
+def _lines(text: str) -> list[_Edge]:
+    lines = text.split("\n")
+    starts = accumulate((len(line) + 1 for line in lines), initial=0)
+    return [_Edge(start, line) for start, line in zip(starts, lines, strict=False) if len(line.strip()) > 3]
+
+
+def _across(before: str, after: str, detector: Detector) -> Iterator[tuple[Span, Span]]:
+    tails = [
+        _Edge(start + (cut := line.rfind(" ", 0, max(len(line) - _REACH, 0)) + 1), line[cut:])
+        for start, line in _lines(before)[-_LINES:]
+    ]
+    heads = [
+        _Edge(start, line[: (line + " ").find(" ", min(_REACH, len(line)))]) for start, line in _lines(after)[:_LINES]
+    ]
+    pairs = list(product(tails, heads))
+    spans = detector.find("".join(f"{tail.text}\n{head.text}{_APART}" for tail, head in pairs))
+    offset = 0
+    for tail, head in pairs if spans else ():
+        seam = offset + len(tail.text)
+        for start, end, kind, *_ in spans:
+            if offset <= start < seam < end - 1 <= seam + len(head.text):
+                yield (
+                    Span(tail.start + start - offset, tail.start + len(tail.text), kind),
+                    Span(head.start, head.start + end - seam - 1, kind),
+                )
+        offset = seam + 1 + len(head.text) + len(_APART)

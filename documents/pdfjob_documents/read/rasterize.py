@@ -1,0 +1,212 @@
+"""Pictures of the parts of a sheet that only OCR can read, each drawn apart from whatever covers or clips it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pikepdf
+from pikepdf import Dictionary
+
+from pdfjob_documents.pdf import copying, images, limits, pdfium, syntax
+from pdfjob_documents.pdf.copying import Copier
+from pdfjob_documents.pdf.fonts import Font
+from pdfjob_documents.pdf.geometry import (
+    IDENTITY,
+    Box,
+    Matrix,
+    bounds,
+    box_area,
+    grown,
+    inverse,
+    is_flat,
+    multiply,
+    overlap,
+    scaling,
+    turning,
+    union,
+)
+from pdfjob_documents.pdf.page_content import SEGMENTS, Placement, Run, Shape
+from pdfjob_documents.pdf.pdfium import Grey
+from pdfjob_documents.pdf.values import Value, entries, get, name, numbers
+
+#: The most pixels that OCR is given at once, and the longest side that Tesseract takes.
+_MOST_PIXELS, _LONGEST = 14e6, 30_000
+#: Lower than this, in pixels, an image holds no legible letter.
+_SMALLEST = 7
+
+
+class Scene(NamedTuple):
+    key: object
+    """Equal for scenes of one file that are known to look the same; or None."""
+    draw: Callable[[], Grey]
+    matrix: Matrix
+    """From the picture's pixels to view space."""
+    box: Box
+    is_shrunk: bool = False
+    """Too large to be drawn at a size that shows its letters."""
+    draw_in_colour: Callable[[], Grey] | None = None
+
+
+def of_images(placements: Sequence[Placement]) -> Iterator[Scene]:
+    """Each image and each mask alone; and together those that touch, since a scan may be cut in strips or layers."""
+    boxes = [bounds(placement.matrix) for placement in placements]
+    for group in _touching(boxes):
+        members = [placements[index] for index in group]
+        if len(members) > 1:
+            yield from _scene(members, None)
+        for index in group:
+            placement = placements[index]
+            planes = list(images.planes(placement.image))
+            is_covered = any(
+                other != index and overlap(boxes[index], boxes[other]) > 0.1 * box_area(boxes[index]) for other in group
+            )
+            if len(members) == 1 or is_covered or len(planes) > 1:
+                for _, plane in planes:
+                    yield from _scene([placement], plane)
+
+
+def _touching(boxes: list[Box]) -> list[list[int]]:
+    table = np.array(boxes, float).reshape(-1, 4)
+    # Small images may each be one letter, with a gap to the next.
+    reach = np.where((sizes := (table[:, 2:] - table[:, :2]).max(1)) < 30, sizes / 2, 0.6)[:, None]
+    low, high = table[:, :2] - reach, table[:, 2:] + reach
+    unseen, groups = np.ones(len(boxes), bool), []
+    for first in range(len(boxes)):
+        if unseen[first]:
+            unseen[first], group = False, [first]
+            for index in group:
+                near = unseen & (low <= high[index]).all(1) & (high >= low[index]).all(1)
+                unseen &= ~near
+                group += np.flatnonzero(near).tolist()
+            groups.append(sorted(group))
+    return groups
+
+
+def _density(image: Value, matrix: Matrix) -> float:
+    """Pixels in a point."""
+    width, height = limits.size(image)
+    return max(width / math.hypot(*matrix[:2]), height / math.hypot(*matrix[2:4]))
+
+
+def _scene(members: list[Placement], plane: Value) -> Iterator[Scene]:
+    main = max(members, key=lambda member: math.prod(limits.size(member.image)))
+    angle = math.atan2(main.matrix[1], main.matrix[0])
+    straight = turning(-((angle + math.pi / 4) % (math.pi / 2) - math.pi / 4))
+    x0, y0, x1, y1 = union(bounds(multiply(member.matrix, straight)) for member in members)
+    if plane is None:
+        density = max(_density(each, main.matrix) for _, each in images.planes(main.image))
+    else:
+        density = _density(plane, main.matrix)
+    width, height = (x1 - x0) * density, (y1 - y0) * density
+    if min(width, height) < _SMALLEST or (plane is not None and min(limits.size(plane)) < _SMALLEST):
+        return
+    # Tesseract wants letters some 25 pixels high, and a screen shows them at 10.
+    enlarged = max(min(2400 / max(width, height), 3), 2 if density < 1.8 and min(width, height) < 2000 else 1)
+    zoom = _fitting(enlarged if enlarged > 1.2 else 1, width, height)
+    to_picture = multiply(multiply(straight, (1, 0, 0, 1, -x0, -y0)), scaling(density * zoom))
+    matrices = [multiply(member.matrix, to_picture) for member in members]
+
+    def draw(*, grey: bool = True) -> Grey:
+        with pikepdf.new() as scratch:
+            copier, drawn = Copier(scratch), Dictionary()
+            for index, member in enumerate(members):
+                drawn[f"/I{index}"] = _masked(copier, member.image) if plane is None else _alone(copier, plane)
+            content = b"".join(b"q %bcm /I%d Do Q\n" % (syntax.format_numbers(*m), n) for n, m in enumerate(matrices))
+            return pdfium.canvas(scratch, content, Dictionary(XObject=drawn), width * zoom, height * zoom, grey=grey)
+
+    sources = [member.image for member in members] if plane is None else [plane]
+    key = plane is None, *(each.objgen for each in sources), *(round(n, 1) for matrix in matrices for n in matrix)
+    is_grey = all(
+        name(get(each, "/ColorSpace")) == "/DeviceGray" or get(each, "/ImageMask") is True for each in sources
+    )
+    box = union(bounds(member.matrix) for member in members)
+    yield Scene(key, draw, inverse(to_picture), box, zoom < 0.2, None if is_grey else partial(draw, grey=False))
+
+
+def _fitting(zoom: float, width: float, height: float) -> float:
+    return min(zoom, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST / max(width, height))
+
+
+def _alone(copier: Copier, plane: Value) -> Value:
+    """A Decode array can show all samples as one colour."""
+    copy = images.verbatim(copier, plane)
+    ends = numbers(get(copy, "/Decode"))
+    if any(abs(low - high) < 0.5 for low, high in zip(ends[::2], ends[1::2], strict=False)):
+        del copy["/Decode"]
+    return copy
+
+
+def _masked(copier: Copier, image: Value) -> Value:
+    copies = {key: images.verbatim(copier, plane) for key, plane in images.planes(image)}
+    copy = copies.pop("")
+    for key, mask in copies.items():
+        copy[key] = mask
+    return copy
+
+
+def font_copy(copier: Copier, font: Font) -> Value:
+    """For drawing only: a Type 3 font keeps its glyphs as they are."""
+    copy = copier.target.make_indirect(copier.entries(font.spec, copying.FONT))
+    if font.is_type3:
+        procedures = (
+            (key, value) for key, value in entries(get(font.spec, "/CharProcs")) if isinstance(value, pikepdf.Stream)
+        )
+        copy.CharProcs = Dictionary(
+            {key: copier.target.make_stream(limits.decoded(value)) for key, value in procedures}
+        )
+        copy.Resources = Dictionary()
+        if any(b"Do" in each.read_bytes() for each in copy.CharProcs.values()):
+            drawn = (
+                entry for entry in entries(get(font.resources, "/XObject")) if isinstance(entry[1], pikepdf.Stream)
+            )
+            copy.Resources.XObject = Dictionary({key: copier.target.copy_foreign(value) for key, value in drawn})
+    return copy
+
+
+def of_drawings(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: float) -> Scene | None:
+    """These runs and paths in black. `size` is the usual height of their letters."""
+    spans = [bounds(run.span(run.piece.start, run.piece.end)) for run in runs]
+    x0, y0, x1, y1 = box = grown(union([*spans, *(shape.box for path in paths for shape in path)]), size)
+    wanted = 40 / size
+    scale = _fitting(wanted, x1 - x0, y1 - y0)
+    to_picture = multiply((1, 0, 0, 1, -x0, -y0), scaling(scale))
+    if is_flat(to_picture):
+        return None
+    fonts = list(dict.fromkeys(run.style.font for run in runs))
+    content = b"".join([*(_path(path, to_picture) for path in paths), *(_text(run, fonts, to_picture) for run in runs)])
+
+    def draw() -> Grey:
+        with pikepdf.new() as scratch:
+            copier = Copier(scratch)
+            resources = Dictionary(Font=Dictionary({f"/F{n}": font_copy(copier, font) for n, font in enumerate(fonts)}))
+            return pdfium.canvas(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale)
+
+    return Scene(None, draw, inverse(to_picture), box, scale < 0.3 * wanted)
+
+
+def _path(path: Sequence[Shape], to_picture: Matrix) -> bytes:
+    operators = path[0].drawing.operators
+    segments = [each for shape in path for each in operators[shape.start : shape.end] if each[1] in SEGMENTS]
+    matrix = multiply(path[0].matrix, to_picture)
+    if path[0].paint_with in (b"S", b"s"):
+        width = syntax.format_numbers(3 / max(math.hypot(*matrix[:2]), 1e-9))
+        return b"q %bcm %bw 1 J 1 j\n%bS Q\n" % (syntax.format_numbers(*matrix), width, syntax.written(segments))
+    paint = b"f*" if path[0].paint_with.endswith(b"*") else b"f"
+    return b"q %bcm\n%b%b Q\n" % (syntax.format_numbers(*matrix), syntax.written(segments), paint)
+
+
+def _text(run: Run, fonts: list[Font], to_picture: Matrix) -> bytes:
+    font = run.style.font
+    along = multiply(run.matrix, to_picture)
+    upright: Matrix = (0, 1, -1, 0, 0, 0) if font.vertical else IDENTITY
+    shown = (
+        b"%bTm %bTj\n"
+        % (
+            syntax.format_numbers(*multiply(multiply(upright, (1, 0, 0, 1, start, 0)), along)),
+            syntax.hexadecimal(font.encoded(code)),
+        )
+        for code, start, _ in zip(*run.glyphs(), strict=True)
+    )
+    return b"BT /F%d %bTf\n%bET\n" % (fonts.index(font), syntax.format_numbers(run.style.size), b"".join(shown))

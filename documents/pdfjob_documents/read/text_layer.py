@@ -1,0 +1,239 @@
+"""The orders in which a sheet's text can be read.
+
+A file may draw its text in any order, so no one reading is right. Text is read as it is drawn, line by line, and
+column by column, and what any reading finds is found. Nor does a file say where its words end, so a doubtful gap is
+read both as a space and as none.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdfjob_documents.detect import Detector, Span
+from pdfjob_documents.pdf.geometry import Box
+from pdfjob_documents.pdf.glyphs import TIGHT_SPACE, WORD_GAP
+from pdfjob_documents.pdf.page_content import PageContent, Replacement, Run
+
+Indices = NDArray[np.intp]
+
+_SEPARATORS = ("", " ", "\n")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+#: A gap of this many times the font size separates columns.
+_COLUMN_GAP = 1.5
+#: A gap of up to this many may be kerning: in an operator that draws its spaces, in a font that does, and anywhere.
+_KERNING = 0.6, 0.3, 0.21
+#: So many letters or digits are a word by themselves, as "Mac" is not.
+_WORD_LENGTH = 4
+
+
+class Part(NamedTuple):
+    """Characters of one run's text."""
+
+    run: int
+    start: int
+    end: int
+
+
+class Hit(NamedTuple):
+    kind: str
+    text: str
+    parts: list[Part]
+
+
+class Layout:
+    """Where the runs of a sheet lie, as arrays with a row for each."""
+
+    def __init__(self, sheet: PageContent) -> None:
+        self.sheet = sheet
+        runs = sheet.runs
+        self.texts = [run.piece.text for run in runs]
+        rows = [(*matrix, piece[0], piece[1], style[1] * style[0].em) for matrix, piece, style, _, _, _ in runs]
+        table = np.nan_to_num(np.array(rows, float).reshape(-1, 9), posinf=0, neginf=0)
+        along, up, origin = (table[:, n] + 1j * table[:, n + 1] for n in (0, 2, 4))
+        self.start, self.end = origin + along * table[:, 6], origin + along * table[:, 7]
+        self.direction = np.exp(1j * np.angle(along * np.where(table[:, 7] < table[:, 6], -1, 1)))
+        self.em = np.maximum(np.abs(up * table[:, 8]), 1e-6)
+        self.gap = np.maximum(np.abs(along * table[:, 8]), 1e-6) * WORD_GAP
+        ends = np.stack([self.start, self.end])
+        low, high = ends - 0.5 * up * table[:, 8], ends + up * table[:, 8]
+        around = np.concatenate([low, high])
+        self._boxes = around.real.min(0), around.imag.min(0), around.real.max(0), around.imag.max(0)
+        self.twins: dict[int, list[int]] = {}
+
+    def near(self, box: Box) -> list[Run]:
+        x0, y0, x1, y1 = self._boxes
+        close = (x0 <= box[2]) & (x1 >= box[0]) & (y0 <= box[3]) & (y1 >= box[1])
+        return [self.sheet.runs[index] for index in np.flatnonzero(close).tolist()]
+
+    @cached_property
+    def drawn(self) -> list[str]:
+        """The text of each run with what follows it, in the order of drawing."""
+        return self._pieces(np.arange(len(self.texts)), self.texts) if self.texts else []
+
+    def line(self, index: int) -> list[Run]:
+        """The runs that are drawn on one line with this one."""
+        first = last = index
+        while first and not self.drawn[first - 1].endswith("\n"):
+            first -= 1
+        while last < len(self.drawn) - 1 and not self.drawn[last].endswith("\n"):
+            last += 1
+        return self.sheet.runs[first : last + 1]
+
+    def hits(self, detector: Detector, known: Sequence[Span] = ()) -> Iterator[Hit]:
+        """Each once, however many readings find it. `known` are more spans of the text as it is drawn."""
+        read: set[str] = set()
+        found: set[tuple[Part, ...]] = set()
+        for order, pieces in self._readings(found):
+            if (text := "".join(pieces)) in read:
+                continue
+            spans = [*(() if read else known), *detector.find(text), *_backwards(detector, text)]
+            read.add(text)
+            starts = [0, *accumulate(map(len, pieces))] if spans else []
+            for span in spans:
+                parts = tuple(self._parts(span, order, starts))
+                if parts and parts not in found:
+                    found.add(parts)
+                    yield Hit(span.kind, text[span.start : span.end], list(parts))
+
+    def _readings(self, found: set[tuple[Part, ...]]) -> Iterator[tuple[Indices, list[str]]]:
+        """`found` grows as the caller searches each reading."""
+        if not self.texts:
+            return
+        yield (drawn := np.arange(len(self.texts))), self.drawn
+        yield from ((drawn, pieces) for pieces in self._respaced(found))
+        # Invisible characters may stand between those that a reader sees.
+        is_seen = np.array([run.is_seen for run in self.sheet.runs])
+        is_mixed = is_seen.any() and not is_seen.all()
+        if is_mixed:
+            yield drawn[is_seen], self._pieces(drawn[is_seen], self.texts)
+        for order in self._orders():
+            yield order, self._pieces(order, self.texts)
+            if is_mixed and len(seen := order[is_seen[order]]):
+                yield seen, self._pieces(seen, self.texts)
+
+    def _respaced(self, found: set[tuple[Part, ...]]) -> Iterator[list[str]]:
+        """The text as drawn: without gaps that may be kerning, with tight spaces, and broken where it is uneven."""
+        runs, texts = self.sheet.runs, self.texts
+        step, em = self._steps(np.arange(len(texts)))
+        close = np.flatnonzero((-em <= step.real) & (step.real < _KERNING[0] * em) & (np.abs(step.imag) < 0.6 * em))
+        is_rough = (step.real > TIGHT_SPACE * em) | (step.real < -2 * TIGHT_SPACE * em) | (np.abs(step.imag) > 0.4)
+        gaps = (step.real / em).tolist()
+        joined, spaced, parted = (self.drawn.copy() for _ in range(3))
+        borders = self._borders(found)
+        for index in close.tolist():
+            one, other = runs[index], runs[index + 1]
+            if texts[index][-1] == " " or texts[index + 1][0] == " ":
+                continue
+            if self.drawn[index] == texts[index]:
+                if gaps[index] > TIGHT_SPACE:
+                    spaced[index] += " "
+                is_uneven = one.style[:2] != other.style[:2] or is_rough[index] or _abut(texts[index], texts[index + 1])
+                if is_uneven and (texts[index][-1] + texts[index + 1][0]).isalnum():
+                    parted[index] += " ; "
+            elif one.at == other.at and one.drawing is other.drawing:
+                spaces = one.style.font.blanks
+                kind = 2 if not spaces else 1 if spaces.isdisjoint(one.drawing.shown[one.at][1]) else 0
+                if gaps[index] < _KERNING[2 if index in borders else kind]:
+                    joined[index] = texts[index]
+        yield from (joined, spaced, parted)
+
+    def _borders(self, found: set[tuple[Part, ...]]) -> set[int]:
+        """The runs whose gap parts a plain word from a find. Were it closed, an email address would take the word."""
+        texts = self.texts
+        before = {first.run - 1 for first, *_ in found if first.run and not first.start}
+        after = {last.run for *_, last in found if last.run + 1 < len(texts) and last.end == len(texts[last.run])}
+        return {run for run in before if _is_plain(texts[run].rpartition(" ")[2])} | {
+            run for run in after if _is_plain(texts[run + 1].partition(" ")[0])
+        }
+
+    def telling_replacements(self, detector: Detector) -> list[tuple[Replacement, str]]:
+        """Those that hold personal data, alone or with the text around them; each with its kind."""
+        found = []
+        texts = self.texts.copy()
+        owners = {}
+        for replacement in self.sheet.replacements:
+            found += [(replacement, span.kind) for span in detector.find(replacement.text)[:1]]
+            for index in range(replacement.first_run, replacement.last_run):
+                texts[index], owners[index] = replacement.text * (index == replacement.first_run), replacement
+        if owners:
+            pieces = self._pieces(order := np.arange(len(texts)), texts)
+            starts = [0, *accumulate(map(len, pieces))]
+            for span in detector.find("".join(pieces)):
+                touched = order[bisect_right(starts, span.start) - 1 : bisect_right(starts, span.end - 1)].tolist()
+                found += [(owners[index], span.kind) for index in touched if index in owners]
+        return found
+
+    def _parts(self, span: Span, order: Indices, starts: list[int]) -> Iterator[Part]:
+        for place in range(bisect_right(starts, span.start) - 1, bisect_right(starts, span.end - 1)):
+            run = int(order[place])
+            start, end = max(span.start - starts[place], 0), min(span.end - starts[place], len(self.texts[run]))
+            if start < end:
+                yield from (Part(index, start, end) for index in (run, *self.twins.get(run, ())))
+
+    def _steps(self, order: Indices) -> tuple[NDArray[np.complex128], NDArray[np.float64]]:
+        """From the end of each run to the start of the next, along and across its line; and their larger size."""
+        one, other = order[:-1], order[1:]
+        return (self.start[other] - self.end[one]) / self.direction[one], np.maximum(self.em[one], self.em[other])
+
+    def _pieces(self, order: Indices, texts: Sequence[str]) -> list[str]:
+        """The text of each run with what separates it from the next."""
+        step, em = self._steps(order)
+        turned = (self.direction[order[1:]] / self.direction[order[:-1]]).real < 0.7
+        breaks = turned | (np.abs(step.imag) > 0.6 * em) | (step.real < -em)
+        kinds = np.where(breaks, 2, step.real > self.gap[order[:-1]]).tolist()
+        return [texts[run] + _SEPARATORS[kind] for run, kind in zip(order.tolist(), [*kinds, 0], strict=True)]
+
+    def _orders(self) -> Iterator[Indices]:
+        drawn = np.arange(len(self.texts))
+        angle = np.round(np.angle(self.direction, deg=True)) % 360
+        place = self.start * np.exp(-1j * np.radians(angle))
+        down = np.lexsort((place.imag, angle))
+        new_line = (np.diff(place.imag[down]) > 0.35 * self.em[down[1:]]) | (np.diff(angle[down]) != 0)
+        line = np.empty_like(drawn)
+        line[down] = np.concatenate([[0], np.cumsum(new_line)])
+        lines = self._without_twins(np.lexsort((place.real, line)))
+        if not np.array_equal(lines, drawn):
+            yield lines
+        step, em = self._steps(lines)
+        same_line = np.diff(line[lines]) == 0
+        if (gaps := same_line & (step.real > _COLUMN_GAP * em)).any():
+            starts_cell = np.concatenate([[True], gaps | ~same_line])
+            left = place.real[lines][starts_cell][np.cumsum(starts_cell) - 1]
+            yield lines[np.argsort(np.round(left / 4), kind="stable")]
+
+    def _without_twins(self, order: Indices) -> Indices:
+        """Text that is printed twice, for a bold face or a shadow, is read once and removed twice."""
+        em, length = self.em[order[1:]], np.abs(self.end - self.start)[order[1:]]
+        close = np.abs(np.diff(self.start[order])) < np.clip(0.5 * length, 0.15 * em, 0.4 * em)
+        keep, first = np.ones(len(order), bool), 0
+        for place in np.flatnonzero(close).tolist():
+            first = int(order[place]) if keep[place] else first
+            if self.texts[twin := int(order[place + 1])] == self.texts[first]:
+                keep[place + 1] = False
+                self.twins.setdefault(first, []).append(twin)
+        return order[keep]
+
+
+def _abut(one: str, other: str) -> bool:
+    """Whether two runs that touch look like two words, such as a label and its value."""
+    if len(one) < _WORD_LENGTH or len(other) < _WORD_LENGTH:
+        return False
+    return (one[-_WORD_LENGTH:] + other[:_WORD_LENGTH]).isalnum() and not other[0].islower()
+
+
+def _is_plain(word: str) -> bool:
+    return word.rstrip(".,;:!?").isalpha()
+
+
+def _backwards(detector: Detector, text: str) -> list[Span]:
+    """Arabic and Hebrew are mostly drawn from left to right, last letter first."""
+    if text.isascii() or not _RIGHT_TO_LEFT.search(text):
+        return []
+    spans = [Span(len(text) - end, len(text) - start, kind) for start, end, kind, *_ in detector.find(text[::-1])]
+    return [span for span in spans if _RIGHT_TO_LEFT.search(text, span.start, span.end)]

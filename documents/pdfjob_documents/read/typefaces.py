@@ -1,0 +1,162 @@
+"""Checks that a font's glyphs look like the characters that it says they are.
+
+A font with no Unicode map, or a wrong one, shows one text and extracts as another. Each glyph in use is drawn and
+compared with PDFium's standard faces. A font that fails is read by OCR, so a false alarm costs only time. So
+is a line in which one odd glyph stands inside a word, as a ligature that is mapped to nothing does.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+import pikepdf
+from numpy.typing import NDArray
+from pikepdf import Dictionary, Name
+from PIL import Image
+
+from pdfjob_documents.pdf import fonts, pdfium, syntax
+from pdfjob_documents.pdf.copying import Copier
+from pdfjob_documents.pdf.fonts import UNKNOWN, Font
+from pdfjob_documents.pdf.page_content import Run
+from pdfjob_documents.pdf.pdfium import Grey
+from pdfjob_documents.read.rasterize import font_copy
+from pdfjob_documents.read.text_layer import Layout
+
+_EM, _CELL, _COLUMNS, _GRID = 28, 56, 32, 10
+_FACES = ("Helvetica", "Helvetica-Bold", "Helvetica-Oblique", "Times-Roman", "Times-Bold", "Times-Italic", "Courier")
+_CHARACTERS = bytes(range(33, 127)).decode()
+#: Characters that differ in little but size and place, which the comparison leaves out.
+_ALIKE = ("Il1|!ij/\\[]()tfJ", "O0oQD", "Cc", "Ss", "Uu", "Vv", "Ww", "Xx", "Zz", "Pp", "Kk", "Yy", "9gq", "-_~.,'`")
+#: How much more like another character a glyph must be, and how much like it at least.
+_MARGIN, _LIKENESS = 0.22, 0.75
+#: Letters that look like Latin ones, or that word processors give for a ligature. Inside a Latin word they are odd.
+_FOREIGN = re.compile("[\u014c\u0180-\u01cc\u0370-\u052f]")
+_IN_A_WORD = re.compile(r"[^\W_]{2}\0[^\W_]|[^\W_]\0[^\W_]{2}|[A-Za-z]{3}\0|\0[A-Za-z]{3}", re.ASCII)
+
+
+class Typefaces:
+    """Remembers which codes of which fonts it has judged."""
+
+    def __init__(self) -> None:
+        self._judged: dict[Font, set[int]] = {}
+        self._strange: dict[Font, int] = {}
+        self._failed: set[Font] = set()
+        self._odd: dict[Font, set[int]] = {}
+
+    def unreadable(self, used: Iterable[Font]) -> set[Font]:
+        used = list(used)
+        new = [
+            (font, code)
+            for font in used
+            if font not in self._failed and not _is_standard(font)
+            for code in sorted(font.text.keys() - self._judged.setdefault(font, set()))
+        ]
+        for start in range(0, len(new), 2048):
+            batch = new[start : start + 2048]
+            for (font, code), shape in zip(batch, _shapes(batch), strict=True):
+                self._judged[font].add(code)
+                self._judge(font, code, shape)
+        return self._failed.intersection(used)
+
+    def odd_runs(self, layout: Layout) -> Iterator[Run]:
+        """The lines with an odd glyph in a word. For a sheet whose fonts have been judged."""
+        runs = layout.sheet.runs
+        for index, run in enumerate(runs if self._odd else ()):
+            font = run.style.font
+            if font in self._odd and not (odd := self._odd[font]).isdisjoint(run.drawing.shown[run.at][1]):
+                text = "".join("\0" if code in odd else font.text[code] for code in run.glyphs().codes)
+                before, after = (
+                    "".join(layout.drawn[max(index - 3, 0) : index])[-3:],
+                    "".join(layout.drawn[index : index + 4])[len(run.piece.text) :][:3],
+                )
+                if _IN_A_WORD.search(before + text + after):
+                    yield from layout.line(index)
+
+    def _judge(self, font: Font, code: int, shape: NDArray[np.float32] | None) -> None:
+        claim = unicodedata.normalize("NFKC", font.text[code])
+        if abs(font.width[code]) > 2.5 * abs(font.em) and not claim.isspace():  # a whole word or more
+            self._failed.add(font)
+        if shape is None:
+            return
+        likeness = (_references() @ shape).reshape(len(_FACES), -1).max(0)
+        best = _CHARACTERS[int(likeness.argmax())]
+        is_letter = (best.isalnum() or best == "@") and best not in "Il1ij" and likeness.max() > _LIKENESS
+        if len(claim) == 1 and claim in _CHARACTERS:
+            # Small capitals are mapped to lower case.
+            alike = {claim, claim.upper(), *next((group for group in _ALIKE if claim in group), "")}
+            own = max(likeness[_CHARACTERS.index(character)] for character in alike)
+            is_wrong, is_strange = is_letter and likeness.max() - own > _MARGIN, claim.isalnum() and own < 0.35
+            is_odd = likeness.max() - own > 2 * _MARGIN or _is_cut_short(font, code)
+        else:
+            is_strange = claim.isspace() or claim == UNKNOWN or unicodedata.category(claim[0]) in ("Cc", "Co", "Cn")
+            is_wrong = is_letter and (is_strange or (likeness.max() > 0.88 and not _may_look_latin(claim, best)))
+            is_odd = is_strange or bool(_FOREIGN.match(claim))
+        if is_odd:
+            self._odd.setdefault(font, set()).add(code)
+        self._strange[font] = self._strange.get(font, 0) + is_strange
+        if is_wrong or self._strange[font] >= 4:
+            self._failed.add(font)
+
+
+def _is_cut_short(font: Font, code: int) -> bool:
+    """A ligature that is mapped to its first letter is much wider than that letter."""
+    if (claim := font.text[code]) not in ("f", "t"):
+        return False
+    return any(0 < 1.5 * font.width[other] < font.width[code] for other, text in font.text.items() if text == claim)
+
+
+def _may_look_latin(claim: str, best: str) -> bool:
+    if len(claim) > 1:
+        return not best.isdigit()
+    script = unicodedata.name(claim, "").partition(" ")[0]
+    base = unicodedata.normalize("NFD", claim)[0]
+    if script == "LATIN":
+        return not base.isascii() or base.lower() == best.lower() or not best.isdigit()
+    return best in "OoXx0" or (script in ("CYRILLIC", "GREEK") and best not in "124579")
+
+
+def _is_standard(font: Font) -> bool:
+    """The viewer picks the glyphs of such a font by the same names that give its text."""
+    is_named = all(text != UNKNOWN for text in font.text.values())
+    return is_named and not (font.is_embedded or font.to_unicode or isinstance(font, fonts.CompositeFont))
+
+
+def _shapes(glyphs: Sequence[tuple[Font, int]]) -> list[NDArray[np.float32] | None]:
+    """Each glyph's ink, stretched to a square, as a vector of length 1. None where there is none."""
+    names = {font: f"/F{number}" for number, font in enumerate(dict.fromkeys(font for font, _ in glyphs))}
+    content = []
+    for place, (font, code) in enumerate(glyphs):
+        row, column = divmod(place, _COLUMNS)
+        x, y = (0.5, 0.2) if font.vertical else (0.2, 0.7)
+        line = syntax.format_numbers(_EM / abs(font.em), 0, 0, -_EM / font.em, (column + x) * _CELL, (row + y) * _CELL)
+        content.append(
+            b"BT %b 1 Tf %bTm %bTj ET" % (names[font].encode(), line, syntax.hexadecimal(font.encoded(code)))
+        )
+    with pikepdf.new() as scratch:
+        copier = Copier(scratch)
+        resources = Dictionary(Font=Dictionary({name: font_copy(copier, font) for font, name in names.items()}))
+        size = _COLUMNS * _CELL, -(-len(glyphs) // _COLUMNS) * _CELL
+        ink = 255 - pdfium.canvas(scratch, b"\n".join(content), resources, *size)
+    cells = ink.reshape(-1, _CELL, _COLUMNS, _CELL).swapaxes(1, 2).reshape(-1, _CELL, _CELL)
+    return [_vector(cell) for cell in cells[: len(glyphs)]]
+
+
+def _vector(cell: Grey) -> NDArray[np.float32] | None:
+    if not (box := Image.fromarray(cell > 48).getbbox()):
+        return None
+    grid = np.asarray(Image.fromarray(cell).resize((_GRID, _GRID), Image.Resampling.BILINEAR, box), np.float32).ravel()
+    grid = grid - 0.9 * grid.mean()
+    vector: NDArray[np.float32] = grid / np.linalg.norm(grid)
+    return vector
+
+
+@cache
+def _references() -> NDArray[np.float32]:
+    specs = (
+        Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name(f"/{face}"), Encoding=Name.WinAnsiEncoding)
+        for face in _FACES
+    )
+    shapes = _shapes([(font, ord(character)) for font in map(fonts.load, specs) for character in _CHARACTERS])
+    return np.array([np.zeros(_GRID**2, np.float32) if shape is None else shape for shape in shapes])

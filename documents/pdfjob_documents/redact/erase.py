@@ -1,0 +1,178 @@
+"""Marks glyphs, paths and pixels of a sheet for removal, and keeps account of where the page will look different."""
+
+import math
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from pdfjob_documents.pdf import limits, syntax
+from pdfjob_documents.pdf.geometry import (
+    Area,
+    Box,
+    Matrix,
+    Point,
+    apply,
+    bounds,
+    corners,
+    grown,
+    intersects,
+    inverse,
+    is_flat,
+    multiply,
+)
+from pdfjob_documents.pdf.page_content import SEGMENTS, PageContent, Placement, Run, Shape
+from pdfjob_documents.pdf.values import get
+from pdfjob_documents.read.text_layer import Hit, Layout, Part
+
+#: The middle of a glyph's box, where it has ink if it has any.
+_CORE: Box = (0.25, 0.3, 0.75, 0.7)
+
+
+@dataclass
+class Changes:
+    """What was done to one page. The verifier holds the result against it."""
+
+    boxes: list[Area] = field(default_factory=list)
+    """Painted black."""
+    cleared: list[Area] = field(default_factory=list)
+    """Nothing is left in these: no glyph, no path and no pixel."""
+    touched: list[Box] = field(default_factory=list)
+    """The page may look different only here."""
+
+
+def stretches(sheet: PageContent, hit: Hit) -> list[tuple[Run, range, Matrix]]:
+    """For each part of a hit: its run, the positions of its glyphs there, and where they lie."""
+    return [_stretch(sheet.runs[part.run], part) for part in hit.parts]
+
+
+def _stretch(run: Run, part: Part) -> tuple[Run, range, Matrix]:
+    piece = run.piece
+    if part.end - part.start == len(piece.text):
+        return run, range(piece.last - piece.first), run.span(piece.start, piece.end)
+    codes, starts, ends = run.glyphs()
+    characters = list(accumulate(map(len, map(run.style.font.text.__getitem__, codes))))
+    first, last = bisect_right(characters, part.start), bisect_left(characters, part.end)
+    return run, range(first, last + 1), run.span(starts[first], ends[last])
+
+
+def joined(matrices: list[Matrix]) -> list[Matrix]:
+    """Neighbours on one line become one, so that a box does not show the width of each glyph or word."""
+    lines: list[Matrix] = []
+    for matrix in (matrix for matrix in matrices if not is_flat(matrix)):
+        if lines:
+            a, b, c, d, e, f = lines[-1]
+            back = inverse(lines[-1])
+            (start, level), (end, end_level) = apply(back, *matrix[4:]), apply(back, *apply(matrix, 1, 0))
+            gap = max(start - 1, -end) * math.hypot(a, b) / math.hypot(c, d)
+            if abs(level) < 0.2 and abs(end_level) < 0.2 and gap < 1.5:
+                start, end = min(start, 0), max(end, 1)
+                lines[-1] = a * (end - start), b * (end - start), c, d, e + a * start, f + b * start
+                continue
+        lines.append(matrix)
+    return lines
+
+
+def glyphs_in(layout: Layout, area: Area, *, any_part: bool) -> list[tuple[Run, int, Matrix]]:
+    """The glyphs, not yet cut, whose middle is in the area; or with `any_part`, those that reach well into it."""
+    found, box = [], area.box
+    for run in layout.near(box):
+        first, last = _reach(run, area)
+        if first > last:
+            continue
+        _, starts, ends = run.glyphs()
+        for position, (start, end) in enumerate(zip(starts, ends, strict=True)):
+            if (start <= first and end <= first) or (start >= last and end >= last) or run.is_cut(position):
+                continue
+            matrix = run.span(start, end)
+            if any(area.holds([apply(matrix, 0.5, 0.5), *(corners(matrix, _CORE) if any_part else ())])):
+                found.append((run, position, matrix))
+    return found
+
+
+def _reach(run: Run, area: Area) -> tuple[float, float]:
+    """The part of a run's baseline that an area can concern."""
+    if is_flat(band := run.span(0, 1)):
+        return -math.inf, math.inf
+    first, low, last, high = bounds(multiply(area.matrix, inverse(band)))
+    return (first, last) if low <= _CORE[3] and high >= _CORE[1] else (1, 0)
+
+
+def cut_glyphs(layout: Layout, area: Area, changes: Changes, *, any_part: bool) -> bool:
+    """Whether any of them could be seen."""
+    found = glyphs_in(layout, area, any_part=any_part)
+    for run, position, matrix in found:
+        run.cut([position])
+        changes.touched.append(ink(run, matrix))
+    return any(run.is_seen for run, _, _ in found)
+
+
+def ink(run: Run, matrix: Matrix) -> Box:
+    """All that the glyphs in this part of a run can have darkened, accents and swashes included."""
+    return grown(bounds(matrix), 0.4 * math.hypot(matrix[2], matrix[3]) * (2 if run.style.font.is_type3 else 1))
+
+
+def hides_text(layout: Layout, area: Area) -> bool:
+    left = glyphs_in(layout, area, any_part=False)
+    return any(run.is_seen and not run.style.font.text[run.glyphs().codes[at]].isspace() for run, at, _ in left)
+
+
+def shapes_in(sheet: PageContent, area: Area, slack: float = 0) -> list[tuple[Shape, list[bool]]]:
+    """The subpaths that an area concerns, each with which of its points lie inside.
+
+    A rule or a frame that only passes through says nothing, and is left out.
+    """
+    box = grown(area.box, slack)
+    near = ((shape, area.holds(shape.points(), slack)) for shape in sheet.shapes if intersects(shape.box, box))
+    return [(shape, inside) for shape, inside in near if any(inside) and (all(inside) or sum(inside) > 8)]
+
+
+def cut_shapes(sheet: PageContent, area: Area, changes: Changes, slack: float) -> bool:
+    found = shapes_in(sheet, area, slack)
+    for shape, inside in found:
+        if all(inside):
+            shape.drop()
+            # A path that is left with no subpath would no longer clip, so it gets an empty one.
+            if shape.drawing.operators[shape.paint - 1][1] in (b"W", b"W*"):
+                shape.drawing.ahead[shape.paint - 1] = b"0 0 0 0 re"
+        else:
+            _push_out(shape, area)
+        changes.touched.append(grown(shape.box, 3))
+    return bool(found)
+
+
+def _push_out(shape: Shape, area: Area) -> None:
+    """Move the points that lie inside to the nearest edge, as for a signature that runs out of its box."""
+    if is_flat(shape.matrix):
+        return shape.drop()
+    operators, back = shape.drawing.operators, inverse(shape.matrix)
+    for index in range(shape.start, shape.end):
+        operands, operator = operators[index]
+        if operator in SEGMENTS:
+            n = syntax.numbers(operands)
+            moved = [_outside(area, apply(shape.matrix, x, y)) for x, y in zip(n[::2], n[1::2], strict=True)]
+            operators[index] = b"".join(syntax.format_numbers(*apply(back, *point)) for point in moved), operator
+    return None
+
+
+def _outside(area: Area, point: Point) -> Point:
+    if not area.holds([point])[0]:
+        return point
+    x, y = apply(inverse(area.matrix), *point)
+    edges = [apply(area.matrix, *place) for place in ((-0.001, y), (1.001, y), (x, -0.001), (x, 1.001))]
+    return min(edges, key=lambda edge: math.dist(edge, point))
+
+
+def blank_pixels(sheet: PageContent, area: Area, changes: Changes, after_run: int = -1) -> None:
+    """In every image there, or in those that are drawn after a given run."""
+    for placement in sheet.placements:
+        if placement.runs_before > after_run and intersects(bounds(placement.matrix), area.box):
+            placement.blanks.append(area)
+            changes.touched.append(grown(area.box, 2 + _pixel(placement)))
+
+
+def _pixel(placement: Placement) -> float:
+    """How far beyond an area the blanking of whole pixels can show."""
+    planes = [placement.image, get(placement.image, "/SMask"), get(placement.image, "/Mask")]
+    sizes = [limits.size(plane) for plane in planes if min(limits.size(plane))]
+    a, b, c, d, _, _ = placement.matrix
+    return 2 * max(max(math.hypot(a, b) / width, math.hypot(c, d) / height) for width, height in sizes)

@@ -1,0 +1,38 @@
+"""The metadata of a rendered PDF. Only PDF/A keeps any, because it must."""
+
+from pikepdf import Name
+
+from pdfjob_documents.pdf import values
+from pdfjob_documents.pdf.values import get
+from pdfjob_documents.sources import uploads
+
+_DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB}
+
+
+def dropped(data: bytes, is_archival: bool) -> bytes:
+    with uploads.open_pdf(data) as pdf:
+        for key in {"/Info", "/ID"} & set(pdf.trailer.keys()):
+            del pdf.trailer[key]
+        if not is_archival:
+            if "/Metadata" in pdf.Root:
+                del pdf.Root["/Metadata"]
+            for page in pdf.pages:
+                _drop_colour_profiles(get(page.obj, "/Resources", "/ColorSpace"))
+        return uploads.saved(pdf)
+
+
+def _drop_colour_profiles(spaces: values.Value) -> None:
+    """They say sRGB, which viewers assume anyway, and reading them is a fifth of what a receipt costs."""
+    for key, space in values.entries(spaces):
+        family, profile, *_ = *values.items(space), None, None
+        if values.name(family) == "/ICCBased" and get(profile, "/N") in _DEVICE_SPACES:
+            spaces[key] = _DEVICE_SPACES[get(profile, "/N")]
+
+
+def archival_like(original: bytes, edited: bytes) -> bytes:
+    """The edited file, with what made the original PDF/A."""
+    with uploads.open_pdf(original) as source, uploads.open_pdf(edited) as pdf:
+        for key in "/Metadata", "/OutputIntents":
+            if key in source.Root:
+                pdf.Root[key] = pdf.copy_foreign(source.make_indirect(source.Root[key]))
+        return uploads.saved(pdf)

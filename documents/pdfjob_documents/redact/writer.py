@@ -1,0 +1,197 @@
+"""Writes sheets into a new file: their operators without what was cut, and only the resources that they use.
+
+Resources get new names, since a name can hold anything. Fonts are finished last, when it is known which of their
+codes are still drawn.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import pikepdf
+from pikepdf import Array, Dictionary, Name, Stream
+
+from pdfjob_documents.pdf import copying, fonts, glyphs, images, syntax, values
+from pdfjob_documents.pdf.content import Reader
+from pdfjob_documents.pdf.copying import Copier
+from pdfjob_documents.pdf.fonts import Font
+from pdfjob_documents.pdf.geometry import Area, corners, inverse, multiply
+from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, PageContent, Placement, Use
+from pdfjob_documents.pdf.syntax import Operator
+from pdfjob_documents.pdf.values import Value, get
+
+_DEFAULT_SPACES = ("/DefaultGray", "/DefaultRGB", "/DefaultCMYK")
+_MOVES = (b"Tm", b"Td", b"TD", b"T*", b"ET")
+
+
+class Writer:
+    """Writes the sheets of one source."""
+
+    def __init__(self, reader: Reader, copier: Copier) -> None:
+        self._reader, self._copier, self._target = reader, copier, copier.target
+        self._fonts: dict[Font, Value] = {}
+        self._codes: dict[Font, set[int]] = defaultdict(set)
+        self._type3: dict[Font, _Type3] = {}
+        self._made: dict[object, Value] = {}
+
+    def page(self, sheet: PageContent, boxes: list[Area], marks: list[Value]) -> None:
+        source = sheet.root.source
+        resources = _Resources()
+        content = self._content(sheet.root, resources) + _painted(sheet, boxes)
+        page = self._copier.entries(source, copying.PAGE)
+        page.Type, page.Resources = Name.Page, resources.dictionary()
+        page.Contents = images.compressed(self._target, content)
+        page.MediaBox = [0, 0, 612, 792]
+        for key in "/MediaBox", "/CropBox":
+            if box := values.rectangle(values.inherited(source, key)):
+                page[key] = list(box)
+        if turn := int(values.number(values.inherited(source, "/Rotate"))) // 90 % 4:
+            page.Rotate = 90 * turn
+        if marks:
+            page.Annots = [self._target.make_indirect(self._copier.entries(mark, copying.MARK)) for mark in marks]
+        self._target.pages.append(pikepdf.Page(self._target.make_indirect(page)))
+
+    def procedures(self) -> Iterator[PageContent]:
+        """The Type 3 glyphs that have come into use. Each is written when the caller has edited it."""
+        while new := [(f, c) for f, held in self._type3.items() for c in sorted(self._codes[f] - held.written)]:
+            for font, code in new:
+                held, written = self._type3[font], self._fonts[font]
+                held.written.add(code)
+                if isinstance(stream := font.procedure(code), Stream):
+                    yield (sheet := self._reader.procedure(font, stream, held.outer))
+                    name = self._copier.copy(font.name(code), copying.FONT)
+                    written.CharProcs[name] = self._target.make_stream(self._content(sheet.root, held.resources))
+                    written.Resources = held.resources.dictionary()
+
+    def finish(self) -> None:
+        for font, written in self._fonts.items():
+            if font.to_unicode:
+                written.ToUnicode = self._target.make_stream(fonts.unicode_map(font, self._codes[font]))
+            elif values.name(get(font.spec, "/ToUnicode")).startswith("/Identity"):
+                written.ToUnicode = Name("/Identity-H")
+
+    def _content(self, drawing: ContentStream, resources: "_Resources") -> bytes:
+        operators = drawing.operators.copy()
+        names: dict[tuple[str, int], bytes] = {}
+        for index, use in drawing.uses.items():
+            operands, operator = operators[index]
+            if (key := (use.category, id(use.value))) not in names:
+                names[key] = resources.name(use.category, self._resource(use, drawing))
+            operators[index] = operands.replace(use.name, names[key]), operator
+        self._text(drawing, operators)
+        for index, ahead in drawing.ahead.items():
+            operands, operator = operators[index]
+            operators[index] = ahead + b"\n" + operands, operator or b" "
+        for default in _DEFAULT_SPACES:
+            if (space := get(drawing.resources, "/ColorSpace", default)) is not None:
+                resources.name("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
+        return syntax.written(operators)
+
+    def _text(self, drawing: ContentStream, operators: list[Operator]) -> None:
+        for index, (style, codes) in drawing.shown.items():
+            if index not in drawing.cuts:
+                self._codes[style.font] |= codes
+        for index, removed in sorted(drawing.cuts.items()):
+            style = drawing.shown[index][0]
+            operands, kept = glyphs.without(style, operators[index][0], removed)
+            operators[index] = operands, b"TJ"
+            self._codes[style.font] |= kept
+            if not kept and index not in drawing.ahead:
+                _forget_place(operators, index)
+
+    def _resource(self, use: Use, user: ContentStream) -> Value:
+        value = use.value
+        if isinstance(value, Font):
+            return self._font(value, user)
+        if isinstance(value, Placement):
+            blanks = tuple(multiply(area.matrix, inverse(value.matrix)) for area in value.blanks)
+            key = value.image.objgen, tuple(round(n, 5) for blank in blanks for n in blank)
+            return self._once(key, lambda: images.written(self._copier, value.image, blanks))
+        if isinstance(value, ContentStream):
+            return self._form(value) if value.state is None else self._state(value.state, user, value)
+        if use.category == "/ExtGState":
+            return self._once(("state", values.identity(value)), lambda: self._state(value, user, None))
+        return self._copier.copy(value, copying.GRAPHICS)
+
+    def _once(self, key: object, make: Callable[[], Value]) -> Value:
+        if key not in self._made:
+            self._made[key] = self._target.make_indirect(make())
+        return self._made[key]
+
+    def _font(self, font: Font, user: ContentStream) -> Value:
+        if font not in self._fonts:
+            self._fonts[font] = self._target.make_indirect(self._copier.entries(font.spec, copying.FONT))
+            if font.is_type3:
+                self._fonts[font].CharProcs = Dictionary()
+                self._type3[font] = _Type3(user.resources, _Resources(), set())
+        return self._fonts[font]
+
+    def _state(self, state: Value, user: ContentStream, mask: ContentStream | None) -> Value:
+        written = self._copier.entries(state, copying.GRAPHICS)
+        if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
+            written.Font = Array([self._font(self._reader.font(font[0]), user), values.number(font[1])])
+        if mask:
+            written.SMask = self._copier.entries(state.SMask, copying.FORM)
+            written.SMask.G = self._form(mask)
+        elif get(state, "/SMask") is not None:
+            written.SMask = Name("/None")
+        return written
+
+    def _form(self, drawing: ContentStream) -> Value:
+        resources = _Resources()
+        content = self._content(drawing, resources)
+
+        def make() -> Value:
+            form = images.compressed(self._target, content, self._copier.entries(drawing.source, copying.FORM))
+            form.Resources = resources.dictionary()
+            if "/PatternType" not in form:
+                form.Type, form.Subtype = Name.XObject, Name.Form
+            return form
+
+        digest = hashlib.sha256(content + resources.dictionary().unparse()).digest()
+        return self._once((drawing.source.objgen, digest), make)
+
+
+class _Resources:
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, object], str] = {}
+        self._values: dict[str, dict[str, Value]] = {}
+
+    def name(self, category: str, value: Value, fixed: str = "") -> bytes:
+        name = fixed or self._names.setdefault((category, values.identity(value)), f"/R{len(self._names)}")
+        self._values.setdefault(category, {})[name] = value
+        return name.encode()
+
+    def dictionary(self) -> Dictionary:
+        return Dictionary({category: Dictionary(named) for category, named in self._values.items()})
+
+
+class _Type3(NamedTuple):
+    outer: Value
+    """The resources of the page that first used the font, which its glyphs may rely on."""
+    resources: _Resources
+    written: set[int]
+
+
+def _forget_place(operators: list[Operator], index: int) -> None:
+    """Drop an operator that shows nothing any more, with the move before it. Such moves give each glyph's width."""
+    following, after = operators[index + 1] if index + 1 < len(operators) else DROPPED
+    if after not in _MOVES:
+        return
+    operators[index] = DROPPED
+    preceding, before = operators[index - 1]
+    if before in (b"Tm", b"Td") and after in (b"Tm", b"ET"):
+        operators[index - 1] = DROPPED
+    elif before == after == b"Td":
+        (x, y), (dx, dy) = syntax.numbers(preceding), syntax.numbers(following)
+        operators[index - 1], operators[index + 1] = DROPPED, (syntax.format_numbers(x + dx, y + dy), b"Td")
+
+
+def _painted(sheet: PageContent, boxes: list[Area]) -> bytes:
+    back = inverse(sheet.to_view)
+    outlines = (
+        [syntax.format_numbers(round(x, 2), round(y, 2)) for x, y in corners(multiply(box.matrix, back))]
+        for box in boxes
+    )
+    return b"".join(b"0 g %bm %bl %bl %bl f\n" % tuple(outline) for outline in outlines)

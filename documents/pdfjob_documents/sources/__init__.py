@@ -1,0 +1,1 @@
+"""Opens what was uploaded, as a PDF."""

@@ -1,0 +1,109 @@
+"""Opens what was uploaded. A source's type comes from its bytes, and a picture is opened as a PDF that shows it."""
+
+import io
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pikepdf
+
+from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.policy import Limits
+from pdfjob_documents.pdf import limits
+from pdfjob_documents.work import Probe
+
+PDF = "application/pdf"
+
+_TYPES = {
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/tiff": rb"II[*+]\0|MM\0[*+]",
+    "image/heic": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1(?!.{0,24}avif))",
+    PDF: rb".{0,1024}?%PDF-",
+}
+_OTHERS = {
+    "a web page or XML": rb"(?:\xef\xbb\xbf)?\s*<",
+    "JSON": rb"(?:\xef\xbb\xbf)?\s*[\[{]",
+    "a ZIP archive or an office document": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "a picture in another format": rb"GIF8|RIFF....WEBP|BM....\0\0|....ftyp",
+    "of an unknown type": rb"",
+}
+
+
+def media_type(number: int, data: bytes) -> str:
+    if not data:
+        raise Problem(Reason.EMPTY_FILE, source=number)
+    for name, start in _TYPES.items():
+        if re.match(start, data, re.DOTALL):
+            return name
+    found = next(name for name, start in _OTHERS.items() if re.match(start, data, re.DOTALL))
+    raise Problem(Reason.UNSUPPORTED_TYPE, source=number, found=found)
+
+
+@contextmanager
+def parse_errors_as(number: int) -> Iterator[None]:
+    """What a parser raises on this source becomes a reason, without the parser's words."""
+    try:
+        yield
+    except pikepdf.PasswordError:
+        raise Problem(Reason.PASSWORD_PROTECTED, source=number) from None
+    except (pikepdf.PikepdfError, OSError, SyntaxError, EOFError, ValueError, OverflowError, struct.error, zlib.error):
+        raise Problem(Reason.DAMAGED_FILE, source=number) from None
+
+
+def probe(sources: tuple[bytes, ...], most: Limits) -> Probe:
+    types, pages, images = [], 0, 0
+    for number, data in enumerate(sources, 1):
+        types.append(media_type(number, data))
+        with parse_errors_as(number):
+            if types[-1] == PDF:
+                own_pages, sizes = _measure(number, data)
+            else:
+                from pdfjob_documents.sources import image
+
+                sizes = image.measure(number, data, most)
+                own_pages = len(sizes)
+        for size in sizes:
+            limits.check_pixels(*size, most.max_image_pixels)
+        pages, images = pages + own_pages, images + len(sizes)
+        if pages > most.max_pages:
+            raise Problem(Reason.TOO_MANY_PAGES, limit=most.max_pages)
+    return Probe(tuple(types), pages, images)
+
+
+def _measure(number: int, data: bytes) -> tuple[int, list[tuple[int, int]]]:
+    # A parser would make do with the pages that are there, or with an earlier revision.
+    end = max(data.rfind(b"%%EOF"), data.rfind(b"startxref"))
+    if end < 0 or re.compile(rb"\s\d{1,10}\s{1,4}obj").search(data, end):
+        raise Problem(Reason.TRUNCATED_FILE, source=number)
+    with open_pdf(data) as pdf:
+        if not pdf.pages:
+            raise Problem(Reason.DAMAGED_FILE, source=number)
+        return len(pdf.pages), [limits.size(item) for item in pdf.objects if limits.is_image(item)]
+
+
+def open_pdf(data: bytes) -> pikepdf.Pdf:
+    return pikepdf.open(io.BytesIO(data), inherit_page_attributes=False)
+
+
+def as_pdf(number: int, data: bytes) -> bytes:
+    if media_type(number, data) == PDF:
+        return data
+    from pdfjob_documents.sources import image
+
+    return image.as_pdf(data)
+
+
+def saved(pdf: pikepdf.Pdf, version: str = "1.7") -> bytes:
+    """The same bytes for the same objects. Only those that can be reached are written."""
+    buffer = io.BytesIO()
+    pdf.save(
+        buffer,
+        deterministic_id=True,
+        min_version=version,
+        fix_metadata_version=False,
+        stream_decode_level=pikepdf.StreamDecodeLevel.none,
+    )
+    return buffer.getvalue()
