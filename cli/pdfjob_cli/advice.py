@@ -35,6 +35,7 @@ _BY_REASON: dict[str | None, tuple[str, str]] = {
     Reason.STORE_UNAVAILABLE: ("the store", _OPERATOR_LOG),
     Reason.KEYS_UNAVAILABLE: ("the tenant's keys", _OPERATOR_LOG),
     Reason.MODEL_UNAVAILABLE: ("the workers to get the model", _WORKER_LOGS),
+    Reason.NO_OCR: ("workers that have Tesseract's language data", _WORKERS),
     Reason.NO_HTML_ENGINE: ("workers that can lay out HTML", _WORKERS),
     Reason.NO_LANDLOCK: ("a node with Landlock", _WORKERS),
     Reason.PROVIDER_THROTTLED: ("the remote renderer to take requests again", _WORKER_LOGS),
@@ -78,6 +79,8 @@ def _choose(job: PdfJob, pool: PdfWorkerPool | None, now: datetime) -> tuple[str
         return "the operator to see it", "kubectl get pods -n {system} -l app.kubernetes.io/component=operator"
     if status.lease and status.phase is not Phase.POLLING:
         return "the worker {holder}", "kubectl logs {holder} -n {namespace} --tail=50"
+    if status.phase is Phase.NEEDS_REVIEW and status.reason == Reason.NO_OCR:  # The first release left it there.
+        return "workers that have Tesseract's language data, and a retry", _RETRY
     if status.reason in _BY_REASON:
         return _BY_REASON[status.reason]
     if status.phase is Phase.QUEUED and status.next_attempt_at and status.next_attempt_at > now:

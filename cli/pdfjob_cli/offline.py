@@ -33,7 +33,7 @@ def check_targets(inputs: Sequence[Path], targets: Sequence[Path | None]) -> Non
 
 
 def sandbox() -> Sandbox:
-    return Sandbox(landlock=os.environ.get("PDFJOB_LANDLOCK", "").lower() != "false")
+    return Sandbox.for_producing(landlock=os.environ.get("PDFJOB_LANDLOCK", "").lower() != "false")
 
 
 def read(paths: Sequence[Path], rules: Rules) -> tuple[bytes, ...]:

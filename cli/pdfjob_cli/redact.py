@@ -18,7 +18,7 @@ from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.progress import Progress
 from pdfjob_cli.terms import terms_option
 from pdfjob_documents.detect import prepare
-from pdfjob_documents.work import NO_OCR, Document, Doubt, Work
+from pdfjob_documents.work import Document, Doubt, Work
 
 #: A cluster tries these again, on another worker. Here they mean that the input is past a limit.
 _PAST_A_LIMIT = (Reason.TIMED_OUT, Reason.OUT_OF_MEMORY)
@@ -121,14 +121,12 @@ def check(pdf: Path, policy: Path | None, terms: Path | None, timeout: int) -> N
                 call = partial(
                     sandbox.call, function, work, returns=tuple[Doubt, ...], on_stage=progress.stage, timeout=timeout
                 )
-                return await with_ocr(sandbox, call, lambda doubts: doubts)
+                return await with_ocr(sandbox, call)
 
     doubts = asyncio.run(run())
     for doubt in doubts:
         place = f"page {doubt.page}" if doubt.page else "file"
         box = f" at {list(doubt.box)}" if any(doubt.box) else ""
         click.echo(f"{place}: {'found' if doubt.is_leak else 'not shown clean:'} {doubt.kind}{box}")
-    if unread := next((doubt for doubt in doubts if doubt.kind == NO_OCR), None):
-        click.echo(Problem(Reason.NO_OCR, page=unread.page).message, err=True)
     click.echo(f"{pdf}: {'not clean' if doubts else 'clean'}")
     sys.exit(Effect.REVIEW.exit_code if doubts else 0)

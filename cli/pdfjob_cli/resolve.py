@@ -48,6 +48,8 @@ def _check(job: PdfJob, action: str) -> None:
         raise click.ClickException(f"This review ({status.reason}) is settled with {options}.")
     if action == "Approve" and status.reason == Reason.LEAK_FOUND:
         raise click.ClickException("A found leak cannot be approved. Remove it with --regions, or --reject the job.")
+    if action == "Approve" and status.reason == Reason.NO_OCR:  # Only the first release sent such a job to review.
+        raise click.ClickException("Unread pages cannot be approved. `pdfjob retry` the job, or --reject it.")
 
 
 async def _duplicates(session: Session, job: PdfJob) -> list[PdfJob]:

@@ -87,12 +87,12 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
     async with offline.sandbox() as sandbox:
         work = replace(work_of(inputs, status.resolution), reply=await Submissions(store, job).reply())
         call = partial(sandbox.call, "pdfjob_documents.api:review", work, returns=Review, timeout=timeout)
-        result = await with_ocr(sandbox, call, lambda made: made.doubts)
+        result = await with_ocr(sandbox, call)
     _save(result, folder)
     click.echo(f"{name}: {status.message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")
     for line in dict.fromkeys(map(_line, result.doubts)):
         click.echo(line)
     click.echo(f"Then one of:\n  pdfjob resolve {name} --regions {folder / 'regions.yaml'}")
-    if status.reason != Reason.LEAK_FOUND:
+    if status.reason not in (Reason.LEAK_FOUND, Reason.NO_OCR):
         click.echo(f"  pdfjob resolve {name} --approve")
     click.echo(f"  pdfjob resolve {name} --reject")

@@ -78,7 +78,7 @@ class Reason(StrEnum):
     WRONG_SOURCES = "WrongSources", Effect.REJECT, "The job has {count} sources, and needs {expected}."
     UNKNOWN_PROFILE = "UnknownProfile", Effect.REJECT, "The profile cannot be used. Choose {choices}."
 
-    # Verification. A reviewer may approve NotShownClean and NoOCR, and never LeakFound.
+    # Verification. A reviewer may approve NotShownClean, and never LeakFound. NoOCR reaches no reviewer.
     NOT_SHOWN_CLEAN = (
         "NotShownClean",
         Effect.REVIEW,
@@ -86,9 +86,10 @@ class Reason(StrEnum):
     )
     NO_OCR = (
         "NoOCR",
-        Effect.REVIEW,
+        Effect.WAIT,
         "Page {page} must be read by OCR, and Tesseract's language data was not found. Install it (Debian: "
-        "tesseract-ocr-eng; conda: tesseract), or set TESSDATA_PREFIX to a folder that holds eng.traineddata.",
+        "tesseract-ocr-eng; conda: tesseract), or set TESSDATA_PREFIX to a folder that holds a .traineddata file for "
+        "each of PDFJOB_OCR_LANGUAGES.",
     )
     LEAK_FOUND = "LeakFound", Effect.REVIEW, "The verifier found {kind} {place}."
 

@@ -12,7 +12,7 @@ from pdfjob.phases import Phase
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.profile import Profile, is_archival
 from pdfjob_documents.detect import check_rules, read_terms
-from pdfjob_documents.work import NO_OCR, TEXT_MISSING, Candidate, Document, Doubt, Probe, Review, Verification, Work
+from pdfjob_documents.work import TEXT_MISSING, Candidate, Document, Doubt, Probe, Review, Verification, Work
 
 OnStage = Callable[[Phase], None]
 
@@ -64,7 +64,7 @@ def _problem(doubt: Doubt) -> Problem:
         return Problem(Reason.LEAK_FOUND, kind=doubt.kind, place=place)
     if doubt.kind == TEXT_MISSING:
         return Problem(Reason.TEXT_MISSING)
-    return Problem(Reason.NO_OCR if doubt.kind == NO_OCR else Reason.NOT_SHOWN_CLEAN, page=doubt.page, kind=doubt.kind)
+    return Problem(Reason.NOT_SHOWN_CLEAN, page=doubt.page, kind=doubt.kind)
 
 
 def _check(work: Work) -> None:

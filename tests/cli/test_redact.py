@@ -45,7 +45,7 @@ def test_each_file_apart_ends_with_the_worst_status_and_leaves_no_stale_result(f
     (folder / "out").mkdir()
     (folder / "out" / "scan.pdf").write_text("from an earlier run")
     result = run("redact empty.pdf scan.png in.pdf --out-dir out")
-    assert result.exit_code == 4
+    assert result.exit_code == 1
     assert [path.name for path in (folder / "out").iterdir()] == ["in.pdf"]
     assert "empty.pdf: EmptyFile" in result.stderr
     assert "TESSDATA_PREFIX" in result.stderr

@@ -21,7 +21,7 @@ from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers.attempt import Attempt
 from pdfjob_workers.heart import Heart
 from pdfjob_workers.reporter import LeaseLost, Reporter
-from pdfjob_workers.settings import CHILD_MEMORY_BYTES, Settings
+from pdfjob_workers.settings import Settings
 
 #: An assignment may be on its way when the drain begins.
 _LAST_CALL_SECONDS = 0.5
@@ -34,9 +34,7 @@ class Worker:
         store, keyring = Store.open(settings.store, namespace), Keyring(api, namespace, settings.key_secret)
         self._api, self._settings, self._tenant = api, settings, Tenant(namespace, api, store, keyring)
         self._heart, self._pool = Heart(api, settings), PoolSpec()
-        self._all = [
-            Sandbox(memory_bytes=CHILD_MEMORY_BYTES, landlock=settings.landlock) for _ in range(settings.slots)
-        ]
+        self._all = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
         # The child that was used last is the warmest.
         self._idle: asyncio.Queue[Sandbox] = asyncio.LifoQueue()
         self._leased: dict[tuple[str, int], asyncio.Task[None]] = {}

@@ -8,7 +8,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from pdfjob.providers.settings import Renderer
 from pdfjob.serving import PodSettings
 
-CHILD_MEMORY_BYTES = 2**30
+#: What a slot keeps resident at most, with every detector loaded.
+SLOT_MEMORY_BYTES = 1536 * 2**20
 
 
 class Mail(BaseSettings):
@@ -34,12 +35,12 @@ class Settings(PodSettings):
     pool: str = "default"
     key_secret: str = "pdfjob-keys"
     cpu_millis: int = 1000
-    memory_bytes: int = 2 * CHILD_MEMORY_BYTES
+    memory_bytes: int = 2 * SLOT_MEMORY_BYTES
     drain_seconds: float = 110
     mail: Mail = Field(default_factory=Mail)
     renderers: dict[str, Renderer] = Field(default_factory=dict)
 
     @property
     def slots(self) -> int:
-        """Two to a core, since a job also waits for the store and the API server, and one to a child's memory."""
-        return max(1, min(self.cpu_millis * 2 // 1000, self.memory_bytes // CHILD_MEMORY_BYTES))
+        """Two to a core, since a job also waits for the store and the API server, and one to each 1.5 GiB."""
+        return max(1, min(self.cpu_millis * 2 // 1000, self.memory_bytes // SLOT_MEMORY_BYTES))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.detect import Detector
 from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
@@ -34,7 +35,6 @@ from pdfjob_documents.read import outlines, rasterize
 from pdfjob_documents.read.rasterize import Scene
 from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.read.typefaces import Typefaces
-from pdfjob_documents.work import NO_OCR
 
 #: What OCR read, by the digest of the pixels.
 Memory = dict[bytes, passes.Reading]
@@ -69,8 +69,7 @@ class OcrScanner:
         for scene in self._scenes(layout):
             is_scan = scene.key is not None and overlap(scene.box, page) > 0.5 * box_area(page)
             if (reading := self._read(scene)) is None:
-                seen.doubts.append((NO_OCR, scene.box))
-                continue
+                raise Problem(Reason.NO_OCR, page=1)
             if doubt := self._doubt(scene, reading, is_scan):
                 seen.doubts.append((doubt, scene.box))
             for area, text in (each for passage in reading.passages for each in self._tolerant.areas(passage)):

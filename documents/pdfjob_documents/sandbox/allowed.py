@@ -18,7 +18,13 @@ FIXED_VARIABLES = {
     "RAYON_NUM_THREADS": "1",
     "OMP_THREAD_LIMIT": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "TOKENIZERS_PARALLELISM": "false",
     "MALLOC_ARENA_MAX": "1",
+    # The child has no network and no GPU, so libraries need not look for either.
+    "HF_HUB_OFFLINE": "1",
+    "OPENCV_OPENCL_RUNTIME": "disabled",
     "LC_ALL": "C.UTF-8",
     "TZ": "UTC",
 }

@@ -23,6 +23,11 @@ from pdfjob_documents.work import Document, Probe, Work
 T = TypeVar("T")
 OnStage = Callable[[Phase], object]
 
+#: The address space of a child that redacts. It stays under 1.5 GiB resident, but onnxruntime and OpenCV map several
+#: hundred MB that they never touch, and the limit counts those too.
+_PRODUCING_BYTES = 2 * 2**30
+#: Room in that for the OCR, face and name models, which take about 600 MB and stay loaded.
+_MODEL_BYTES = 768 * 2**20
 _START_SECONDS = 120
 # What a child may claim. Each stage renews the time limit, so their number is limited too.
 _STAGES = (Phase.RENDERING, Phase.REDACTING, Phase.VERIFYING)
@@ -35,15 +40,22 @@ _Name = Annotated[str, Field(pattern=r"^[-\w./<> ]{1,120}$")]
 class Sandbox:
     """Serves one tenant: what a hostile document does to the child can touch the documents that follow it."""
 
-    def __init__(self, *, memory_bytes: int = 2**30, landlock: bool = True) -> None:
+    def __init__(self, *, memory_bytes: int = 2**30, model_bytes: int = 0, landlock: bool = True) -> None:
+        """Limit the child to `memory_bytes` of address space, of which it may keep `model_bytes` between calls."""
         #: Told the page that a stage has reached, and the number of pages.
         self.on_page: Callable[[int, int], object] | None = None
         self._memory_bytes = memory_bytes
+        self._model_bytes = model_bytes
         self._landlock = landlock
         self._preload: tuple[str, ...] = ()
         self._keep_warm = False
         self._process: Process | None = None
         self._turn = asyncio.Lock()
+
+    @classmethod
+    def for_producing(cls, *, landlock: bool = True) -> Self:
+        """Make a sandbox with room for every detector. The default one is enough for a probe."""
+        return cls(memory_bytes=_PRODUCING_BYTES, model_bytes=_MODEL_BYTES, landlock=landlock)
 
     async def __aenter__(self) -> Self:
         return self
@@ -90,7 +102,7 @@ class Sandbox:
                     process.ready = True
                 call = Call(function, arguments, on_stage is not None)
                 outcome = await self._converse(process, call, returns, on_stage, timeout)
-                reusable = not process.is_worn()
+                reusable = not process.is_worn(self._model_bytes)
             except EOFError:
                 raise Problem(Reason.CHILD_CRASHED, cause=_cause(await self._retire())) from None
             finally:

@@ -40,19 +40,24 @@ class Process:
     def is_alive(self) -> bool:
         return self._popen.poll() is None
 
-    def is_worn(self) -> bool:
-        """Whether to replace it after this call, so that no job pays for what earlier ones left behind."""
+    def is_worn(self, model_bytes: int) -> bool:
+        """Say whether to replace it after this call, so that no job pays for what earlier ones left behind.
+
+        Any call may be the first to load a model, which a new child would only load again. So `model_bytes` of growth
+        are free.
+        """
         try:
             pages = Path(f"/proc/{self._popen.pid}/statm").read_bytes().split()
         except OSError:
             return True
         reserved, resident = (int(count) * os.sysconf("SC_PAGE_SIZE") for count in pages[:2])
-        # Growth counts from the end of the first call, which loads fonts and models that a new child would need too.
+        # Growth counts from the end of the first call, which loads fonts and modules that a new child would need too.
         self._first_resident = self._first_resident or resident
         return (
             self._calls >= _MAX_CALLS
-            or resident - self._first_resident > self._memory_bytes / 8
-            or reserved > self._memory_bytes * 3 / 4
+            or resident - self._first_resident > model_bytes + self._memory_bytes / 8
+            # The next job must find a quarter of what the models leave.
+            or self._memory_bytes - reserved < (self._memory_bytes - model_bytes) / 4
             or not self._scratch.is_empty()
         )
 

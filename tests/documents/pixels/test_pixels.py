@@ -193,8 +193,9 @@ def test_a_policy_can_have_scans_reviewed():
 
 
 @pytest.mark.parametrize("case", ["grey", "outlines", "no_map"])
-def test_without_language_data_nothing_passes_unseen(case, no_ocr):
-    assert refusal(work((PIXELS | SHAPES)[case](Doc()))) == Reason.NO_OCR
+@pytest.mark.parametrize("approved", [False, True])
+def test_without_language_data_nothing_passes_unseen(case, approved, no_ocr):
+    assert refusal(work((PIXELS | SHAPES)[case](Doc()), approved=approved)) == Reason.NO_OCR
 
 
 @pytest.mark.parametrize("font", ["Libertinus Serif", "New Computer Modern", "DejaVu Sans Mono"])

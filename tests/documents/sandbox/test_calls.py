@@ -13,7 +13,7 @@ import pytest
 from pdfjob.phases import Phase
 from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob.resources.policy import DEFAULT_RULES
-from pdfjob_documents.sandbox import process, wire
+from pdfjob_documents.sandbox import Sandbox, process, wire
 from pdfjob_documents.sandbox.wire import Kind
 from pdfjob_documents.work import Document, Finding, Probe, Template, Verification, Work
 
@@ -134,6 +134,12 @@ async def test_a_child_is_replaced_when_it_has_grown_or_served_long(call, monkey
     monkeypatch.setattr(process, "_MAX_CALLS", 2)
     second, same, third = [await call("os:getpid") for _ in range(3)]
     assert first != second == same != third
+
+
+async def test_a_child_is_kept_when_a_later_call_loads_its_models(call):
+    async with Sandbox(memory_bytes=2**29, model_bytes=192 * 2**20) as sandbox:
+        pids = [await call("grow", mebibytes * 2**20, box=sandbox) for mebibytes in (0, 100, 90, 0, 100, 0)]
+    assert pids[0] == pids[4] != pids[5]
 
 
 async def test_the_childs_cpu_time_is_accounted_to_the_parent(sandbox, call):
