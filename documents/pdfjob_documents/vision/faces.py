@@ -1,8 +1,8 @@
 """Finds faces in a picture, whichever way up they are.
 
 A quick search of the whole picture, at several sizes and in four directions, proposes candidates. Each is then cut
-out, turned upright and shown to the network at the size that it knows best. Only that close look gives the score: a
-face scores higher there than in the search, and a logo or a stain scores lower.
+out, turned upright and looked at closely, and a second network gives the score. A sure face is also looked for again
+nearby, because many ID cards repeat it as a faint ghost portrait.
 """
 
 import math
@@ -13,88 +13,126 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdfjob_documents.pdf import geometry
-from pdfjob_documents.pdf.geometry import Matrix
-from pdfjob_documents.vision import Figure, blazeface
-from pdfjob_documents.vision.blazeface import Detection
-from pdfjob_documents.vision.face_model import fetch
+from pdfjob_documents.vision import Figure, face_networks
+from pdfjob_documents.vision.face_models import fetch
+from pdfjob_documents.vision.face_networks import BLAZEFACE_SIDE, Detection, Networks
+from pdfjob_documents.vision.ghosts import find_ghost
 from pdfjob_documents.vision.pixels import Picture, cut_out, shrink
 
 __all__ = ["fetch", "find_faces"]
 
 #: In fewer pixels than this, nobody can be recognised.
-_MIN_FACE_PIXELS = 20
-#: The longer side of the finest search. The portrait of an ID card on an A4 scan is 24 pixels wide at this size.
+_MIN_FACE_PIXELS = 16
+#: The longer side of the finest search. A face that is 4% of that side is still found: an ID card's on A4 is 5%.
 _SEARCH_SIDE = 480
+#: The largest face that the search finds at one size. Smaller sizes are searched while a larger face could fit.
+_LARGEST_FACE_PIXELS = 96
 #: The search only proposes, so it takes faint candidates too.
-_MIN_CANDIDATE_SCORE = 0.25
-#: Bounds the time that a picture full of face-like shapes can take.
-_MAX_FAINT_CANDIDATES = 12
-_FAINT_SCORE = 0.5
-#: The side of a close look, in widths of the face.
-_CLOSE_LOOK_SPAN = 2.4
-_MIN_SCORE = 0.7
-#: The head from hairline to chin and from ear to ear, in sides of the network's square and from its centre.
+_MIN_CANDIDATE_SCORE = 0.35
+#: Bounds the time that a picture full of face-like shapes takes. Real faces come first, and do not count.
+_MAX_FALSE_CANDIDATES = 10
+
+#: What BlazeFace sees in a close look, in the face's own axes, and the score that it must give there.
+_SURROUNDINGS = (-1.2, -1.2, 1.2, 1.2)
+_MIN_CLOSE_SCORE = 0.6
+#: What Face Mesh sees: the face with the margin of a quarter that it was trained with.
+_FACE_WITH_MARGIN = (-0.75, -0.75, 0.75, 0.75)
+#: Face Mesh gives log-odds of 6 to 30 for portraits, and at most 2 for anything else on a document.
+_EVEN_LOG_ODDS = 4.0
+_LOG_ODDS_SPREAD = 2.5
+_MIN_SCORE = 0.35
+#: A face with this score is not looked at again.
+_SURE_SCORE = 0.75
+#: A candidate this strong gets a second, blurred look: the dots of a fax or a halftone hide a face from both networks.
+_STRONG_CANDIDATE_SCORE = 0.6
+_BLUR_IN_FACE_WIDTHS = 0.02
+
+#: A picture with more faces than this is a group, not a few ID cards, and the search for each one's ghost takes time.
+_MAX_CARDS = 4
+#: The head from hairline to chin and from ear to ear, in the face's own axes.
 _HEAD = (-0.56, -0.86, 0.56, 0.58)
 
 
 def find_faces(rgb: NDArray[np.uint8], models: Path) -> list[Figure]:
     """Find the faces in a picture. Each figure follows the tilt of its head."""
-    network = blazeface.load(models)
+    networks = face_networks.load(models)
     if min(rgb.shape[:2]) < _MIN_FACE_PIXELS:
         return []
-    faces: list[Detection] = []
-    for candidate in _search(network, rgb):
-        if any(candidate.is_near(face) for face in faces):
-            continue
-        face = _confirm(network, rgb, candidate)
-        if face and face.score >= _MIN_SCORE and not any(face.is_near(other) for other in faces):
-            faces.append(face)
-    return [Figure(geometry.multiply(geometry.onto(_HEAD), _frame(face)), face.score) for face in faces]
+    faces = _confirm_all(networks, rgb, _search(networks, rgb))
+    for face in faces[:_MAX_CARDS]:
+        ghost = find_ghost(rgb, face) if face.score >= _SURE_SCORE else None
+        if ghost and not any(ghost.is_near(other) for other in faces):
+            faces.append(ghost)
+    return [Figure(face.place(_HEAD), face.score) for face in faces]
 
 
-def _search(network: cv2.dnn.Net, rgb: Picture) -> list[Detection]:
+def _search(networks: Networks, rgb: Picture) -> list[Detection]:
     """Propose candidates, the best first."""
     candidates = []
     level = shrink(rgb, _SEARCH_SIDE)
     while True:
         height, width = level.shape[:2]
+        enlarge = geometry.scaling(max(rgb.shape[:2]) / max(height, width))
         for quarters, origin in enumerate([(0, 0), (width, 0), (width, height), (0, height)]):
-            to_level = (*geometry.turning(quarters * math.pi / 2)[:4], *origin)
-            to_picture = geometry.multiply(to_level, geometry.scaling(max(rgb.shape[:2]) / max(height, width)))
             turned = np.ascontiguousarray(np.rot90(level, quarters))
-            candidates += [_move(face, to_picture) for face in blazeface.detect(network, turned, _MIN_CANDIDATE_SCORE)]
-        if min(height, width) <= blazeface.TRAINED_SIDE * 0.75:
-            break
+            turn_back = (*geometry.turning(quarters * math.pi / 2)[:4], *origin)
+            to_picture = geometry.multiply(turn_back, enlarge)
+            candidates += [face.transform(to_picture) for face in networks.detect(turned, _MIN_CANDIDATE_SCORE)]
+        if min(height, width) <= _LARGEST_FACE_PIXELS:
+            return sorted(candidates, key=lambda face: -face.score)
         level = shrink(level, max(height, width) // 2)
-    candidates.sort(key=lambda face: -face.score)
-    strong = sum(face.score >= _FAINT_SCORE for face in candidates)
-    return candidates[: strong + _MAX_FAINT_CANDIDATES]
 
 
-def _confirm(network: cv2.dnn.Net, rgb: Picture, candidate: Detection) -> Detection | None:
-    """Look closely twice: the first look corrects the candidate's place, size and tilt."""
-    first = _look_closely(network, rgb, candidate)
-    return first and _look_closely(network, rgb, first)
+def _confirm_all(networks: Networks, rgb: Picture, candidates: list[Detection]) -> list[Detection]:
+    """Keep the best sighting of each real face."""
+    sightings: list[Detection] = []
+    false_candidates = 0
+    for candidate in candidates:
+        if any(face.score >= _SURE_SCORE and face.is_near(candidate) for face in sightings):
+            continue
+        face = _confirm(networks, rgb, candidate, blur=0)
+        if face is None and candidate.score >= _STRONG_CANDIDATE_SCORE:
+            face = _confirm(networks, rgb, candidate, blur=_BLUR_IN_FACE_WIDTHS)
+        if face is None:
+            false_candidates += 1
+        else:
+            sightings.append(face)
+        if false_candidates == _MAX_FALSE_CANDIDATES:
+            break
+
+    faces: list[Detection] = []
+    for face in sorted(sightings, key=lambda face: -face.score):
+        if not any(face.is_near(better) for better in faces):
+            faces.append(face)
+    return faces
 
 
-def _look_closely(network: cv2.dnn.Net, rgb: Picture, face: Detection) -> Detection | None:
-    half, side = _CLOSE_LOOK_SPAN / 2, blazeface.TRAINED_SIDE
-    surroundings = geometry.multiply(geometry.onto((-half, -half, half, half)), _frame(face))
-    to_picture = geometry.multiply(geometry.scaling(1 / side), surroundings)
-    for seen in blazeface.detect(network, cut_out(rgb, surroundings, side, side), _MIN_CANDIDATE_SCORE):
-        moved = _move(seen, to_picture)
+def _confirm(networks: Networks, rgb: Picture, candidate: Detection, blur: float) -> Detection | None:
+    """Score a candidate, after two close looks have corrected its place, size and tilt."""
+    first = _look_closely(networks, rgb, candidate, blur)
+    face = _look_closely(networks, rgb, first, blur) if first else None
+    if face is None or face.score < _MIN_CLOSE_SCORE or face.side < _MIN_FACE_PIXELS:
+        return None
+    log_odds = networks.judge(_cut_out_face(rgb, face, _FACE_WITH_MARGIN, blur))
+    score = 1 / (1 + math.exp((_EVEN_LOG_ODDS - log_odds) / _LOG_ODDS_SPREAD))
+    return face._replace(score=score) if score >= _MIN_SCORE else None
+
+
+def _look_closely(networks: Networks, rgb: Picture, face: Detection, blur: float) -> Detection | None:
+    """Find a face again, upright and at the size that BlazeFace knows best."""
+    to_picture = geometry.multiply(geometry.scaling(1 / BLAZEFACE_SIDE), face.place(_SURROUNDINGS))
+    for seen in networks.detect(_cut_out_face(rgb, face, _SURROUNDINGS, blur), _MIN_CANDIDATE_SCORE):
+        moved = seen.transform(to_picture)
         if moved.is_near(face):
             return moved
     return None
 
 
-def _frame(face: Detection) -> Matrix:
-    """Give the matrix from the face's own axes, in which it is upright and one unit wide, to the picture."""
-    across, down = face.side * math.cos(face.roll), face.side * math.sin(face.roll)
-    return across, down, -down, across, face.x, face.y
-
-
-def _move(face: Detection, matrix: Matrix) -> Detection:
-    """Apply a matrix that turns, scales and shifts."""
-    across, down, _, _, x, y = geometry.multiply(_frame(face), matrix)
-    return Detection(x, y, math.hypot(across, down), math.atan2(down, across), face.score)
+def _cut_out_face(rgb: Picture, face: Detection, square: geometry.Box, blur: float) -> Picture:
+    """Cut out a square around a face, upright and at full contrast. `blur` is in widths of the face."""
+    crop = cut_out(rgb, face.place(square), BLAZEFACE_SIDE, BLAZEFACE_SIDE)
+    if blur:
+        face_pixels = BLAZEFACE_SIDE / (square[2] - square[0])
+        cv2.GaussianBlur(crop, (0, 0), blur * face_pixels, dst=crop)
+    cv2.normalize(crop, crop, 0, 255, cv2.NORM_MINMAX)
+    return crop
