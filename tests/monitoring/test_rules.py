@@ -1,5 +1,6 @@
 """The alerts under `promtool test rules`. A story says what an operator exports at each minute `t`."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 
@@ -286,6 +287,16 @@ def test_what_fires_and_when(story, tmp_path):
 
 def test_each_alert_has_a_story():
     assert {alert for story in STORIES.values() for alert in story.fires} == set(SEVERITIES)
+
+
+def test_a_rule_reads_only_what_its_own_group_has_already_recorded():
+    """Groups run in no order, in Prometheus as in promtool."""
+    for group in GROUPS:
+        recorded = set()
+        for rule in group["rules"]:
+            recorded.add(rule.get("record") or rule["alert"])
+            text = " ".join([rule["expr"], *rule.get("annotations", {}).values()])
+            assert {*re.findall(r"pdfjob:\w+:\w+", text), *re.findall(r'alertname="(\w+)"', text)} <= recorded, rule
 
 
 def test_only_four_alerts_page():

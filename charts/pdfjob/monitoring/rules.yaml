@@ -3,8 +3,11 @@
 #
 # A page must outlast a restart of the operator. So while no operator is scraped, each keeps its last state: it
 # reads its own earlier result, from a recorded series or from ALERTS.
+#
+# All rules are in one group, and each follows those whose results it reads. Prometheus evaluates a group's rules in
+# order, but groups in no order: across two, a rule reads a result that is an interval late, or at first none.
 groups:
-  - name: pdfjob.pages
+  - name: pdfjob
     rules:
       - record: pdfjob:runbooks:info
         expr: |
@@ -138,9 +141,7 @@ groups:
           description: 'The operator serves the runbooks. If the link does not open, run: pdfjob runbook PdfJobOperatorAbsent'
           runbook_url: '{{ query "pdfjob:runbooks:info" | first | label "runbooks" }}/PdfJobOperatorAbsent.md'
 
-  # `last_over_time` carries a ticket across a restart of the operator.
-  - name: pdfjob.tickets
-    rules:
+      # The rest are tickets. `last_over_time` carries one across a restart of the operator.
       - alert: PdfJobPoolAtMaximum
         expr: |
           max by (namespace, pool) (last_over_time(pdfjob_pool_replicas[2m]) >= last_over_time(pdfjob_pool_max_replicas[2m]))
