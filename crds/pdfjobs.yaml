@@ -494,6 +494,20 @@ spec:
                 default: 0
                 description: How often the job was given to a worker, for a poll too.
                 type: integer
+              blocked:
+                description: Set while every attempt meets a lack in the installation, or a fault in pdfjob. Such a job pages.
+                properties:
+                  reason:
+                    description: Why the last attempt could not do the job.
+                    type: string
+                  since:
+                    description: When the first of these attempts in a row ended.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - since
+                type: object
               cleanup:
                 description: 'The temporary inputs: still needed, deleted, kept for a retry or review, or kept by a legal
                   hold.'
@@ -949,6 +963,18 @@ spec:
                 description: When the deadline started to run; absent while the job is suspended.
                 format: date-time
                 type: string
+              transform:
+                description: What the work ID counts beside the job's inputs. Only a worker with the same makes the PDF.
+                properties:
+                  ocrLanguages:
+                    description: Tesseract's languages, as PDFJOB_OCR_LANGUAGES has them. Version 1 did not count them.
+                    type: string
+                  version:
+                    description: Raised by each release that makes other bytes of the same work.
+                    type: integer
+                required:
+                - version
+                type: object
               workID:
                 description: The digest of everything that decides the output. Jobs that share it share one artifact.
                 type: string

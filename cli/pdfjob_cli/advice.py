@@ -37,6 +37,8 @@ _BY_REASON: dict[str | None, tuple[str, str]] = {
     Reason.MODEL_UNAVAILABLE: ("the workers to get the model", _WORKER_LOGS),
     Reason.NO_OCR: ("workers that have Tesseract's language data", _WORKERS),
     Reason.NO_HTML_ENGINE: ("workers that can lay out HTML", _WORKERS),
+    Reason.WORKER_MISMATCH: ("workers with the operator's release and OCR languages", _WORKERS),
+    Reason.INTERNAL_ERROR: ("a fix to pdfjob; the log has the stack frames", _WORKER_LOGS),
     Reason.NO_LANDLOCK: ("a node with Landlock", _WORKERS),
     Reason.PROVIDER_THROTTLED: ("the remote renderer to take requests again", _WORKER_LOGS),
     Reason.PROVIDER_UNAVAILABLE: ("the remote renderer to be usable again", _WORKER_LOGS),
@@ -81,6 +83,8 @@ def _choose(job: PdfJob, pool: PdfWorkerPool | None, now: datetime) -> tuple[str
         return "the worker {holder}", "kubectl logs {holder} -n {namespace} --tail=50"
     if status.phase is Phase.NEEDS_REVIEW and status.reason == Reason.NO_OCR:  # The first release left it there.
         return "workers that have Tesseract's language data, and a retry", _RETRY
+    if status.reason == Reason.INTERNAL_ERROR and status.phase in (Phase.RECEIVED, Phase.RECORDING):
+        return _BY_REASON[status.reason][0], _OPERATOR_LOG
     if status.reason in _BY_REASON:
         return _BY_REASON[status.reason]
     if status.phase is Phase.QUEUED and status.next_attempt_at and status.next_attempt_at > now:

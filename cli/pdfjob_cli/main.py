@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from pdfjob.reasons import Problem
+from pdfjob.stacks import as_problem
+from pdfjob_cli.problems import echo_problem
 
 # name: (where it lives in pdfjob_cli, what it does)
 COMMANDS = {
@@ -55,14 +56,15 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except Problem as problem:
-            click.echo(f"{problem.reason}: {problem.message}", err=True)
-            ctx.exit(problem.reason.effect.exit_code)
-        except BrokenPipeError:
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError, EOFError):
             raise
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}") from error
+        except Exception as error:
+            problem = as_problem(error)
+            echo_problem(problem)
+            ctx.exit(problem.reason.effect.exit_code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -15,6 +15,7 @@ from pdfjob.resources.policy import Rules
 from pdfjob_cli import offline
 from pdfjob_cli.ocr_data import with_ocr
 from pdfjob_cli.policy_file import load_rules
+from pdfjob_cli.problems import echo_problem
 from pdfjob_cli.progress import Progress
 from pdfjob_cli.terms import terms_option
 from pdfjob_documents.detect import prepare
@@ -89,7 +90,7 @@ async def _redact_all(
                     document = await with_ocr(sandbox, partial(sandbox.produce, work, progress.stage, timeout=timeout))
             except Problem as problem:
                 where = f"{paths[0]}: " if len(jobs) > 1 else ""
-                click.echo(f"{where}{problem.reason}: {problem.message}", err=True)
+                echo_problem(problem, where)
                 outcomes.append(problem)
                 continue
             offline.write(target, document.pdf)

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import AwareDatetime
 
 from pdfjob.keys import PrivateKeys, Trust
+from pdfjob.looked_for import LookedFor
 from pdfjob.model import Model, canonical
 from pdfjob.reasons import Problem, Reason
 
@@ -45,6 +46,9 @@ class Predicate(Model):
     """Keyed: evidence leaves the cluster, and a plain digest would let its reader test a guess at a redacted field."""
     policy_version: str
     transform_version: int
+    ocr_languages: str | None = None
+    looked_for: LookedFor | None = None
+    """Absent from the first release's evidence."""
     verifier: Verifier
     review: Review | None = None
     size: int

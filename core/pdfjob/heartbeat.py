@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import AwareDatetime
 
 from pdfjob.model import Model
+from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.meta import GROUP, POOL_LABEL
 
 _SLOTS, _DRAINING = f"{GROUP}/slots", f"{GROUP}/draining"
@@ -26,13 +27,18 @@ class Heartbeat(Model):
     """The lease period that the worker is pacing itself by."""
     booted: AwareDatetime
     renewed: AwareDatetime
+    transform: Transform = FIRST_TRANSFORM
 
     def lease(self) -> dict[str, Any]:
         return {
             "metadata": {
                 "name": self.holder,
                 "labels": {POOL_LABEL: self.pool},
-                "annotations": {_SLOTS: str(self.slots), _DRAINING: str(self.draining).lower()},
+                "annotations": {
+                    _SLOTS: str(self.slots),
+                    _DRAINING: str(self.draining).lower(),
+                    **self.transform.annotations(),
+                },
             },
             "spec": {
                 "holderIdentity": f"{self.holder}/{self.nonce}",
@@ -58,6 +64,7 @@ class Heartbeat(Model):
                 seconds=spec["leaseDurationSeconds"],
                 booted=spec["acquireTime"],
                 renewed=spec["renewTime"],
+                transform=Transform.from_annotations(metadata["annotations"]),
             )
         except (KeyError, ValueError):
             return None

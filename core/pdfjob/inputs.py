@@ -8,6 +8,7 @@ from pdfjob.addresses import parse_address
 from pdfjob.keys import PrivateKeys
 from pdfjob.model import canonical
 from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.job import Transform
 from pdfjob.resources.policy import Rules
 
 MAX_TERMS_BYTES = 4 * 2**20
@@ -49,8 +50,8 @@ class Inputs:
     def source_digests(self) -> tuple[str, ...]:
         return self.digests or tuple(map(_sha256, self.sources))
 
-    def work_id(self, transform_version: int, keys: PrivateKeys) -> str:
-        """Keyed as a whole, because it stands in the evidence beside all its other ingredients."""
+    def work_id(self, transform: Transform, keys: PrivateKeys) -> str:
+        """Name the work. Keyed as a whole, because it stands in the evidence beside all its other ingredients."""
         lines = (line.strip() for line in self.terms.removeprefix(b"\xef\xbb\xbf").splitlines())
         terms = b"\n".join(sorted(set(filter(None, lines))))
         ingredients = {
@@ -61,8 +62,10 @@ class Inputs:
             "template": self.builtin or {name: _sha256(data) for name, data in self.template_files.items()},
             "policy": self.rules.version,
             "profile": self.profile,
-            "transform": transform_version,
+            "transform": transform.version,
         }
+        if transform.ocr_languages:  # Left out for version 1, whose IDs must stay as they were.
+            ingredients["ocr"] = transform.ocr_languages
         return keys.keyed("work", canonical(ingredients))
 
     def delivery_key(self, idempotency_key: str | None, keys: PrivateKeys) -> str | None:

@@ -1,27 +1,24 @@
-"""JSON logs. An exception is logged by its type and place, never by its text, which may quote a document."""
+"""JSON logs. An exception is logged by its type and stack frames, never by its text, which may quote a document."""
 
 import logging
 import sys
-import traceback
-from pathlib import Path
 from typing import Any
 
 import structlog
 from structlog.typing import EventDict
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import PdfJob
+from pdfjob.stacks import as_problem
 
 log = structlog.get_logger()
 
 
-def as_problem(error: BaseException) -> Problem:
-    if isinstance(error, Problem):
-        return error
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next((each for each in reversed(frames) if "pdfjob" in each.filename), None)
-    where = f"{Path(frame.filename).name}:{frame.lineno}" if frame else "a library"
-    return Problem(Reason.INTERNAL_ERROR, error=type(error).__name__, location=where)
+def describe(error: BaseException) -> dict[str, Any]:
+    """Give the fields that log an exception: its message, and its stack frames if the fault is our own."""
+    problem = as_problem(error)
+    if problem.stack:
+        return {"error": problem.message, "frames": list(problem.stack)}
+    return {"error": problem.message}
 
 
 def about(job: PdfJob) -> dict[str, Any]:
@@ -41,7 +38,7 @@ def about(job: PdfJob) -> dict[str, Any]:
 
 def _without_exception_text(_logger: object, _level: str, event: EventDict) -> EventDict:
     if (raised := event.pop("exc_info", None)) and isinstance(raised, tuple) and raised[1]:
-        event["error"] = as_problem(raised[1]).message
+        event.update(describe(raised[1]))
     return event
 
 

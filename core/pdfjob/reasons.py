@@ -143,7 +143,11 @@ class Reason(StrEnum):
 
     # The sandbox
     CHILD_CRASHED = "ChildCrashed", Effect.RETRY, "The process that handled the document crashed ({cause})."
-    INTERNAL_ERROR = "InternalError", Effect.RETRY, "pdfjob raised {error} at {location}. Please report it."
+    INTERNAL_ERROR = (
+        "InternalError",
+        Effect.WAIT,
+        "pdfjob raised {error} at {location}. The fault is pdfjob's, not the document's. Please report it.",
+    )
     OUT_OF_MEMORY = (
         "OutOfMemory",
         Effect.RETRY,
@@ -180,6 +184,12 @@ class Reason(StrEnum):
 
     # The control loop
     WAITING_FOR_WORKER = "WaitingForWorker", Effect.WAIT, "The job waits for a free worker."
+    WORKER_MISMATCH = (
+        "WorkerMismatch",
+        Effect.WAIT,
+        "The job needs {needed}, and the worker has {found}. Give the operator and the workers the same image and "
+        "the same PDFJOB_OCR_LANGUAGES.",
+    )
     DISPATCH_PAUSED = "DispatchPaused", Effect.WAIT, "The pool's dispatch is paused."
     SUSPENDED = "Suspended", Effect.WAIT, "The job is suspended. Set spec.suspend to false to go on."
     ASSIGNED = "Assigned", Effect.WAIT, "The worker {holder} has the job."
@@ -238,8 +248,25 @@ class Reason(StrEnum):
     )
 
 
+#: A worker gives the job back with these at every attempt, until someone mends the installation or pdfjob itself.
+#: PdfJobStalled names them too.
+BLOCKING = frozenset(
+    {
+        Reason.NO_OCR,
+        Reason.MODEL_UNAVAILABLE,
+        Reason.NO_HTML_ENGINE,
+        Reason.NO_LANDLOCK,
+        Reason.WORKER_MISMATCH,
+        Reason.INTERNAL_ERROR,
+    }
+)
+
+
 class Problem(Exception):
     """A reason with its facts. The message is safe to show and to log."""
+
+    #: For an `InternalError`: file, line and function of each frame, outermost first.
+    stack: tuple[str, ...] = ()
 
     def __init__(self, reason: Reason, /, **facts: str | int) -> None:
         self.reason = reason

@@ -44,7 +44,7 @@ def run(settings: type[S], program: Callable[[S], Coroutine[Any, Any, None]]) ->
     try:
         asyncio.run(program(chosen))
     except* Exception as group:
-        log.error("stopped", errors=[logs.as_problem(error).message for error in group.exceptions])
+        log.error("stopped", errors=[logs.describe(error) for error in group.exceptions])
         sys.exit(1)
 
 

@@ -1,9 +1,21 @@
 """A job's inputs as the pipeline takes them. The recipient stays outside the sandbox."""
 
+import codecs
+import os
+
 from pdfjob.inputs import Inputs
-from pdfjob.resources.job import Resolution
+from pdfjob.looked_for import LookedFor
+from pdfjob.resources.job import Resolution, Transform
 from pdfjob.resources.profile import is_archival
-from pdfjob_documents.work import Template, Work
+from pdfjob_documents.work import TRANSFORM_VERSION, Template, Work
+
+
+def current_transform() -> Transform:
+    """Say what this process's release and configuration add to a work ID.
+
+    The languages keep their order, since Tesseract prefers the first.
+    """
+    return Transform(version=TRANSFORM_VERSION, ocr_languages=os.environ.get("PDFJOB_OCR_LANGUAGES") or "eng")
 
 
 def work_of(inputs: Inputs, resolution: Resolution | None = None) -> Work:
@@ -16,6 +28,18 @@ def work_of(inputs: Inputs, resolution: Resolution | None = None) -> Work:
         profile=inputs.profile,
         regions=(resolution and resolution.regions) or (),
         approved=resolution is not None and resolution.action == "Approve",
+    )
+
+
+def list_looked_for(work: Work) -> LookedFor:
+    """List what the work asks to have removed."""
+    rules = work.rules
+    return LookedFor(
+        detectors=tuple(dict.fromkeys(rules.detectors)),
+        patterns=tuple(dict.fromkeys(pattern.name for pattern in rules.patterns)),
+        terms=bool(work.terms.removeprefix(codecs.BOM_UTF8).strip()),
+        regions=bool(rules.regions or work.regions),
+        fields=bool(work.template and rules.fields.redact),
     )
 
 

@@ -51,6 +51,7 @@ class Cause(StrEnum):
 
 #: Where a reason's effect on a job is not the right answer to a request.
 _STATUS_OF = {
+    Reason.INTERNAL_ERROR: 500,
     **dict.fromkeys((Reason.WITHDRAWN, Reason.KEY_REVOKED, Reason.POLICY_REVOKED), 410),
     **dict.fromkeys((Reason.TOO_LARGE, Reason.INPUT_TOO_LARGE), 413),
 }
@@ -71,6 +72,9 @@ class ProblemDetails(Model):
 
 
 class Refusal(Exception):
+    #: The frames of an `InternalError`. They are logged, and never sent to the caller.
+    stack: tuple[str, ...] = ()
+
     def __init__(
         self,
         status: int,
@@ -95,7 +99,9 @@ class Refusal(Exception):
         if isinstance(problem, Refused) and problem.status == 422:
             status = 422
         headers = {"Retry-After": str(_OUTAGE_RETRY_SECONDS)} if status == 503 else {}
-        return cls(status, problem.reason, problem.message, headers=headers)
+        refusal = cls(status, problem.reason, problem.message, headers=headers)
+        refusal.stack = problem.stack
+        return refusal
 
     @classmethod
     def of_outcome(cls, job: JobState) -> Self:

@@ -13,7 +13,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pdfjob import tracing
-from pdfjob.logs import about, as_problem, log
+from pdfjob.logs import about, log
+from pdfjob.stacks import as_problem
 from pdfjob_gateway.refusals import Cause, Refusal
 
 #: The routes that join their job's trace, and as what.
@@ -73,6 +74,8 @@ class Reporting:
         if job and route in _SPANS:
             began, caller = datetime.now(UTC) - timedelta(seconds=seconds), Headers(scope=scope).get("traceparent")
             tracing.span(job, _SPANS[route], began, traceparent=caller, error=reason or None)
+        if refusal and refusal.stack:
+            facts["frames"] = list(refusal.stack)
         if refusal and status >= 500:
             log.warning("request", error=refusal.detail, **facts)
         else:

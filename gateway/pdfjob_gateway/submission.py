@@ -14,13 +14,13 @@ from pdfjob.inputs import Inputs, check_domain, read_recipient
 from pdfjob.keys import PrivateKeys, Trust
 from pdfjob.model import canonical
 from pdfjob.reasons import Problem, Reason
-from pdfjob.record import artifacts, inbox, marks
+from pdfjob.record import artifacts, inbox, marks, works
 from pdfjob.record.ledger import Ledger
-from pdfjob.resources.job import BUILTIN_TEMPLATES, PdfJob
+from pdfjob.resources.job import BUILTIN_TEMPLATES, PdfJob, Transform
 from pdfjob.resources.meta import GROUP
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.store import Chunks
-from pdfjob_documents.work import TRANSFORM_VERSION
+from pdfjob_documents.jobs import current_transform
 from pdfjob_gateway.form import Form
 from pdfjob_gateway.refusals import Cause, Refusal
 from pdfjob_gateway.view import View
@@ -84,7 +84,7 @@ class Submission:
             recipient=recipient,
         )
         keys, trust = await view.keys()
-        identities = inputs.work_id(TRANSFORM_VERSION, keys), inputs.delivery_key(fields.idempotency_key, keys)
+        identities = inputs.work_id(current_transform(), keys), inputs.delivery_key(fields.idempotency_key, keys)
         return cls(view, form, pool.metadata.name, inputs, keys, trust, *identities)
 
     async def finished(self) -> tuple[Evidence, bytes] | None:
@@ -105,17 +105,34 @@ class Submission:
         store, fields = self.view.tenant.store, self.form.fields
         if await marks.policy_is_revoked(store, version := self.inputs.rules.version):
             raise Problem(Reason.POLICY_REVOKED, version=version[:12])
-        edition = await artifacts.current_edition(store, fields.subject, self.work_id)
-        # With the priority, or an agent's request would wait as the bulk export's job.
-        request = [self.work_id, edition, self.delivery_key, self.pool, fields.priority]
-        digest = self.keys.keyed("request", canonical(request))
+        if await works.find_erased(store, self.inputs, self.keys):
+            raise Problem(Reason.WITHDRAWN)
+        digest = await self._digest(self.work_id)
         for name in [fields.name] if fields.name else [f"job-{digest[:20]}{suffix}" for suffix in _SUFFIXES]:
             job = await self._ensured(name, digest)
-            if (job.metadata.annotations or {}).get(_REQUEST_ANNOTATION) != digest:
+            if not await self._stands_for_request(job, digest):
                 raise Refusal.because(Cause.NAME_TAKEN, name=name)
             if job.status.work_id in (None, self.work_id):
                 break
         return job
+
+    async def _digest(self, work_id: str) -> str:
+        """Name the request, given its work's ID."""
+        fields = self.form.fields
+        edition = await artifacts.current_edition(self.view.tenant.store, fields.subject, work_id)
+        # With the priority, or an agent's request would wait as the bulk export's job.
+        return self.keys.keyed("request", canonical([work_id, edition, self.delivery_key, self.pool, fields.priority]))
+
+    async def _stands_for_request(self, job: PdfJob, digest: str) -> bool:
+        """Say whether this request made the job. A caller that names its job may repeat it across an upgrade."""
+        annotations = job.metadata.annotations or {}
+        if annotations.get(_REQUEST_ANNOTATION) == digest:
+            return True
+        try:
+            transform = Transform.from_annotations(annotations)
+        except ValueError:
+            return False
+        return annotations.get(_REQUEST_ANNOTATION) == await self._digest(self.inputs.work_id(transform, self.keys))
 
     async def _ensured(self, name: str, digest: str) -> PdfJob:
         async def ensure() -> PdfJob:
@@ -132,7 +149,8 @@ class Submission:
             await self._delete(uploads)
             raise
         try:
-            body = {"metadata": {"name": name, "annotations": {_REQUEST_ANNOTATION: digest}}, "spec": spec}
+            annotations = {_REQUEST_ANNOTATION: digest} | current_transform().annotations()
+            body = {"metadata": {"name": name, "annotations": annotations}, "spec": spec}
             # With no answer the job may exist all the same, so its uploads stay. If it does not, the sweep has them.
             return PdfJob.model_validate(await tenant.api.create(JOBS, tenant.namespace, body))
         except Refused as refused:

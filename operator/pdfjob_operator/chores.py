@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from pdfjob.logs import as_problem, log
+from pdfjob.logs import describe, log
 from pdfjob.phases import Phase
 from pdfjob.resources.job import PdfJob
 from pdfjob_operator import expiry, sends
@@ -86,7 +86,7 @@ class Chores:
                     self.failing[name] = False
                     rest = min(max(seconds, (time.monotonic() - began) / _DUTY), stretch * seconds)
                 except Exception as error:
-                    log.warning(f"cannot {name}", namespace=self.view.tenant.namespace, error=as_problem(error).message)
+                    log.warning(f"cannot {name}", namespace=self.view.tenant.namespace, **describe(error))
                     self.failing[name], rest = True, min(max(seconds, 1), 10)
             else:
                 self._done.clear()

@@ -29,7 +29,8 @@ def state(before: tuple[Condition, ...], facts: list[Fact], generation: int, now
 def overdue_at(job: PdfJob, status: JobStatus, pool: PoolSpec) -> datetime | None:
     if status.phase in SETTLED or job.spec.suspend or status.phase_since is None:
         return None
-    return status.phase_since + timedelta(seconds=pool.stalled_after_seconds)
+    since = status.blocked.since if status.blocked else status.phase_since
+    return min(since, status.phase_since) + timedelta(seconds=pool.stalled_after_seconds)
 
 
 def overdue(status: JobStatus) -> Condition | None:
@@ -46,6 +47,8 @@ def describe(job: PdfJob, status: JobStatus, pool: PoolSpec, now: datetime, runb
         facts.append(("Stalled", True, reason, message))
     if (due := overdue_at(job, status, pool)) and now >= due:
         late = f"In {phase} for over {pool.stalled_after_seconds} s; the {phase.owner} owns that phase. See {runbook}"
+        if status.blocked:
+            late = f"Blocked by {status.blocked.reason} for over {pool.stalled_after_seconds} s. See {runbook}"
         facts.append(("Overdue", True, phase.value, late))
     generation = job.metadata.generation
     return status.but(conditions=state(status.conditions, facts, generation, now), observed_generation=generation)

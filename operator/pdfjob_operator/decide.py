@@ -24,6 +24,8 @@ class Situation:
     pool: PoolSpec
     now: datetime
     holder_is_lost: bool = False
+    mismatch: Problem | None = None
+    """Why none of the pool's workers can be given a job."""
 
 
 def is_open(status: JobStatus) -> bool:
@@ -100,6 +102,9 @@ def _resolved(at: Situation, status: JobStatus) -> JobStatus:
     decision = at.job.spec.resolution
     if status.phase is not Phase.NEEDS_REVIEW or decision is None or decision.attempt != status.attempt:
         return status
+    if decision.action == "Approve" and status.reason == Reason.NO_OCR:
+        # The first release sent unread pages to review. Nobody has seen what OCR will doubt there, so only retry.
+        return restart(status, Phase.QUEUED, Problem(Reason.RETRIED), at.now)
     earlier = (status.resolution and status.resolution.regions) or ()
     status = status.but(resolution=decision.but(regions=(*earlier, *(decision.regions or ())) or None))
     if decision.action == "Reject":
@@ -148,7 +153,7 @@ def _suspended(at: Situation, status: JobStatus) -> JobStatus:
 def _resumed(at: Situation, status: JobStatus) -> JobStatus:
     if at.job.spec.suspend or status.started_at or not is_open(status):
         return status
-    return enter(status, status.phase, at.now).but(started_at=at.now)
+    return enter(status, status.phase, at.now).but(started_at=at.now, blocked=None)
 
 
 def _past_deadline(at: Situation, status: JobStatus) -> JobStatus:
@@ -179,6 +184,10 @@ def held_in_queue(at: Situation, status: JobStatus) -> JobStatus:
         return status
     if reason := hold(at.job, status, at.pool):
         return say(status, Problem(reason))
+    if at.mismatch:
+        return say(status, at.mismatch)
+    if status.reason == Reason.WORKER_MISMATCH and not status.blocked:  # The operator said it, and no worker.
+        return say(status, Problem(Reason.WAITING_FOR_WORKER))
     if status.reason not in _HOLDS:
         return status
     if status.phase is Phase.POLLING and status.provider:

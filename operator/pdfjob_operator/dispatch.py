@@ -27,13 +27,15 @@ class Worker:
     heartbeat: Heartbeat | None = None
     heard: float = -math.inf
     lost: bool = False
+    is_mismatched: bool = False
+    """Its transform is not the operator's, so it would file other bytes under a job's work ID."""
     retiring_until: float = -math.inf
     jobs: dict[str, Priority] = field(default_factory=dict)
 
     def slots(self, clock: float) -> int:
-        """0 for a worker that is leaving, or has missed a few beats."""
+        """0 for a worker that is leaving, does not match, or has missed a few beats."""
         beat = self.heartbeat
-        if beat is None or self.lost or beat.draining or clock < self.retiring_until:
+        if beat is None or self.lost or self.is_mismatched or beat.draining or clock < self.retiring_until:
             return 0
         return beat.slots if clock - self.heard < 0.7 * beat.seconds else 0
 

@@ -75,14 +75,14 @@ def _validation(status: JobStatus) -> str:
     return "Passed" if status.input else "Pending"
 
 
-def _facts(job: PdfJob) -> dict[str, str]:
+def _facts(job: PdfJob, phase: Phase) -> dict[str, str]:
     """What a page says of a job. The label `job` is Prometheus's own, hence `name`."""
     status = job.status
     polled = status.provider and status.provider.last_poll_at
     return {
         "name": job.metadata.name,
-        "owner": status.phase.owner,
-        "reason": status.reason or "None",
+        "owner": phase.owner,
+        "reason": status.blocked.reason if status.blocked else status.reason or "None",
         "correlation_id": status.correlation_id or job.spec.correlation_id or job.metadata.uid,
         "validation": _validation(status),
         "attempt": str(status.attempt),
@@ -103,10 +103,14 @@ def _of_jobs(view: View, pool: Pool, now: datetime) -> Iterator[Sample]:
     for phase, ranking in pool.in_phase.items():
         labels, age = {"phase": phase.value}, ranking.oldest_age(now)
         yield "jobs", labels, len(ranking) + len(pool.suspended.get(phase, ()))
+        if phase is Phase.QUEUED and pool.blocked.oldest_age(now) >= pool.spec.stalled_after_seconds:
+            # An overdue blocked job speaks for the queue, also while a worker tries it again. An older job that only
+            # waits its turn would hide it, since that pages nobody.
+            ranking, age = pool.blocked, max(age, pool.blocked.oldest_age(now))
         if phase not in FINISHED:
             yield "phase_oldest_age_seconds", labels, age
         if phase not in SETTLED and ranking.first and age >= pool.spec.stalled_after_seconds:
-            yield "overdue_job_info", labels | _facts(view.jobs[ranking.first[1]]), 1
+            yield "overdue_job_info", labels | _facts(view.jobs[ranking.first[1]], phase), 1
 
 
 def _of_pool(pool: Pool, now: datetime) -> Iterator[Sample]:

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, disable_created_metrics
 from pdfjob import runbooks, serving, tracing
 from pdfjob.api import Api
 from pdfjob.keyring import Keyring
-from pdfjob.logs import about, as_problem, log
+from pdfjob.logs import about, describe, log
 from pdfjob.resources.job import PdfJob
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
@@ -82,9 +82,7 @@ class Operator:
             try:
                 cost = await mirror.census()
             except Exception as error:
-                log.warning(
-                    "cannot list", kind=mirror.kind.name, namespace=mirror.namespace, error=as_problem(error).message
-                )
+                log.warning("cannot list", kind=mirror.kind.name, namespace=mirror.namespace, **describe(error))
                 await asyncio.sleep(2)
                 continue
             self._unlisted, first = self._unlisted - first, False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 
 from pdfjob.phases import FINISHED, Phase
-from pdfjob.reasons import Effect, Reason
+from pdfjob.reasons import BLOCKING, Effect, Reason
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob_operator.chores import Chores
 from pdfjob_operator.gauges import Gauges
@@ -15,7 +15,7 @@ from pdfjob_operator.view import View
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 _DETECTOR_SECONDS = (0.0001, 0.001, 0.01, 0.1, 1, 10, 100)
 _VERIFIER_REASONS = (Reason.LEAK_FOUND, Reason.NOT_SHOWN_CLEAN, Reason.TEXT_MISSING)
-_OUTAGES = (Reason.LEASE_EXPIRED, Reason.NO_OCR, *(reason for reason in Reason if reason.endswith("Unavailable")))
+_OUTAGES = (Reason.LEASE_EXPIRED, *BLOCKING, *(reason for reason in Reason if reason.endswith("Unavailable")))
 
 #: A namespace and a pool's name.
 Where = tuple[str, str]

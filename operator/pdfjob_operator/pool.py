@@ -5,8 +5,8 @@ Each question is answered without visiting the jobs, so a deep queue costs no mo
 
 from datetime import datetime
 
-from pdfjob.phases import SETTLED, WAITING, Phase
-from pdfjob.reasons import Reason
+from pdfjob.phases import SETTLED, WAITING, WORKING, Phase
+from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob_operator.decide import current_report, hold
@@ -38,12 +38,16 @@ class Pool:
         self.pacer = Pacer()
         self.scaler = Scaler()
         self.slots_per_worker = 1
+        #: Set while the pool has workers, but none with the operator's transform.
+        self.mismatch: Problem | None = None
         self.in_phase: dict[Phase, Ranking] = {phase: Ranking() for phase in Phase if phase is not Phase.COMPLETED}
         #: Suspended jobs have no clock, so they stand apart from the rest of their phase.
         self.suspended = {Phase.RECEIVED: Ranking(), Phase.QUEUED: Ranking(), Phase.POLLING: Ranking()}
         self.unfinished = Ranking()
         self.runnable = Ranking()
         self.uncertain = Ranking()
+        #: Jobs that go back and forth between the queue and the workers, and so grow old in no phase.
+        self.blocked = Ranking()
         self._at_the_door = {priority: Ranking() for priority in PRIORITIES}
         self._entering: set[str] = set()
 
@@ -58,7 +62,7 @@ class Pool:
 
     def remove(self, uid: str) -> None:
         rankings = (*self.in_phase.values(), *self.suspended.values(), *self._at_the_door.values())
-        for ranking in (*rankings, self.unfinished, self.runnable, self.uncertain):
+        for ranking in (*rankings, self.unfinished, self.runnable, self.uncertain, self.blocked):
             ranking.put(uid, None)
         self._entering.discard(uid)
         self.dispatcher.remove(uid)
@@ -72,6 +76,8 @@ class Pool:
             for phase, ranking in rankings.items():
                 ranking.put(uid, since if applies and phase is status.phase else None)
         self.unfinished.put(uid, None if asleep or status.phase in SETTLED else status.started_at or since)
+        circles = not asleep and (status.phase is Phase.QUEUED or status.phase in WORKING)
+        self.blocked.put(uid, status.blocked.since if status.blocked and circles else None)
         in_doubt = status.phase is Phase.NEEDS_REVIEW and status.reason == Reason.DELIVERY_UNCERTAIN
         self.uncertain.put(uid, since if in_doubt else None)
         turned_away = status.phase is Phase.RECEIVED and status.reason in (Reason.QUEUE_FULL, Reason.INTAKE_PAUSED)

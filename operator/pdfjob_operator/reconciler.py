@@ -10,12 +10,13 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from pdfjob.api import JOBS
-from pdfjob.logs import about, as_problem, log
+from pdfjob.logs import about, describe, log
 from pdfjob.phases import WAITING, Phase
 from pdfjob.reasons import Problem, Reason
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.pool import PoolSpec
+from pdfjob.stacks import as_problem
 from pdfjob_operator import conditions, decide, recording, transitions
 from pdfjob_operator.decide import Situation
 from pdfjob_operator.dispatch import PRIORITIES
@@ -28,6 +29,14 @@ _RETRY_SECONDS = 1
 
 def _now() -> datetime:
     return datetime.now(UTC)
+
+
+def _explain(error: Exception, job: PdfJob) -> Problem:
+    """Turn an exception into a job's reason. The frames of our own fault go to the log, since no status holds them."""
+    problem = as_problem(error)
+    if problem.reason is Reason.INTERNAL_ERROR:
+        log.error("internal error", reason=problem.reason, **describe(problem), **about(job))
+    return problem
 
 
 def next_look(job: PdfJob, pool: PoolSpec, now: datetime) -> datetime | None:
@@ -85,7 +94,7 @@ class Reconciler:
             if self._may_act():
                 await self._reconcile(view, job)
         except Exception as error:
-            log.warning("will try again", error=as_problem(error).message, **about(job))
+            log.warning("will try again", **describe(error), **about(job))
             await asyncio.sleep(_RETRY_SECONDS)  # This holds the runner, which eases off a struggling API server.
             view.wake(uid)
         if current := view.jobs.get(uid):
@@ -96,13 +105,16 @@ class Reconciler:
     async def _reconcile(self, view: View, job: PdfJob) -> None:
         pool, uid = view.pool_of(job), job.metadata.uid
         holder = pool.dispatcher.holders.get(uid)
-        status = decide.decide(Situation(job, pool.spec, _now(), holder_is_lost=bool(holder and holder.lost)))
+        is_lost = bool(holder and holder.lost)
+        status = decide.decide(Situation(job, pool.spec, _now(), holder_is_lost=is_lost, mismatch=pool.mismatch))
         if status.resolution != job.status.resolution:
             await self._enter_in_ledger(view, status)
         if status.phase is Phase.RECEIVED and (status.next_attempt_at or _now()) <= _now():
             status = await self._take_in(view, job, status)
         if status.phase in WAITING and not job.status.lease and view.jobs.get(uid) is job:
             status = self._assign(view, job, status)
+            if status.lease:
+                status = await self._rename(view, job, status)
         # Any other outcome is written first. That write may lose to an edit, and a manifest cannot be taken back; and
         # the holder of a lease that is taken away must see so before the ledger is read.
         if decide.outcome_is_fixed(job.status):
@@ -137,12 +149,19 @@ class Reconciler:
                 raise Problem(closed)
             status = await self.intakers[view].take(job, status)
         except Exception as error:
-            return transitions.suffer(job, status, as_problem(error), _now())
+            return transitions.suffer(job, status, _explain(error, job), _now())
         finally:
             pool.leave_door(job.metadata.uid)
-        status = transitions.enter(status, Phase.QUEUED, _now()).but(next_attempt_at=None)
+        status = transitions.enter(status, Phase.QUEUED, _now()).but(next_attempt_at=None, blocked=None)
         status = transitions.say(status, Problem(Reason.WAITING_FOR_WORKER))
-        return decide.held_in_queue(Situation(job, pool.spec, _now()), status)
+        return decide.held_in_queue(Situation(job, pool.spec, _now(), mismatch=pool.mismatch), status)
+
+    async def _rename(self, view: View, job: PdfJob, status: JobStatus) -> JobStatus:
+        """Bring the work ID up to date in the write that assigns the job, so that an upgrade costs no write."""
+        try:
+            return await self.intakers[view].rename(job, status)
+        except Exception as error:
+            return transitions.suffer(job, status, _explain(error, job), _now())
 
     @staticmethod
     def _assign(view: View, job: PdfJob, status: JobStatus) -> JobStatus:
@@ -158,4 +177,4 @@ class Reconciler:
         try:
             return await recording.record(view.tenant, job, status)
         except Exception as error:
-            return transitions.say(status, as_problem(error))
+            return transitions.say(status, _explain(error, job))

@@ -82,7 +82,12 @@ async def _intake(store: Store, job: PdfJob) -> snapshots.Intake | None:
         if problem.reason is not Reason.RECORD_UNREADABLE:
             raise
         return None
-    return header.intake if header else None
+    if header is None:
+        return None
+    status = job.status
+    if status.work_id and status.transform and status.transform != header.intake.transform:
+        return header.intake.renamed(status.work_id, status.transform)
+    return header.intake
 
 
 async def _clean(

@@ -5,10 +5,22 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from pdfjob.phases import WAITING, Phase
-from pdfjob.reasons import Effect, Problem, Reason
-from pdfjob.resources.job import MAX_HISTORY, JobStatus, Lease, Outcome, PdfJob, ProviderStatus, Report, Transition
+from pdfjob.reasons import BLOCKING, Effect, Problem, Reason
+from pdfjob.resources.job import (
+    MAX_HISTORY,
+    Blocked,
+    JobStatus,
+    Lease,
+    Outcome,
+    PdfJob,
+    ProviderStatus,
+    Report,
+    Transition,
+)
 
 _BACKOFF_CAP_SECONDS = {Effect.RETRY: 120, Effect.WAIT: 30}
+#: Our own fault may come late in a long document, and takes a release to mend. So it is tried again less often.
+_INTERNAL_ERROR_CAP = timedelta(minutes=5)
 #: Nothing went wrong, so there is nothing to back off from.
 _AT_ONCE = (Reason.WORKER_DRAINED, Reason.DELIVERY_PAUSED, Reason.SUSPENDED)
 _TOLD_TO_WAIT = (Reason.DISPATCH_PAUSED, Reason.WAITING_FOR_WORKER, Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED)
@@ -87,7 +99,9 @@ def end(status: JobStatus, reason: Reason, message: str, now: datetime) -> JobSt
     """Every outcome goes through `Recording`."""
     outcome = Outcome(phase=reason.effect.phase or Phase.FAILED, reason=reason.value, message=message)
     status = enter(status, Phase.RECORDING, now)
-    return status.but(outcome=outcome, reason=reason.value, message=message, lease=None, next_attempt_at=None)
+    return status.but(
+        outcome=outcome, reason=reason.value, message=message, lease=None, next_attempt_at=None, blocked=None
+    )
 
 
 def apply(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: datetime) -> JobStatus:
@@ -95,12 +109,16 @@ def apply(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: dat
     if reason.effect.phase:
         return end(status, reason, message, now)
     wait = None
+    since = status.blocked.since if status.blocked else now
+    status = status.but(blocked=Blocked(reason=reason.value, since=since) if reason in BLOCKING else None)
     if reason.effect is Effect.RETRY:
         status = status.but(failures=status.failures + 1)
         if status.failures >= job.spec.max_attempts:
             last = Problem(Reason.ATTEMPTS_EXHAUSTED, count=status.failures, reason=reason, message=message)
             return end(status, last.reason, last.message, now)
         wait = backoff(job.metadata.uid, status.failures, Effect.RETRY)
+    elif reason is Reason.INTERNAL_ERROR:
+        wait = min(max(now - since, timedelta(seconds=1)), _INTERNAL_ERROR_CAP)  # Each wait doubles the total.
     elif status.lease and reason not in _AT_ONCE and not (reason is Reason.LEASE_EXPIRED and status.attempt <= 2):
         wait = backoff(job.metadata.uid, status.attempt, Effect.WAIT)
     if status.lease and status.provider and (status.phase is Phase.POLLING or reason in _UP_TO_PROVIDER):

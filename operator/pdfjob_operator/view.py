@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import islice
 
 from pydantic import ValidationError
 
@@ -15,14 +16,19 @@ from pdfjob.api import Body
 from pdfjob.heartbeat import Heartbeat
 from pdfjob.logs import log
 from pdfjob.phases import Phase
+from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.meta import POOL_LABEL, Condition
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.tenant import Tenant
+from pdfjob_documents.jobs import current_transform
 from pdfjob_operator.dispatch import Worker
 from pdfjob_operator.mirror import Mirror
 from pdfjob_operator.pool import Pool
+
+#: How many of the oldest queued jobs are told at once that no worker matches. The others are when they are overdue.
+_TOLD_OF_MISMATCH = 20
 
 
 def _containers(pod: Body) -> list[Body]:
@@ -48,6 +54,7 @@ def _shared(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
 class View:
     def __init__(self, tenant: Tenant, wake: Callable[["View", str], None]) -> None:
         self.tenant, self._wake = tenant, wake
+        self.transform = current_transform()
         self.jobs: dict[str, PdfJob] = {}
         """By UID. Completed jobs are left out."""
         self.pools: dict[str, Pool] = {}
@@ -165,9 +172,24 @@ class View:
             created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
             pool.scaler.started((beat.booted - created).total_seconds())
         worker.heartbeat, worker.heard, worker.lost = beat, time.monotonic(), False
+        worker.is_mismatched = beat.transform != self.transform
         if pod:
             self._on_pod(pod)
+        self._note_mismatch(pool)
         self.advance(pool)
+
+    def _note_mismatch(self, pool: Pool) -> None:
+        """Have the queued jobs say so when the pool has workers, but none that matches this operator."""
+        present = [worker for worker in pool.dispatcher.workers.values() if worker.heartbeat and not worker.lost]
+        mismatch = None
+        if present and all(worker.is_mismatched for worker in present) and (beat := present[0].heartbeat):
+            mismatch = Problem(Reason.WORKER_MISMATCH, needed=str(self.transform), found=str(beat.transform))
+        has_changed = (mismatch is None) != (pool.mismatch is None)
+        pool.mismatch = mismatch
+        if has_changed:
+            # Every upgrade passes through this state, so a deep queue is not rewritten. A page names its oldest job.
+            for uid in list(islice(pool.in_phase[Phase.QUEUED], _TOLD_OF_MISMATCH)):
+                self.wake(uid)
 
     def _on_worker_gone(self, _uid: str, name: str) -> None:
         for worker in self._workers(name):

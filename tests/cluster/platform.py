@@ -190,6 +190,7 @@ class Platform:
         command = [Path(sys.executable).with_name("pdfjob"), *map(str, arguments)]
         done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=PATIENCE)
         assert "Traceback" not in done.stderr
+        assert "\n  at " not in done.stderr
         assert done.returncode == exits, done.stdout + done.stderr
         return done.stdout if exits == 0 else done.stdout + done.stderr
 

@@ -8,6 +8,7 @@ from pdfjob.inputs import Inputs, read_recipient
 from pdfjob.reasons import Problem
 from pdfjob.record import snapshots
 from pdfjob.record.snapshots import Header, Intake, Source
+from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
 from pdfjob.store import Store
 from tests.tenant import FixedKeyring
@@ -27,15 +28,16 @@ OTHER_EMAIL = [{"namespace": "other"}, {"subject": "order-2"}, {"sources": (b"b"
 @pytest.mark.parametrize("change", SAME_EMAIL + OTHER_EMAIL, ids=str)
 def test_each_ingredient_changes_the_work_but_only_some_the_email(change):
     changed = replace(INPUTS, **change)
-    assert changed.work_id(1, KEYS) != INPUTS.work_id(1, KEYS)
+    assert changed.work_id(FIRST_TRANSFORM, KEYS) != INPUTS.work_id(FIRST_TRANSFORM, KEYS)
     assert (changed.delivery_key(None, KEYS) == INPUTS.delivery_key(None, KEYS)) == (change in SAME_EMAIL)
 
 
 def test_identities_depend_on_the_tenant_and_the_transform_but_not_on_how_a_file_was_saved():
     saved = replace(INPUTS, terms=b"\xef\xbb\xbfOkafor \r\n\r\nInes\r\n", recipient="A@example.com")
-    assert saved.work_id(1, KEYS) == INPUTS.work_id(1, KEYS)
+    assert saved.work_id(FIRST_TRANSFORM, KEYS) == INPUTS.work_id(FIRST_TRANSFORM, KEYS)
     assert saved.delivery_key(None, KEYS) == INPUTS.delivery_key(None, KEYS)
-    assert len({INPUTS.work_id(1, KEYS), INPUTS.work_id(2, KEYS), INPUTS.work_id(1, FixedKeyring().keys)}) == 3
+    transforms = [FIRST_TRANSFORM, *(Transform(version=2, ocr_languages=each) for each in ("eng", "eng+deu"))]
+    assert len({INPUTS.work_id(each, keys) for each in transforms for keys in (KEYS, FixedKeyring().keys)}) == 6
 
 
 @pytest.mark.parametrize(

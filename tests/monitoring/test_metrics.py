@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from pdfjob.phases import Phase
-from pdfjob.reasons import Reason
+from pdfjob.reasons import BLOCKING, Reason
 from pdfjob.resources.job import ProviderReport
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob_cli.local.release import CHART
@@ -73,6 +73,21 @@ def test_the_number_of_series_does_not_grow_with_the_jobs_or_with_the_pools_that
     assert add(range(MOST_MISSING_POOLS)) == add(range(MOST_MISSING_POOLS, 300))
     named = {each.labels["phase"]: each.labels["name"] for each in exporter.samples("overdue_job_info", pool="default")}
     assert named == {"Queued": "q0", "Received": "r0"}
+
+
+@pytest.mark.parametrize("reason", sorted(BLOCKING))
+def test_a_job_that_workers_keep_giving_back_is_overdue_with_its_reason(exporter, reason):
+    def overdue():
+        return [(each.labels["name"], each.labels["reason"]) for each in exporter.samples("overdue_job_info")]
+
+    now = (datetime.now(UTC) - START).total_seconds()
+    job = exporter.end_attempt(leased(queued("blocked", now - 300)), reason, now - 200)
+    job = exporter.end_attempt(leased(job, seconds=now - 1), reason, now)
+    assert overdue() == [("blocked", reason)]
+    exporter.see(job := leased(job, seconds=now), queued("older"))
+    assert overdue() == [("blocked", reason)]
+    exporter.end_attempt(job, "Completed", now)
+    assert overdue() == [("older", "None")]
 
 
 def test_an_operator_that_has_just_started_knows_a_jobs_whole_age(exporter):

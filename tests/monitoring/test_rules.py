@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
+from pdfjob.reasons import BLOCKING
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_cli.local.release import CHART
 from tests import debian
@@ -189,6 +190,12 @@ STORIES = {
     "a pause holds jobs while others finish": Story(
         until(12, lambda t: oldest(t, "Queued", reason="DeliveryPaused")), stalled(2.25, 2.5, 11.75, 12)
     ),
+    **{
+        f"a job is blocked by {reason} while others finish": Story(
+            until(12, lambda t, reason=reason: oldest(t, "Queued", reason=reason)), stalled(2.25, 2.5, 11.75, 12)
+        )
+        for reason in sorted(BLOCKING)
+    },
     "nothing finishes": Story(
         until(12, lambda t: queue(t, 500, t) | finished(0)), stalled(2, 2.5, 11.75, 12) | at_risk(4, 4.75, 11.75, 12)
     ),

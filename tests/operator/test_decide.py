@@ -33,7 +33,13 @@ CASES = {
     ),
     "what is done beats the deadline": (reported(leased(), reason="Completed"), DAY, "Recording Completed 0"),
     "a crash costs an attempt": (reported(leased(), reason="ChildCrashed"), 1, "Queued ChildCrashed 1"),
-    "an unknown reason costs an attempt": (reported(leased(), reason="FromTheFuture"), 1, "Queued InternalError 1"),
+    "an unknown reason is our fault": (reported(leased(), reason="FromTheFuture"), 1, "Queued InternalError 0"),
+    "our own fault never ends a job": (
+        reported(leased(queued(maxAttempts=1)), reason="InternalError"),
+        1,
+        "Queued InternalError 0",
+    ),
+    "missing OCR data is waited for": (reported(leased(queued(maxAttempts=1)), reason="NoOCR"), 1, "Queued NoOCR 0"),
     "the last crash fails the job": (
         reported(leased(queued(maxAttempts=1)), reason="ChildCrashed"),
         1,
@@ -68,6 +74,24 @@ def test_what_happens_next(case):
 def test_a_lost_worker_costs_no_attempt_and_no_wait():
     status = decide(Situation(leased(queued(maxAttempts=1)), POOL, at(1), holder_is_lost=True))
     assert (status.phase, status.lease, status.failures, status.next_attempt_at) == (Phase.QUEUED, None, 0, None)
+
+
+def test_approving_pages_that_the_first_release_left_unread_only_retries():
+    job = resolved("Approve")
+    status = decide(Situation(job.but(status=job.status.but(reason="NoOCR")), POOL, at(1)))
+    assert (status.phase, status.reason, status.resolution) == (Phase.QUEUED, "Retried", None)
+
+
+def test_our_own_fault_is_tried_ever_less_often_until_an_attempt_gets_past_it():
+    job, waits = queued(), [0]
+    for _ in range(12):
+        job = reported(leased(job, seconds=sum(waits)), reason="InternalError")
+        job = job.but(status=decide(Situation(job, POOL, at(sum(waits)))))
+        waits.append((job.status.next_attempt_at - at(sum(waits))).total_seconds())
+    assert waits[1:] == [1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+    assert conditions.overdue_at(job, job.status, POOL) == at(POOL.stalled_after_seconds)
+    for reason in ("Completed", "MailUnavailable"):
+        assert decide(Situation(reported(leased(job), reason=reason), POOL, at(2000))).blocked is None
 
 
 def test_the_back_off_is_in_the_status_so_that_a_restart_keeps_it():

@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 import pdfjob
+from pdfjob.resources.policy import Rules
 from pdfjob_cli.local.release import CHART
+from pdfjob_documents.work import TRANSFORM_VERSION
 from tests.release.freeze import FROZEN, fetched, names, running
 from tests.waiting import wait_for
 
@@ -111,14 +113,26 @@ def test_an_email_that_was_sent_is_not_sent_again(platform, release):
 
 def test_a_job_that_was_waiting_goes_on_from_its_stored_inputs(platform, release):
     job = job_of(platform, release, "waiting")
+    before = job.status
     job.edit(suspend=False)
-    job.ends("Completed")
+    after = job.ends("Completed")
+    # Today's bytes are filed under the ID that today's release gives these inputs, and the email keeps its key.
+    assert before["workID"] != after["workID"] == job.predicate()["workID"] == job.manifests()[-1]["intake"]["workID"]
+    assert [path.stem for path in job.stored("evidence")] == [after["workID"]]
+    assert job.predicate()["transformVersion"] == after["transform"]["version"] == TRANSFORM_VERSION
+    assert after["delivery"]["key"] == before["delivery"]["key"]
     assert len(mail_to(platform, "waiting@example.com")) == 1
 
 
 def test_an_erasure_and_a_hold_stand(platform, release):
     again(platform, job_of(platform, release, "erased")).ends("Failed", "Withdrawn")
     assert "hold" in platform.pdfjob("erase", "--subject", "sent", exits=1)
+
+
+def test_a_policy_keeps_its_version(platform, release):
+    for body in frozen(release, "resources")["redactionpolicies"]:
+        stored = platform.api("GET", f"redactionpolicies/{body['metadata']['name']}")["spec"]
+        assert Rules.model_validate(stored).version == body["status"]["version"]
 
 
 def test_every_name_and_route_is_kept(platform, release):

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
-from pdfjob.logs import about, as_problem, log
+from pdfjob.logs import about, describe, log
 from pdfjob.providers.settings import Renderer
 from pdfjob.reasons import Problem, Reason
 from pdfjob.record import snapshots
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import Artifact, PdfJob
+from pdfjob.stacks import as_problem
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers import making
@@ -58,7 +59,7 @@ class Attempt:
         except Exception as error:
             ending = as_problem(error)
             say = log.info if ending.reason is Reason.PROVIDER_WORKING else log.warning
-            say("attempt ended", reason=ending.reason, error=ending.message, **about(self.job))
+            say("attempt ended", reason=ending.reason, **describe(ending), **about(self.job))
         finally:
             posting.cancel()
         with contextlib.suppress(LeaseLost):

@@ -81,7 +81,7 @@ class Delivery:
         await self._check_pool()
         if self.mail.host is None:
             raise Problem(Reason.MAIL_UNAVAILABLE, cause="the chart sets no mail.host")
-        subject, work_id = self.job.spec.subject, self.snapshot.header.intake.work_id
+        subject, work_id = self.job.spec.subject, self.job.status.work_id or ""
         found, pdf = await artifacts.release(self.tenant.store, subject, work_id, await self.tenant.keyring.trust())
         message = await asyncio.to_thread(letter.compose, self.mail, self.snapshot, pdf)
         async with smtp.addressed(self.mail, message) as envelope:

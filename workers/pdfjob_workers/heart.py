@@ -10,6 +10,7 @@ from pdfjob.heartbeat import Heartbeat
 from pdfjob.logs import log
 from pdfjob.reasons import Problem
 from pdfjob.resources.pool import PoolSpec
+from pdfjob_documents.jobs import current_transform
 from pdfjob_workers.settings import Settings
 
 _BEATS_PER_PERIOD = 5
@@ -28,6 +29,7 @@ class Heart:
             seconds=PoolSpec().lease_seconds,
             booted=now,
             renewed=now,
+            transform=current_transform(),
         )
         self.has_beaten = False
         self._changed = asyncio.Event()

@@ -64,7 +64,7 @@ groups:
           max by (namespace, pool, phase, owner) (pdfjob:overdue_job:age_seconds)
           unless on (namespace, pool, phase) (
             (
-              pdfjob:overdue_job:age_seconds{phase="Queued", reason!~".*Paused"}
+              pdfjob:overdue_job:age_seconds{phase="Queued", reason!~".*Paused|NoOCR|ModelUnavailable|NoHTMLEngine|NoLandlock|WorkerMismatch|InternalError"}
               or pdfjob:overdue_job:age_seconds{phase="Received", reason=~"None|Retried|QueueFull"}
             )
             and on (namespace, pool) pdfjob:queue_draining:info

@@ -55,13 +55,17 @@ async def find(store: Store, subject: str, edition: str, trust: Trust) -> Eviden
     return found
 
 
-async def commit(store: Store, pdf: bytes, signed: Evidence) -> bool:
-    """False if other evidence was there first. A loser's bytes are left to the sweep."""
+async def commit(store: Store, pdf: bytes, signed: Evidence, *, former_id: str | None = None) -> bool:
+    """Store a PDF and its evidence. False if other evidence was there first; a loser's bytes are left to the sweep.
+
+    `former_id` is the ID in the job's snapshot. An erasure knows only that one, if an upgrade has renamed the work.
+    """
     subject = signed.predicate.subject_id
     await store.create(artifact_key(signed), pdf)
     won = await store.create(evidence_key(subject, edition_of(signed)), signed.envelope)
     # An erasure marks first and deletes after; this writes first and looks after. One of the two sees the other.
-    if (await marks.of_subject(store, subject)).has("erase", edition_of(signed)):
+    standing = await marks.of_subject(store, subject)
+    if standing.has("erase", edition_of(signed)) or (former_id and standing.erased(former_id)):
         await store.delete(artifact_key(signed))
         raise Problem(Reason.WITHDRAWN)
     return won

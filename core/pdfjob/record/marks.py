@@ -62,6 +62,10 @@ class Marks:
         named = {name.split(".")[1] for name in self.names if name.startswith(("expire.", "erase."))}
         return {work_id for work_id in named if len(work_id) == 64 and self.withdrawn(work_id)}
 
+    def erased(self, work_id: str) -> bool:
+        """Say whether the current edition was erased."""
+        return self.has("erase", edition_name(work_id, self.edition(work_id)))
+
     def withdrawn(self, work_id: str) -> bool:
         """The current edition has a tombstone."""
         current = edition_name(work_id, self.edition(work_id))

@@ -4,11 +4,12 @@ One object, so that it appears and goes whole: a line of JSON, which holds no pe
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from pdfjob.inputs import Inputs
 from pdfjob.model import Model, canonical
 from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.job import Transform
 from pdfjob.resources.policy import Rules
 from pdfjob.store import Store, parse
 
@@ -26,6 +27,7 @@ class Intake(Model):
     """What intake found out. The manifest repeats it."""
 
     work_id: str
+    """In a snapshot, the ID at intake. After an upgrade the job's status may have a newer one, and that counts."""
     delivery_key: str | None = None
     sources: tuple[Source, ...]
     revision: str | None = None
@@ -36,6 +38,15 @@ class Intake(Model):
     policy: str
     policy_version: str
     transform_version: int
+    ocr_languages: str | None = None
+
+    @property
+    def transform(self) -> Transform:
+        return Transform(version=self.transform_version, ocr_languages=self.ocr_languages)
+
+    def renamed(self, work_id: str, transform: Transform) -> Self:
+        """Return this intake as the same inputs' work under another transform."""
+        return self.but(work_id=work_id, transform_version=transform.version, ocr_languages=transform.ocr_languages)
 
 
 class Header(Model):

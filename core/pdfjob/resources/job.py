@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from pdfjob.model import Model, rule, rules
+from pdfjob.model import Model, canonical, rule, rules
 from pdfjob.phases import Phase
-from pdfjob.resources.meta import Condition, Metadata, Name, NameRef
+from pdfjob.resources.meta import GROUP, Condition, Metadata, Name, NameRef
 from pdfjob.resources.policy import Region
 from pdfjob.resources.profile import Profile
 
@@ -18,6 +18,7 @@ BuiltinTemplate = Literal["receipt", "transcript"]
 BUILTIN_TEMPLATES: tuple[str, ...] = get_args(BuiltinTemplate)
 MAX_HISTORY = 40
 MAX_SOURCES = 64
+_TRANSFORM_ANNOTATION = f"{GROUP}/transform"
 
 
 def _exactly_one(*names: str) -> dict[str, Any]:
@@ -281,6 +282,37 @@ class InputSummary(Model):
     """Their images."""
 
 
+class Transform(Model):
+    version: int
+    """Raised by each release that makes other bytes of the same work."""
+    ocr_languages: str | None = None
+    """Tesseract's languages, as PDFJOB_OCR_LANGUAGES has them. Version 1 did not count them."""
+
+    def __str__(self) -> str:
+        return f"transform {self.version}" + (f" with OCR in {self.ocr_languages}" if self.ocr_languages else "")
+
+    def annotations(self) -> dict[str, str]:
+        """Spell it for a worker's Lease or a gateway's job."""
+        return {_TRANSFORM_ANNOTATION: canonical(self.wire()).decode()}
+
+    @staticmethod
+    def from_annotations(annotations: dict[str, str]) -> "Transform":
+        """Read what `annotations` wrote. Raises ValueError for anything else."""
+        stated = annotations.get(_TRANSFORM_ANNOTATION)
+        return FIRST_TRANSFORM if stated is None else Transform.model_validate_json(stated)
+
+
+#: The first release's. Its jobs, workers and requests do not state it.
+FIRST_TRANSFORM = Transform(version=1)
+
+
+class Blocked(Model):
+    reason: str
+    """Why the last attempt could not do the job."""
+    since: AwareDatetime
+    """When the first of these attempts in a row ended."""
+
+
 class Outcome(Model):
     phase: Phase
     """The phase that the job will end in."""
@@ -307,6 +339,8 @@ class JobStatus(Model):
     """The generation of the spec that this status describes."""
     work_id: str | None = None
     """The digest of everything that decides the output. Jobs that share it share one artifact."""
+    transform: Transform | None = None
+    """What the work ID counts beside the job's inputs. Only a worker with the same makes the PDF."""
     correlation_id: str | None = None
     """The spec's correlation ID, or a generated one."""
     policy_version: str | None = None
@@ -319,6 +353,8 @@ class JobStatus(Model):
     """How often it failed by its own fault since it was last started. This is what meets `maxAttempts`."""
     next_attempt_at: AwareDatetime | None = None
     """A queued job is not assigned, and a provider is not polled, before this time."""
+    blocked: Blocked | None = None
+    """Set while every attempt meets a lack in the installation, or a fault in pdfjob. Such a job pages."""
     started_at: AwareDatetime | None = None
     """When the deadline started to run; absent while the job is suspended."""
     retry_generation: int = 0

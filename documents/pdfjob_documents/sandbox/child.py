@@ -5,10 +5,10 @@ import importlib
 import os
 import pickle
 import pkgutil
-import traceback
 from pathlib import Path
 from typing import BinaryIO
 
+from pdfjob import stacks
 from pdfjob.reasons import Problem
 from pdfjob_documents import progress
 from pdfjob_documents.sandbox import allowed, confine, scratch, wire
@@ -57,8 +57,7 @@ def _last_words(error: BaseException) -> list[bytes]:
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
         return wire.reply(Kind.MEMORY)
     # The exception's text may quote the document.
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    return wire.reply(Kind.ERROR, [type(error).__name__, "/".join(Path(frame.f_code.co_filename).parts[-2:]), line])
+    return wire.reply(Kind.ERROR, [stacks.safe_name(type(error).__name__), stacks.extract_frames(error)])
 
 
 def _send(replies: BinaryIO, pieces: list[bytes]) -> None:

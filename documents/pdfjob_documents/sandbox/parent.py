@@ -13,6 +13,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, TypeAdapter
 
+from pdfjob import stacks
 from pdfjob.phases import Phase
 from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob_documents.sandbox.confine import landlock_abi
@@ -34,7 +35,8 @@ _STAGES = (Phase.RENDERING, Phase.REDACTING, Phase.VERIFYING)
 _MAX_STAGES = 32
 _EFFECTS = (Effect.WAIT, Effect.RETRY, Effect.REJECT, Effect.REVIEW, Effect.FAIL)
 _MAX_FACT_LENGTH = 1000
-_Name = Annotated[str, Field(pattern=r"^[-\w./<> ]{1,120}$")]
+_Name = Annotated[str, Field(pattern=stacks.NAME_PATTERN)]
+_Frames = Annotated[tuple[tuple[_Name, int, _Name], ...], Field(max_length=stacks.MAX_FRAMES)]
 
 
 class Sandbox:
@@ -161,8 +163,8 @@ class Sandbox:
         if kind is Kind.MEMORY:
             raise Problem(Reason.OUT_OF_MEMORY, mebibytes=self._memory_bytes // 2**20)
         if kind is Kind.ERROR:
-            error, file, line = _checked(tuple[_Name, _Name, int], value)
-            raise Problem(Reason.INTERNAL_ERROR, error=error, location=f"{file}:{line}")
+            error, frames = _checked(tuple[_Name, _Frames], value)
+            raise stacks.internal_error(error, [stacks.Frame(*frame) for frame in frames])
         reason, facts = _checked(tuple[Reason, dict[str, str | int | float]], value)
         if reason.effect not in _EFFECTS:
             raise ValueError("not the child's to decide")

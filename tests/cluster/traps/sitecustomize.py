@@ -1,7 +1,7 @@
 """Loaded into the test cluster's Pods, so that a test can stop a process at an exact point. The product has no hooks.
 
 A test arms a trap by writing a file named for a point; the first process to pass that point takes the file and sends
-itself the signal named in it. Two marker strings in a document make its sandboxed child crash or hang.
+itself the signal named in it. Marker strings in a document make its sandboxed child crash, raise or hang.
 """
 
 import os
@@ -61,6 +61,8 @@ def install():
     async def troubled(self, work, on_stage, *, timeout):
         if b"crash-the-child" in work.sources[0]:
             await self.call("os:abort", returns=int, timeout=timeout)
+        if b"break-the-child" in work.sources[0] and os.access(TRAPS / "break", os.F_OK):
+            await self.call("json:loads", "Marisol Quintero", returns=int, timeout=timeout)
         if b"hang-the-child" in work.sources[0] and os.access(TRAPS / "hang", os.F_OK):
             reach("hanging")
             await self.call("time:sleep", 600, returns=int, timeout=timeout)
@@ -71,7 +73,14 @@ def install():
 
         return await produce(self, work, entering, timeout=timeout)
 
-    Sandbox.produce = troubled
+    probe = Sandbox.probe
+
+    async def troubled_probe(self, work, *, timeout):
+        if b"break-the-probe" in work.sources[0] and os.access(TRAPS / "break", os.F_OK):
+            await self.call("json:loads", "Marisol Quintero", returns=int, timeout=timeout)
+        return await probe(self, work, timeout=timeout)
+
+    Sandbox.produce, Sandbox.probe = troubled, troubled_probe
 
 
 if PROGRAM in ("operator", "worker"):

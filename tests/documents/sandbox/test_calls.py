@@ -2,6 +2,7 @@ import asyncio
 import os
 import pickle
 import random
+import re
 import resource
 import signal
 import traceback
@@ -66,13 +67,12 @@ async def test_a_problem_keeps_its_facts_and_its_child(call):
 @pytest.mark.parametrize(
     ("function", "arguments", "reason", "says"),
     [
-        ("fail", (), Reason.INTERNAL_ERROR, "ValueError at functions/inside.py:"),
         ("segfault", (), Reason.CHILD_CRASHED, "signal 11"),
         ("os:_exit", (7,), Reason.CHILD_CRASHED, "exit status 7"),
         ("grow", (2**28,), Reason.OUT_OF_MEMORY, "256 MiB"),
         ("echo", (bytes(2**28),), Reason.OUT_OF_MEMORY, "256 MiB"),
     ],
-    ids=["exception", "segfault", "exit", "allocation", "input larger than memory"],
+    ids=["segfault", "exit", "allocation", "input larger than memory"],
 )
 async def test_a_failure_costs_one_attempt_and_one_child(call, function, arguments, reason, says):
     pid = await call("os:getpid")
@@ -81,6 +81,18 @@ async def test_a_failure_costs_one_attempt_and_one_child(call, function, argumen
     assert says in problem.message
     assert not psutil.pid_exists(pid)
     assert await call("echo", 1) == 1
+
+
+async def test_an_exception_is_our_own_fault_and_brings_its_frames_but_not_its_text(call):
+    pid = await call("os:getpid")
+    problem = await problem_of(call("fail"))
+    assert (problem.reason, problem.reason.effect) == (Reason.INTERNAL_ERROR, Effect.WAIT)
+    assert "ValueError at functions/inside.py:" in problem.message
+    assert [re.sub(r":\d+", "", frame) for frame in problem.stack[-2:]] == [
+        "sandbox/child.py in _serve",
+        "functions/inside.py in fail",
+    ]
+    assert not psutil.pid_exists(pid)
 
 
 @pytest.mark.slow
@@ -167,7 +179,7 @@ LIES = {
     "endless stages": said(Kind.STAGE, "Rendering") * 100,
     "an outcome that is not its own": said(Kind.PROBLEM, ["Cancelled", {}]),
     "missing facts": said(Kind.PROBLEM, ["EmptyFile", {}]),
-    "text as a location": said(Kind.ERROR, ["Marisol Quintero\n", "x.py", 1]),
+    "text as a location": said(Kind.ERROR, ["ValueError", [["x.py", 1, "Marisol Quintero\n"]]]),
 }
 
 

@@ -1,0 +1,32 @@
+"""What a new transform means for work that was named under an earlier one.
+
+The transform is part of the work ID, so an upgrade gives the same inputs a new ID. That must neither cost a job the
+PDF that it already has, nor bring back what was erased.
+"""
+
+from pdfjob.inputs import Inputs
+from pdfjob.keys import PrivateKeys
+from pdfjob.record import artifacts, manifests, marks
+from pdfjob.resources.job import FIRST_TRANSFORM, Transform
+from pdfjob.store import Store
+
+
+async def is_settled(store: Store, subject: str, work_id: str) -> bool:
+    """Say whether the work has evidence or a tombstone. Nothing more is then made under its ID."""
+    standing = await marks.of_subject(store, subject)
+    if standing.withdrawn(work_id):
+        return True
+    edition = marks.edition_name(work_id, standing.edition(work_id))
+    return await store.get(artifacts.evidence_key(subject, edition), first=1) is not None
+
+
+async def find_erased(store: Store, inputs: Inputs, keys: PrivateKeys) -> Transform | None:
+    """Find a transform under which these very inputs were erased, and not reissued since."""
+    standing = await marks.of_subject(store, inputs.subject)
+    if not any(map(standing.erased, standing.withdrawn_works)):
+        return None
+    recorded = [each.intake.transform for each in await manifests.of_subject(store, inputs.subject) if each.intake]
+    for transform in dict.fromkeys([FIRST_TRANSFORM, *recorded]):
+        if standing.erased(inputs.work_id(transform, keys)):
+            return transform
+    return None
