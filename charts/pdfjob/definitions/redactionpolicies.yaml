@@ -115,7 +115,7 @@ spec:
                     type: integer
                 type: object
               model:
-                default: dslim/distilbert-NER
+                default: google-bert/bert-base-multilingual-cased
                 description: The model behind `person` and `address`. Any but the default must be in the workers' PDFJOB_MODEL_DIR.
                 maxLength: 128
                 pattern: ^[A-Za-z0-9][-_.A-Za-z0-9]*/[A-Za-z0-9][-_.A-Za-z0-9]*$

@@ -13,7 +13,9 @@ DetectorName = Literal[
     "birthdate", "account", "id", "face", "signature", "barcode"
 ]  # fmt: skip
 MODEL_DETECTORS = ("person", "address")
-DEFAULT_MODEL = "dslim/distilbert-NER"
+DEFAULT_MODEL = "google-bert/bert-base-multilingual-cased"
+#: The API server wrote this into every policy of release 0.1.0 that named no model. It means the built-in model too.
+FIRST_DEFAULT_MODEL = "dslim/distilbert-NER"
 Text = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
@@ -93,8 +95,11 @@ class Rules(_Strict):
         # Defaults are left out, so that a field added by a later release changes no version.
         chosen = self.model_dump(mode="json", exclude_defaults=True)
         chosen["detectors"] = sorted(set(self.detectors))
-        if self.needs_model:
-            chosen["model"] = self.model
+        if self.model in (DEFAULT_MODEL, FIRST_DEFAULT_MODEL):
+            # The built-in model counts only where it is used, and under its first name, so that versions stay.
+            chosen.pop("model", None)
+            if self.needs_model:
+                chosen["model"] = FIRST_DEFAULT_MODEL
         return hashlib.sha256(canonical(chosen)).hexdigest()
 
 

@@ -1,5 +1,6 @@
 """`person` and `address`, with the real model, and what happens without one."""
 
+import hashlib
 import json
 import threading
 from dataclasses import replace
@@ -9,11 +10,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from pdfjob.model import canonical
 from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.api import produce
 from pdfjob_documents.detect import Detector, check_rules, prepare
 from pdfjob_documents.detect.models import folder, tagger
+from pdfjob_documents.detect.views import View
 from pdfjob_documents.work import Work
 from tests.documents.detect.marks import marked
 from tests.documents.making import line, saved, simple
@@ -68,6 +71,18 @@ def test_the_model_is_part_of_the_version_only_where_it_is_used():
     assert RULES.version == Rules(detectors=("address", "person"), model=RULES.model).version
 
 
+@pytest.mark.parametrize("detectors", [("person",), ("email",)])
+def test_the_first_releases_default_is_the_built_in_model_and_changes_no_version(detectors):
+    unnamed = Rules(detectors=detectors)
+    digested = {"detectors": list(detectors)} | ({"model": "dslim/distilbert-NER"} if unnamed.needs_model else {})
+    first_version = hashlib.sha256(canonical(digested)).hexdigest()
+    assert unnamed.version == unnamed.but(model="dslim/distilbert-NER").version == first_version
+
+
+def test_a_stored_policy_with_the_first_releases_default_runs_the_built_in_model(model):
+    assert folder.fetch("dslim/distilbert-NER") == folder.ready_folder("dslim/distilbert-NER") == model
+
+
 @pytest.fixture
 def empty(tmp_path, monkeypatch):
     """No model, and a hub on loopback that has none either. The result lists what it was asked for."""
@@ -106,21 +121,22 @@ def test_only_the_default_model_is_ever_downloaded(empty):
 
 
 def test_a_copied_folder_serves_a_closed_network(model, empty, tmp_path):
-    (tmp_path / "dslim").symlink_to(model.parent)
+    (tmp_path / model.parent.name).symlink_to(model.parent)
     prepare(RULES)
     assert (marked(Detector(RULES), "Ask Priya Raman."), empty) == ("Ask «Priya Raman».", [])
 
 
 def test_a_damaged_model_is_unavailable(model, empty, tmp_path):
-    (folder := tmp_path / RULES.model).mkdir(parents=True)
+    damaged = tmp_path / RULES.model
+    damaged.mkdir(parents=True)
     for name in folder.GRAPH, folder.CONFIG, folder.VOCABULARY:
         with (model / name).open("rb") as whole:
-            (folder / name).write_bytes(whole.read(300_000))
+            (damaged / name).write_bytes(whole.read(300_000))
     with pytest.raises(Problem, match="is damaged"):
         Detector(RULES).find("Ask Priya Raman.")
 
 
-def bert(folder, labels):
+def bert(own, labels):
     """A BERT of one layer, which gives every word its first label."""
     shapes = {f"embeddings.{name}_embeddings.weight": (200, 8) for name in ("word", "position", "token_type")}
     dense = "attention.self.query attention.self.key attention.self.value attention.output.dense intermediate.dense"
@@ -131,16 +147,34 @@ def bert(folder, labels):
     weights = {f"bert.{name}": np.ones(shape, np.float32) for name, shape in shapes.items()}
     weights |= {"classifier.weight": np.zeros((3, 8), np.float32), "classifier.bias": np.float32([9, 0, 0])}
     config = {"model_type": "bert", "num_attention_heads": 2, "num_hidden_layers": 1}
-    folder.mkdir(parents=True)
-    save_file(weights, folder / folder.WEIGHTS)
-    (folder / folder.CONFIG).write_text(json.dumps(config | {"id2label": dict(enumerate(labels))}))
-    (folder / folder.VOCABULARY).write_text("[UNK]\n[CLS]\n[SEP]\nThe\nthe\n")
+    own.mkdir(parents=True)
+    save_file(weights, own / folder.WEIGHTS)
+    (own / folder.CONFIG).write_text(json.dumps(config | {"id2label": dict(enumerate(labels))}))
+    (own / folder.VOCABULARY).write_text("[UNK]\n[CLS]\n[SEP]\nThe\nthe\n")
 
 
 def test_a_teams_own_model_is_converted_where_it_lies(empty, tmp_path):
     bert(tmp_path / "team/own", ["B-PER", "B-LOC", "O"])
     prepare(RULES.but(model="team/own"))
-    assert tagger.load(tmp_path / "team/own").tag("the Zyx")[1].person > 0.99
+    assert tagger.load(tmp_path / "team/own").tag(View("the Zyx"))[1].person > 0.99
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Send it to «88 Alder Street, Apt 4» before noon.",
+        "Wir wohnen: «Gartenstraße 12\n30161 Hannover».",
+        "Envoyez-le au «12 rue des Lilas, 75011 Paris».",
+    ],
+)
+def test_a_teams_own_model_knows_only_places_and_layouts_make_them_addresses(text, empty, tmp_path):
+    bert(tmp_path / "team/own", ["B-LOC", "B-PER", "O"])
+    rules = Rules(detectors=("address",), model="team/own")
+    prepare(rules)
+    plain = text.replace("«", "").replace("»", "")
+    found = [plain[span.start : span.end] for span in Detector(rules).find(plain) if span.reason == "a postal address"]
+    assert len(found) == 1
+    assert text.partition("«")[2].partition("»")[0] in found[0]
 
 
 def test_a_model_for_another_task_is_refused(empty, tmp_path):

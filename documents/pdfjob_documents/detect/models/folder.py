@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pdfjob.reasons import Problem, Reason
-from pdfjob.resources.policy import DEFAULT_MODEL
+from pdfjob.resources.policy import DEFAULT_MODEL, FIRST_DEFAULT_MODEL
 
-#: The last file to be written. Its number is raised when the conversion changes.
+#: The last file to be written. Its number is raised when a graph converted earlier would no longer do.
 GRAPH = "pdfjob-1.onnx"
 VOCABULARY, CONFIG, WEIGHTS = "vocab.txt", "config.json", "model.safetensors"
 
@@ -28,11 +28,22 @@ def models_folder() -> Path:
 
 
 def check_installed() -> None:
-    if not all(map(find_spec, ("onnxruntime", "onnx", "safetensors", "huggingface_hub"))):
+    if not all(map(find_spec, ("onnxruntime", "onnx", "safetensors", "huggingface_hub", "tokenizers"))):
         raise Problem(Reason.INVALID_POLICY, cause="person and address need pdfjob's `model` extra, which is missing")
 
 
+def is_built_in(folder: Path) -> bool:
+    """Tell whether a folder is the built-in model's, which runs under our own head."""
+    return "/".join(folder.parts[-2:]) == DEFAULT_MODEL
+
+
+def _resolve(model: str) -> str:
+    return DEFAULT_MODEL if model == FIRST_DEFAULT_MODEL else model
+
+
 def ready_folder(model: str) -> Path:
+    """Return the folder of a converted model. Without one, the job waits."""
+    model = _resolve(model)
     folder = models_folder() / model
     if not os.access(folder / GRAPH, os.R_OK):
         raise Problem(Reason.MODEL_UNAVAILABLE, model=model, cause="is missing")
@@ -40,7 +51,11 @@ def ready_folder(model: str) -> Path:
 
 
 def fetch(model: str) -> Path:
-    """Only the default model is ever downloaded: the right to write a policy is no right to fill a worker's disk."""
+    """Download and convert a model as far as is needed, and return its folder.
+
+    Only the built-in model is ever downloaded: the right to write a policy is no right to fill a worker's disk.
+    """
+    model = _resolve(model)
     folder = models_folder() / model
     if not os.access(folder / GRAPH, os.R_OK) and (model == DEFAULT_MODEL or os.access(folder / WEIGHTS, os.R_OK)):
         # In a process of its own, so that a worker does not keep the memory that converting takes.

@@ -1,122 +1,147 @@
-"""People's names: what the model takes for one or the words before announce, grown to the whole name."""
+"""People's names: runs of words that the name model takes for a person, each grown to the whole name."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from pdfjob_documents.detect.labels import Label
-from pdfjob_documents.detect.models import tagger
-from pdfjob_documents.detect.models.tagger import PARTICLES, Token, ends_sentence
+from pdfjob_documents.detect.decide import REMOVE, SPREAD
+from pdfjob_documents.detect.models.tagger import tag_text
+from pdfjob_documents.detect.models.tokens import Token
+from pdfjob_documents.detect.models.word_lists import read_words
 from pdfjob_documents.detect.text import Span, Text
 
-# Low, because a name left in costs more than a word taken out.
-_POSSIBLE, _LIKELY, _SURE = 0.03, 0.25, 0.7
-_TITLE = re.compile(r"mrs?|ms|miss|mx|dr|prof|sir|madam|herr|frau|mme")
-_LEADING_PARTICLES = ("van", "von", "de", "der", "den", "ter", "del", "della", "di", "da")
-# Words that stand beside a name, with a capital, and that the model then takes for part of it.
-_NO_NAME = re.compile(
-    r"customer|client|user|agent|support|team|tenant|landlord|applicant|patient|manager|all|everyone"
-    r"|ask|tell|contact|email|phone|meet|remind|thanks?|dear|hi|hello|hey|sorry|please|said"
-)
-_ANNOUNCED = Label(
-    rf"{_TITLE.pattern}|dear|hi|hello|signed(?: by)?|attn|c/o|name(?: is|'s|d|(?=[:?]))|call me|i am|i'm"
-    r"|(?:hi|hey|hello),? (?:it'?s|this is)"
-    r"|thanks|thank you|regards|sincerely|cheers|birthday|ask for|(?:speak|spoke|talk(?:ed)?) (?:to|with)"
-    r"|(?:applicant|tenant|patient|customer|landlord|employee|guarantor|cardholder|surname)(?=:)"
-    r"|(?:my|his|her|our|their) (?:son|daughter|wife|husband|partner|mother|father|brother|sister|friend|kid|child)",
-    then=r"[\s:.,?\"]{1,4}",
-)
+#: A name is looked for around each word that is at least this likely to be part of one.
+_POSSIBLE = 0.3
+#: Beside a word of a name, this much is enough for another, since half a name left in gives the person away.
+_BESIDE_A_NAME = 0.1
+#: The score of a name that is removed where it stands, but is not looked for elsewhere.
+_HERE_ONLY = SPREAD - 0.05
+#: A single word spreads only if it is this sure, and has this many letters: shorter ones occur by chance.
+_SURE_ALONE, _SHORTEST_TO_SPREAD = 0.9, 4
+#: Fewer letters than this are more often a speck or a code than a name.
+_SHORTEST_NAME = 3
+#: Particles, initials' full stops and the comma of "Doe, Jane": at most this many stand between two words of a name.
+_MOST_LINKS = 3
+
+_TITLES, _PARTICLES, _COMPANY_FORMS = (read_words("names", key) for key in ("titles", "particles", "company_forms"))
+_PDF_KEYWORDS = read_words("names", "pdf_keywords")
+#: As programs write their keywords. The prefix of McKay or MacLeod is shorter.
+_CAMEL_CASE = re.compile(r"[a-z]{3}[A-Z]")
+#: Marks that join the parts of a name, also of one that is written in Chinese or Japanese characters.
+_JOINERS = ("-", "·", "・", "•", "‧")
 
 
-def people(tokens: list[Token], folded: str) -> Iterator[tuple[int, int]]:
-    index, known = 0, set[str]()
-    while index < len(tokens):
-        if not _starts_a_name(tokens, index, folded):
-            index += 1
+def recognize(text: Text) -> Iterator[Span]:
+    """Find people's names."""
+    tokens = tag_text(text)
+    sure_words: set[str] = set()
+    for first, last in _find_names(tokens):
+        name = tokens[first : last + 1]
+        score, reason = _score(name, titled=_follows_a_title(tokens, first))
+        if score and not _is_a_company(tokens, last):
+            yield Span(name[0].start, name[-1].end, "person", score, reason)
+            if score >= SPREAD:
+                sure_words.update(token.key for token in name if _is_distinctive(token))
+    # The model judges each mention apart, and one that it missed would give the others away.
+    for index, token in enumerate(tokens):
+        is_missed = token.key in sure_words and token.person < REMOVE and token.company < REMOVE
+        if is_missed and not _is_a_company(tokens, index):
+            yield Span(token.start, token.end, "person", _HERE_ONLY, "part of a name found elsewhere in the text")
+
+
+def _find_names(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
+    """Yield the first and last token of each possible name. They are in order and apart."""
+    done = 0
+    for index, token in enumerate(tokens):
+        if index < done or not _can_be_in_a_name(token) or token.is_initial:
             continue
-        first, last = _furthest(tokens, index, -1), _furthest(tokens, index, 1)
-        while first and not tokens[first].breaks and tokens[first - 1].key in _LEADING_PARTICLES:
-            first -= 1
-        yield tokens[first].start, tokens[last].end
-        known.update(token.cased for token in tokens[first : last + 1] if token.is_proper and not token.common)
-        index = last + 1
-    # The model judges each mention apart, and one that it missed gives the others away.
-    yield from ((token.start, token.end) for token in tokens if token.cased in known and len(token.text) > 2)
+        if token.person >= _POSSIBLE or (token.is_proper and not token.everyday and _follows_a_title(tokens, index)):
+            first, last = _grow(tokens, index, -1, stop=done - 1), _grow(tokens, index, 1, stop=len(tokens))
+            yield first, last
+            done = last + 1
 
 
-def _starts_a_name(tokens: list[Token], index: int, folded: str) -> bool:
-    token = tokens[index]
-    if not token.is_word or len(token.text) < 2 or _TITLE.fullmatch(token.key):
-        return False
-    if not token.is_proper or _NO_NAME.fullmatch(token.key) or (token.common and _is_a_label(tokens, index)):
-        return False
-    after = tokens[index + 1 : index + 4]
-    if token.person >= (_LIKELY if not token.common or any(map(_is_rare, after[:1])) else _SURE):
-        return True
-    if not token.common and any(_is_rare(word) and token.person + word.person > _POSSIBLE for word in after[:1]):
-        return True
-    if _is_two_unknown_words(token, after):
-        return True
-    if not token.common and len(after) > 1 and _is_initial(after[0]) and not after[0].breaks:
-        surname = after[-1] if after[1].text == "." else after[1]
-        if surname.is_proper and not surname.common and not surname.breaks:
-            return True
-    if not token.common and token.person > _POSSIBLE and _is_addressed(tokens, index):
-        return True
-    return (not token.common or token.person > _POSSIBLE) and _ANNOUNCED.precedes(folded, token.start)
-
-
-def _is_two_unknown_words(token: Token, after: list[Token]) -> bool:
-    """The model takes many foreign names for companies. A product is more often followed by its size."""
-    if token.common or token.company < 0.5 or not after or not _is_rare(after[0]):
-        return False
-    return token.text.istitle() and after[0].text.istitle() and not any(word.text[0].isdigit() for word in after[1:2])
-
-
-def _is_addressed(tokens: list[Token], index: int) -> bool:
-    """A word that opens a line before a comma or a colon is often who is spoken to, or who speaks."""
-    return (not index or tokens[index].breaks > 0) and any(mark.text in ",:" for mark in tokens[index + 1 : index + 2])
-
-
-def _is_a_label(tokens: list[Token], index: int) -> bool:
-    """As in "Mobile: 555 0132", but not in "Mark: hello"."""
-    after = tokens[index + 1 : index + 3]
-    return len(after) == 2 and after[0].text == ":" and not after[1].is_word
-
-
-def _is_rare(token: Token) -> bool:
-    return token.is_proper and not token.common and not token.breaks and len(token.text) > 2
-
-
-def _is_initial(token: Token) -> bool:
-    return len(token.text) == 1 and token.is_word and (token.text.isupper() or token.key != "i")
-
-
-def _furthest(tokens: list[Token], index: int, step: int) -> int:
-    """How far the name reaches in one direction. Initials and particles count only on the way to another word."""
+def _grow(tokens: Sequence[Token], index: int, step: int, stop: int) -> int:
+    """Return how far a name reaches along its line in one direction. Links count only on the way to another word."""
     reached = index
-    for at in range(index + step, min(max(index + 8 * step, -1), len(tokens)), step):
+    for at in range(index + step, stop, step):
         token = tokens[at]
-        if tokens[max(at, at - step)].breaks or _TITLE.fullmatch(token.key) or _NO_NAME.fullmatch(token.key):
+        if tokens[max(at, at - step)].breaks or abs(at - reached) > _MOST_LINKS + 1:
             break
-        initial = _is_initial(token) and (token.person >= _LIKELY or (token.text.isupper() and token.text not in "AI"))
-        alike = token.text[0].isupper() == tokens[index].text[0].isupper()
-        opens = not at or ends_sentence(tokens, at - 1)  # and so has a capital, whatever it is
-        entity = token.person + token.place + token.company > 0.5 and not opens
-        named = alike and token.is_proper and (not token.common or entity or (at == index + 1 and not opens))
-        sure = token.person > 0.5 and (token.is_proper or tokens[index].text.islower())
-        if initial or (len(token.text) > 1 and token.is_word and (named or sure)):
+        if _can_be_in_a_name(token) and _continues_a_name(token):
             reached = at
-        elif not (token.key in PARTICLES or _is_initial(token) or (token.text == "." and _is_initial(tokens[at - 1]))):
+        elif not _is_a_link(tokens, at):
             break
     return reached
 
 
-def recognize(text: Text) -> Iterator[Span]:
-    assert text.model
-    if "tokens" not in text.shared:
-        text.shared["tokens"] = tagger.load(text.model).tag(text.plain.text)
-    tokens = text.shared["tokens"]
-    return (
-        Span(*text.plain.origin(start, end), "person", 0.8, "the name model")
-        for start, end in people(tokens, text.folded.text)
+def _can_be_in_a_name(token: Token) -> bool:
+    return token.is_word and token.key not in _TITLES and token.key not in _COMPANY_FORMS
+
+
+def _continues_a_name(token: Token) -> bool:
+    is_written_as_one = token.is_proper and not token.everyday and not _is_without_case(token)
+    return token.person >= (_BESIDE_A_NAME if is_written_as_one else _POSSIBLE)
+
+
+def _is_a_link(tokens: Sequence[Token], index: int) -> bool:
+    token = tokens[index]
+    if token.text == ",":
+        return token.person >= REMOVE
+    if token.text == ".":
+        return index > 0 and tokens[index - 1].is_initial
+    if token.text in _JOINERS:
+        return not token.spaces
+    return token.key in _PARTICLES or (token.is_initial and token.text.isupper())
+
+
+def _follows_a_title(tokens: Sequence[Token], index: int) -> bool:
+    """Tell whether "Mrs" or the like stands before a token. After a street's name, "Dr" is a drive."""
+    before = index - 2 if index > 1 and tokens[index - 1].text == "." else index - 1
+    if before < 0 or tokens[index].breaks:
+        return False
+    title = tokens[before]
+    is_a_code = len(title.text) == 2 and title.text.isupper()  # MS Excel, 20.00 DR
+    return title.key in _TITLES and title.address < _POSSIBLE and not is_a_code
+
+
+def _is_a_company(tokens: Sequence[Token], last: int) -> bool:
+    """Tell whether a legal form such as "Ltd" directly follows, on the same line."""
+    return any(
+        token.key in _COMPANY_FORMS and token.text[0].isupper() and not token.breaks
+        for token in tokens[last + 1 : last + 2]
     )
+
+
+def _score(name: Sequence[Token], *, titled: bool) -> tuple[float, str]:
+    """Return how sure a name is and why, or 0 for one that is not worth a person's look."""
+    words = [token for token in name if token.is_word and not token.is_initial]
+    letters = sum(len(token.text) for token in name if token.is_word)
+    if len(words) == 1 and words[0].key in _PDF_KEYWORDS:
+        return 0, ""
+    likeliest = max(word.person for word in words)
+    if likeliest < REMOVE and titled:
+        return _HERE_ONLY, "a word after a title"
+    if letters < _SHORTEST_NAME and not titled and not _is_without_case(words[0]) and words[0].person < _SURE_ALONE:
+        return 0, ""
+
+    is_full = len(words) > 1 and letters >= _SHORTEST_TO_SPREAD
+    if likeliest < REMOVE:
+        return (likeliest, "possibly a full name") if is_full else (0, "")
+    # One sure word removes the name; to spread, the rest must be sure too.
+    score = max(REMOVE, fmean(word.person for word in words))
+    if is_full:
+        return score, "a full name"
+    if score >= _SURE_ALONE and _is_distinctive(words[0]):
+        return score, "a name"
+    return min(score, _HERE_ONLY), "a name"
+
+
+def _is_distinctive(token: Token) -> bool:
+    """Tell whether a word is unlikely to mean anything but this person elsewhere in the same document."""
+    is_identifier = bool(_CAMEL_CASE.search(token.text))
+    return token.is_word and not token.everyday and not is_identifier and len(token.text) >= _SHORTEST_TO_SPREAD
+
+
+def _is_without_case(token: Token) -> bool:
+    return token.text.lower() == token.text.upper()
