@@ -10,8 +10,9 @@ import click
 
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Rules
+from pdfjob_documents.jobs import list_looked_for
 from pdfjob_documents.sandbox import Sandbox
-from pdfjob_documents.work import Document
+from pdfjob_documents.work import Document, Work
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -60,7 +61,9 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def summary(document: Document) -> str:
+def summarize(document: Document, work: Work) -> str:
+    """Say what was removed from a verified PDF, and what was looked for: that is all that "verified" covers."""
     kinds = Counter(finding.kind for finding in document.findings)
     listed = ", ".join(f"{number} {kind}" for kind, number in sorted(kinds.items()))
-    return f"removed {listed}" if kinds else "nothing found to remove"
+    removed = f"removed {listed}" if kinds else "nothing found to remove"
+    return f"verified; {count(document.pages, 'page')}, {removed}; looked for {list_looked_for(work)}"

@@ -1,25 +1,27 @@
 """`pdfjob redact` and `pdfjob check`. Neither needs a cluster, and both parse in the sandbox."""
 
 import asyncio
-import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import click
 
 from pdfjob.reasons import Effect, Problem, Reason
-from pdfjob.resources.policy import Rules
-from pdfjob_cli import offline
+from pdfjob_cli import offline, previews
 from pdfjob_cli.ocr_data import with_ocr
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.problems import echo_problem
 from pdfjob_cli.progress import Progress
+from pdfjob_cli.report import Outcome, build_report, describe_doubt, describe_ignored
 from pdfjob_cli.terms import terms_option
+from pdfjob_documents.api import find_objection
 from pdfjob_documents.detect import prepare
-from pdfjob_documents.work import Document, Doubt, Work
+from pdfjob_documents.jobs import list_looked_for
+from pdfjob_documents.sandbox import Sandbox
+from pdfjob_documents.work import Doubt, Work
 
 #: A cluster tries these again, on another worker. Here they mean that the input is past a limit.
 _PAST_A_LIMIT = (Reason.TIMED_OUT, Reason.OUT_OF_MEMORY)
@@ -31,7 +33,12 @@ _PAST_A_LIMIT = (Reason.TIMED_OUT, Reason.OUT_OF_MEMORY)
 @click.option("--out-dir", type=click.Path(file_okay=False, path_type=Path), help="Write one PDF for each input here.")
 @offline.policy_option
 @terms_option
-@click.option("--report", type=offline.NEW_FILE, help="Write where and what kind of data was removed, as JSON.")
+@click.option("--report", type=offline.NEW_FILE, help="Write findings, questions and what was looked for as JSON.")
+@click.option(
+    "--preview",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write pictures of the pages here, with findings and questions marked. They may show personal data.",
+)
 @offline.timeout_option
 def redact(
     inputs: tuple[Path, ...],
@@ -40,11 +47,13 @@ def redact(
     policy: Path | None,
     terms: Path | None,
     report: Path | None,
+    preview: Path | None,
     timeout: int,
 ) -> None:
     """Redact PDF, JPEG, PNG, TIFF and HEIC files, and verify the result.
 
     Exits 0 when it is verified, 3 when the input is rejected and 4 when it needs review. OUT exists only on 0.
+    The report and the preview are written on 4 too.
     """
     if output and not out_dir:
         jobs = [(inputs, output)]
@@ -53,20 +62,20 @@ def redact(
         jobs = [((path,), out_dir / f"{path.stem}.pdf") for path in inputs]
     else:
         raise click.UsageError("Give either -o or --out-dir.")
-    offline.check_targets(
-        [*inputs, *filter(None, (policy, terms))], [target for _, target in jobs] + [report] * bool(report)
-    )
+    targets = [target for _, target in jobs]
+    old_pictures = [path for target in targets if preview for path in previews.find_pages(preview, _prefix(target))]
+    offline.check_targets([*inputs, *filter(None, (policy, terms))], [*targets, report, *old_pictures])
+    # An earlier run's results must not pass for this one's, however early this one ends.
+    for path in (*targets, *old_pictures):
+        if path.is_file():
+            path.unlink()
     rules = load_rules(policy)
     prepare(rules)
-    outcomes = asyncio.run(_redact_all(jobs, rules, terms.read_bytes() if terms else b"", timeout))
+    work = Work((), rules, terms.read_bytes() if terms else b"", notes_ignored=True)
+    outcomes = asyncio.run(_redact_all(jobs, work, preview, timeout))
     if report:
-        findings = [
-            asdict(finding) | ({"file": target.name} if out_dir else {})
-            for (_, target), outcome in zip(jobs, outcomes, strict=True)
-            for finding in (() if isinstance(outcome, Problem) else outcome.findings)
-        ]
-        offline.write(report, json.dumps({"version": 1, "findings": findings}, indent=1).encode() + b"\n")
-    statuses = [_status(outcome) for outcome in outcomes if isinstance(outcome, Problem)]
+        offline.write(report, build_report(outcomes, list_looked_for(work), names_files=bool(out_dir)))
+    statuses = [_status(outcome.problem) for outcome in outcomes if outcome.problem]
     sys.exit(1 if 1 in statuses else max(statuses, default=0))
 
 
@@ -74,29 +83,44 @@ def _status(problem: Problem) -> int:
     return (Effect.REJECT if problem.reason in _PAST_A_LIMIT else problem.reason.effect).exit_code
 
 
+def _prefix(target: Path) -> str:
+    """Name an output's pictures after it, so that several outputs can share a folder."""
+    return f"{target.stem}-"
+
+
 async def _redact_all(
-    jobs: Sequence[tuple[tuple[Path, ...], Path]], rules: Rules, terms: bytes, timeout: int
-) -> list[Document | Problem]:
-    outcomes: list[Document | Problem] = []
+    jobs: Sequence[tuple[tuple[Path, ...], Path]], work: Work, preview: Path | None, timeout: int
+) -> list[Outcome]:
+    outcomes = []
     async with offline.sandbox() as sandbox:
         for paths, target in jobs:
-            # An earlier result under this name must not pass for this run's.
-            if target.is_file():
-                target.unlink()
             try:
-                with Progress(paths[0].name) as progress:
-                    sandbox.on_page = progress.page
-                    work = Work(offline.read(paths, rules), rules, terms)
-                    document = await with_ocr(sandbox, partial(sandbox.produce, work, progress.stage, timeout=timeout))
+                outcome = await _redact_one(sandbox, paths, target, work, preview, timeout)
             except Problem as problem:
-                where = f"{paths[0]}: " if len(jobs) > 1 else ""
-                echo_problem(problem, where)
-                outcomes.append(problem)
-                continue
-            offline.write(target, document.pdf)
-            click.echo(f"{target}: verified; {offline.count(document.pages, 'page')}, {offline.summary(document)}")
-            outcomes.append(Document(b"", document.pages, document.verification, document.findings))
+                outcome = Outcome(target, problem)
+            if outcome.problem:
+                echo_problem(outcome.problem, f"{paths[0]}: " if len(jobs) > 1 else "")
+            outcomes.append(outcome)
     return outcomes
+
+
+async def _redact_one(
+    sandbox: Sandbox, paths: Sequence[Path], target: Path, work: Work, preview: Path | None, timeout: int
+) -> Outcome:
+    """Make one output, and tell of it on stdout. Raises a Problem if it got no candidate at all."""
+    work = replace(work, sources=offline.read(paths, work.rules))
+    with Progress(paths[0].name) as progress:
+        sandbox.on_page = progress.page
+        examine = partial(sandbox.examine, work, progress.stage, with_pictures=bool(preview), timeout=timeout)
+        result = await with_ocr(sandbox, examine)
+    if preview:
+        previews.write_private(preview, previews.name_pages(result.pictures, _prefix(target)))
+    if result.document:
+        offline.write(target, result.document.pdf)
+        click.echo(f"{target}: {offline.summarize(result.document, work)}")
+    for line in (*map(describe_doubt, result.doubts), *describe_ignored(result.ignored)):
+        click.echo(f"{target}: {line}")
+    return Outcome(target, find_objection(result.doubts), result.findings, result.doubts, result.ignored)
 
 
 @click.command()
@@ -118,16 +142,10 @@ def check(pdf: Path, policy: Path | None, terms: Path | None, timeout: int) -> N
         async with offline.sandbox() as sandbox:
             with Progress(pdf.name) as progress:
                 sandbox.on_page = progress.page
-                function = "pdfjob_documents.api:check"
-                call = partial(
-                    sandbox.call, function, work, returns=tuple[Doubt, ...], on_stage=progress.stage, timeout=timeout
-                )
-                return await with_ocr(sandbox, call)
+                return await with_ocr(sandbox, partial(sandbox.check, work, progress.stage, timeout=timeout))
 
     doubts = asyncio.run(run())
     for doubt in doubts:
-        place = f"page {doubt.page}" if doubt.page else "file"
-        box = f" at {list(doubt.box)}" if any(doubt.box) else ""
-        click.echo(f"{place}: {'found' if doubt.is_leak else 'not shown clean:'} {doubt.kind}{box}")
+        click.echo(describe_doubt(doubt))
     click.echo(f"{pdf}: {'not clean' if doubts else 'clean'}")
     sys.exit(Effect.REVIEW.exit_code if doubts else 0)

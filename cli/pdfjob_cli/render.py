@@ -44,7 +44,7 @@ def render(
 
     document = asyncio.run(run())
     offline.write(output, document.pdf)
-    click.echo(f"{output}: verified; {offline.count(document.pages, 'page')}, {offline.summary(document)}")
+    click.echo(f"{output}: {offline.summarize(document, work)}")
 
 
 def read_template(name: str) -> Template:

@@ -16,7 +16,7 @@ from pdfjob.phases import Phase
 from pdfjob.reasons import Reason
 from pdfjob.record import snapshots
 from pdfjob.record.submissions import Submissions
-from pdfjob_cli import offline
+from pdfjob_cli import offline, previews
 from pdfjob_cli.ocr_data import with_ocr
 from pdfjob_cli.session import Session, in_cluster
 from pdfjob_documents import detect
@@ -41,14 +41,10 @@ def _line(doubt: Doubt) -> str:
 
 
 def _save(result: Review, folder: Path) -> None:
-    width = len(str(len(result.pages)))
-    files = {f"page-{number:0{width}}.png": picture for number, picture in enumerate(result.pages, 1)}
+    files = previews.name_pages(result.pages)
     files["doubts.json"] = json.dumps({"version": 1, "doubts": list(map(asdict, result.doubts))}, indent=2).encode()
     files["regions.yaml"] = _regions(result).encode()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, data in files.items():
-        (folder / name).touch(mode=0o600, exist_ok=False)
-        (folder / name).write_bytes(data)
+    previews.write_private(folder, files)
 
 
 def _unused(_context: click.Context, _parameter: click.Parameter, folder: Path) -> Path:
@@ -71,7 +67,7 @@ def _unused(_context: click.Context, _parameter: click.Parameter, folder: Path) 
 @offline.timeout_option
 @in_cluster
 async def review(session: Session, name: str, folder: Path, timeout: int) -> None:
-    """Write the pages of a job in NeedsReview as pictures, with doubts outlined in orange and leaks in red.
+    """Write the pages of a job in NeedsReview as pictures: doubts in orange, leaks in red and removals in blue.
 
     The pictures may show personal data. Delete them once you have decided.
     """
@@ -86,8 +82,7 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
     await asyncio.to_thread(detect.prepare, inputs.rules)
     async with offline.sandbox() as sandbox:
         work = replace(work_of(inputs, status.resolution), reply=await Submissions(store, job).reply())
-        call = partial(sandbox.call, "pdfjob_documents.api:review", work, returns=Review, timeout=timeout)
-        result = await with_ocr(sandbox, call)
+        result = await with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout))
     _save(result, folder)
     click.echo(f"{name}: {status.message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")
     for line in dict.fromkeys(map(_line, result.doubts)):

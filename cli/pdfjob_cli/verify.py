@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import pdfjob
+from pdfjob.looked_for import LookedFor
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -18,3 +19,5 @@ def verify(file: Path, evidence: Path | None, keys: Path) -> None:
     evidence = evidence or Path(f"{file}.evidence.json")
     said = pdfjob.verify(file.read_bytes(), evidence.read_bytes(), keys.read_bytes())
     click.echo(f"Verified: subject {said['subjectID']}, signed with key {said['keyID']} at {said['time']}.")
+    if "lookedFor" in said:
+        click.echo(f"Looked for {LookedFor.model_validate(said['lookedFor'])}.")

@@ -4,7 +4,7 @@ These functions parse what users upload, so they run in the sandbox. Libraries a
 template's probe needs none of them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import get_args
 
@@ -12,7 +12,17 @@ from pdfjob.phases import Phase
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.profile import Profile, is_archival
 from pdfjob_documents.detect import check_rules, read_terms
-from pdfjob_documents.work import TEXT_MISSING, Candidate, Document, Doubt, Probe, Review, Verification, Work
+from pdfjob_documents.work import (
+    TEXT_MISSING,
+    Candidate,
+    Document,
+    Doubt,
+    Examination,
+    Probe,
+    Review,
+    Verification,
+    Work,
+)
 
 OnStage = Callable[[Phase], None]
 
@@ -31,13 +41,31 @@ def probe(work: Work) -> Probe:
 
 
 def produce(work: Work, on_stage: OnStage = lambda _: None) -> Document:
-    attempt = _attempt(work, on_stage)
-    if leak := next((doubt for doubt in attempt.doubts if doubt.is_leak), None):
-        raise _problem(leak)
-    if attempt.doubts and not work.approved:
-        raise _problem(attempt.doubts[0])
-    verification = Verification("approved" if attempt.doubts else "clean", attempt.checks)
-    return Document(attempt.pdf, attempt.pages, verification, tuple(attempt.findings), dict(attempt.seconds))
+    """Make the verified PDF, or raise the reason why there is none."""
+    candidate = _attempt(work, on_stage)
+    if objection := find_objection(candidate.doubts, approved=work.approved):
+        raise objection
+    return _release(candidate)
+
+
+def examine(work: Work, with_pictures: bool, on_stage: OnStage = lambda _: None) -> Examination:
+    """Do as `produce`, but tell of the findings and the questions also when the PDF needs review."""
+    candidate = _attempt(work, on_stage)
+    findings, doubts, ignored = tuple(candidate.findings), tuple(candidate.doubts), tuple(candidate.ignored)
+    drawn: tuple[bytes, ...] = ()
+    if with_pictures:
+        from pdfjob_documents.verify import pictures
+
+        drawn = pictures.review(candidate.pdf, doubts, findings, ignored).pages
+    document = None if find_objection(doubts, approved=work.approved) else _release(candidate)
+    return Examination(document, findings, doubts, ignored, drawn)
+
+
+def find_objection(doubts: Sequence[Doubt], *, approved: bool = False) -> Problem | None:
+    """Find the reason why a candidate with these doubts may not be released. A leak comes first."""
+    if leak := next((doubt for doubt in doubts if doubt.is_leak), None):
+        return _problem(leak)
+    return _problem(doubts[0]) if doubts and not approved else None
 
 
 def review(work: Work) -> Review:
@@ -45,7 +73,7 @@ def review(work: Work) -> Review:
     from pdfjob_documents.verify import pictures
 
     attempt = _attempt(work, lambda _: None)
-    return pictures.review(attempt.pdf, attempt.doubts)
+    return pictures.review(attempt.pdf, attempt.doubts, attempt.findings)
 
 
 def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
@@ -56,6 +84,11 @@ def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
     on_stage(Phase.VERIFYING)
     with _within_memory():
         return tuple(check_any_pdf(work))
+
+
+def _release(candidate: Candidate) -> Document:
+    verification = Verification("approved" if candidate.doubts else "clean", candidate.checks)
+    return Document(candidate.pdf, candidate.pages, verification, tuple(candidate.findings), dict(candidate.seconds))
 
 
 def _problem(doubt: Doubt) -> Problem:

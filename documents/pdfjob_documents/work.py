@@ -129,6 +129,19 @@ class Review:
 
 
 @dataclass(frozen=True, config=_AS_JSON)
+class Examination:
+    """All that can be told of a candidate, whether or not it may be released."""
+
+    document: Document | None
+    """Absent unless the PDF is verified: a doubtful one never leaves the sandbox."""
+    findings: tuple[Finding, ...]
+    doubts: tuple[Doubt, ...]
+    ignored: tuple[Finding, ...]
+    pictures: tuple[bytes, ...] = field(default=(), repr=False)
+    """The redacted pages as PNG pictures with all of these marked, if they were asked for."""
+
+
+@dataclass(frozen=True, config=_AS_JSON)
 class Measures:
     """One renderer's PDF as it came, for `pdfjob compare`."""
 

@@ -1,12 +1,15 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 from pdfjob.reasons import Problem, Reason
-from pdfjob_cli import progress
+from pdfjob_cli import progress, report
 from pdfjob_cli.main import main
 from pdfjob_documents.sandbox import Sandbox, allowed
+from pdfjob_documents.work import Finding
 from tests.documents.making import NAME, SSN, encoded, line, picture, saved, simple
 
 pytestmark = pytest.mark.slow
@@ -27,6 +30,11 @@ def run(command):
     result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
     assert SSN not in result.output
     return result
+
+
+def policy(folder, **spec):
+    manifest = {"apiVersion": "pdfjob.dev/v1", "kind": "RedactionPolicy", "metadata": {"name": "test"}, "spec": spec}
+    (folder / "policy.yaml").write_text(json.dumps(manifest))
 
 
 def test_check_finds_text_under_a_box_and_passes_what_redact_wrote(folder):
@@ -51,6 +59,64 @@ def test_each_file_apart_ends_with_the_worst_status_and_leaves_no_stale_result(f
     assert "TESSDATA_PREFIX" in result.stderr
 
 
+def test_the_success_line_and_the_report_say_what_was_looked_for(folder):
+    policy(folder, detectors=["ssn", "email"], patterns=[{"name": "ticket", "regex": "T-[0-9]+"}])
+    result = run("redact in.pdf -o out.pdf --policy policy.yaml --terms terms.txt --report report.json")
+    assert result.stdout.endswith("removed 1 ssn, 1 term; looked for ssn, email, pattern ticket, terms\n")
+    written = json.loads((folder / "report.json").read_text())
+    assert written["lookedFor"] == {
+        "detectors": ["ssn", "email"],
+        "patterns": ["ticket"],
+        "terms": True,
+        "regions": False,
+        "fields": False,
+    }
+    assert (written["version"], written["results"], written["questions"]) == (1, [{"verified": True}], [])
+    assert set(written["findings"][0]) == {"page", "kind", "box", "score", "reason"}
+
+
+def test_the_preview_and_the_report_show_findings_and_questions_where_there_is_no_pdf(folder, programs, monkeypatch):
+    monkeypatch.setenv("TESSDATA_PREFIX", str(programs("tesseract").parent / "share" / "tessdata"))
+    policy(folder, detectors=["ssn"], scannedPages="Review")
+    (preview := folder / "preview").mkdir()
+    (preview / "scan-page-2.png").write_text("from an earlier run")
+    result = run("redact scan.png in.pdf --out-dir out --policy policy.yaml --report report.json --preview preview")
+    assert (result.exit_code, [path.name for path in (folder / "out").iterdir()]) == (4, ["in.pdf"])
+    assert "scan.png: NotShownClean: Page 1" in result.stderr
+    written = json.loads((folder / "report.json").read_text())
+    assert [(each["file"], each["kind"]) for each in written["findings"]] == [("scan.pdf", "ssn"), ("in.pdf", "ssn")]
+    assert [(each["file"], each["page"], each["isLeak"]) for each in written["questions"]] == [("scan.pdf", 1, False)]
+    colours = {path.name: {each for _, each in Image.open(path).getcolors(2**24)} for path in preview.iterdir()}
+    marks = {name: ((0, 110, 230) in found, (255, 140, 0) in found) for name, found in colours.items()}
+    assert marks == {"scan-page-1.png": (True, True), "in-page-1.png": (True, False)}
+    assert {path.stat().st_mode & 0o777 for path in preview.iterdir()} == {0o600}
+
+
+def test_what_the_policy_ignores_is_named_with_its_pages_and_its_detector():
+    ignored = [Finding(page, kind, (1, 2, 3, 4)) for page, kind in ((3, "face"), (1, "face"), (2, "account"))]
+    assert list(report.describe_ignored(ignored)) == [
+        "page 2 holds a labelled account number that the policy ignores. To remove it, add the detector `account`.",
+        "pages 1, 3 hold a face that the policy ignores. To remove it, add the detector `face`.",
+    ]
+
+
+def test_our_own_fault_is_told_with_its_frames_and_without_its_text(monkeypatch):
+    async def faulty(self, *_, **__):
+        await self.call("json:loads", SSN, returns=int, timeout=60)
+
+    monkeypatch.setattr(Sandbox, "examine", faulty)
+    result = run("redact in.pdf -o out.pdf")
+    *frames, reason = result.stderr.splitlines()
+    assert (result.exit_code, reason.startswith("InternalError: pdfjob raised JSONDecodeError")) == (1, True)
+    assert re.fullmatch(r"  at json/decoder.py:\d+ in decode", frames[-1])
+
+
+def test_a_preview_never_replaces_an_input(folder):
+    (folder / "scan.png").rename(folder / "out-page-1.png")
+    assert run("redact out-page-1.png -o out.pdf --preview .").exit_code == 2
+    assert (folder / "out-page-1.png").exists()
+
+
 def test_ocr_works_in_the_sandbox_and_a_long_run_shows_its_progress(programs, monkeypatch):
     monkeypatch.setenv("TESSDATA_PREFIX", str(programs("tesseract").parent / "share" / "tessdata"))
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
@@ -72,10 +138,10 @@ def test_language_data_is_fetched_where_the_machine_has_none(command, status, mo
 
 
 def test_running_out_of_time_is_a_rejection(monkeypatch):
-    async def too_slow(*_, timeout):
+    async def too_slow(*_, timeout, **__):
         raise Problem(Reason.TIMED_OUT, stage="redacting", seconds=timeout)
 
-    monkeypatch.setattr(Sandbox, "produce", too_slow)
+    monkeypatch.setattr(Sandbox, "examine", too_slow)
     result = run("redact in.pdf -o out.pdf --timeout 7")
     assert (result.exit_code, "after 7 s" in result.stderr) == (3, True)
 

@@ -30,7 +30,11 @@ def test_another_process_at_another_time_gives_the_same_bytes(name, profile, fol
 def test_a_folder_is_previewed_with_a_policy_and_terms(folder):
     (folder / "terms.txt").write_text("2207\n")
     result = run("letter letter.json --policy policy.yaml --terms terms.txt")
-    assert (result.exit_code, result.stdout) == (0, "out.pdf: verified; 1 page, removed 1 iban, 3 term\n")
+    assert (result.exit_code, result.stdout) == (
+        0,
+        "out.pdf: verified; 1 page, removed 1 iban, 3 term; "
+        "looked for email, phone, ssn, card, iban, pattern record-number, terms, fields\n",
+    )
 
 
 def test_an_empty_terms_file_gets_a_warning(folder):

@@ -19,7 +19,7 @@ from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob_documents.sandbox.confine import landlock_abi
 from pdfjob_documents.sandbox.process import Process
 from pdfjob_documents.sandbox.wire import Call, Kind
-from pdfjob_documents.work import Document, Probe, Work
+from pdfjob_documents.work import Document, Doubt, Examination, Probe, Review, Work
 
 T = TypeVar("T")
 OnStage = Callable[[Phase], object]
@@ -84,6 +84,19 @@ class Sandbox:
     async def produce(self, work: Work, on_stage: OnStage = lambda _: None, *, timeout: float = 600) -> Document:
         function = "pdfjob_documents.api:produce"
         return await self.call(function, work, returns=Document, on_stage=on_stage, timeout=timeout)
+
+    async def examine(
+        self, work: Work, on_stage: OnStage = lambda _: None, *, with_pictures: bool = False, timeout: float = 600
+    ) -> Examination:
+        function = "pdfjob_documents.api:examine"
+        return await self.call(function, work, with_pictures, returns=Examination, on_stage=on_stage, timeout=timeout)
+
+    async def review(self, work: Work, *, timeout: float = 600) -> Review:
+        return await self.call("pdfjob_documents.api:review", work, returns=Review, timeout=timeout)
+
+    async def check(self, work: Work, on_stage: OnStage = lambda _: None, *, timeout: float = 600) -> tuple[Doubt, ...]:
+        function = "pdfjob_documents.api:check"
+        return await self.call(function, work, returns=tuple[Doubt, ...], on_stage=on_stage, timeout=timeout)
 
     async def call(
         self, function: str, *arguments: object, returns: type[T], on_stage: OnStage | None = None, timeout: float

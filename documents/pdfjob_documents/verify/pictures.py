@@ -1,21 +1,28 @@
-"""A result as pictures for a reviewer."""
+"""A result as pictures for a person, with its findings and its questions marked."""
 
 import io
 from collections.abc import Sequence
 from contextlib import closing
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from pdfjob_documents.pdf import pdfium
-from pdfjob_documents.pdf.geometry import grown
-from pdfjob_documents.work import Doubt, Review
+from pdfjob_documents.pdf.geometry import Box, grown
+from pdfjob_documents.work import Doubt, Finding, Review
 
-_LEAK, _DOUBT = (220, 0, 0), (255, 140, 0)
+Colour = tuple[int, int, int]
+
+_LEAK, _DOUBT, _REMOVED, _IGNORED = (220, 0, 0), (255, 140, 0), (0, 110, 230), (160, 40, 200)
 _PIXELS_PER_POINT = 2
 _LONGEST_SIDE = 5000
+#: A caption's letters, in pixels: as small as stays legible.
+_CAPTION_SIZE = 13
 
 
-def review(pdf: bytes, doubts: Sequence[Doubt]) -> Review:
+def review(
+    pdf: bytes, doubts: Sequence[Doubt], findings: Sequence[Finding] = (), ignored: Sequence[Finding] = ()
+) -> Review:
+    """Draw the redacted pages. What was removed is blue, what is ignored purple, a doubt orange and a leak red."""
     pictures = []
     with pdfium.opened(pdf) as document:
         longest = max(max(document.get_page_size(index)) for index in range(len(document)))
@@ -23,18 +30,50 @@ def review(pdf: bytes, doubts: Sequence[Doubt]) -> Review:
         for number in range(1, len(document) + 1):
             with closing(document[number - 1]) as page:
                 picture = Image.fromarray(pdfium.drawn(page, scale, grey=False)).convert("RGB")
+            for finding in findings:
+                if finding.page == number:
+                    _mark_removed(picture, finding, scale)
+            for finding in ignored:
+                if finding.page == number:
+                    _mark_visible(picture, finding.box, scale, f"ignored: {finding.kind}", _IGNORED)
             for doubt in doubts:
                 if doubt.page == number:
-                    _outline(picture, doubt, scale)
+                    _mark_visible(picture, doubt.box, scale, doubt.kind, _LEAK if doubt.is_leak else _DOUBT)
             picture.save(buffer := io.BytesIO(), "PNG", compress_level=3)
             pictures.append(buffer.getvalue())
     return Review(tuple(pictures), tuple(doubts), scale)
 
 
-def _outline(picture: Image.Image, doubt: Doubt, scale: float) -> None:
-    """A doubt that has no place on the page gets the page's edge."""
-    left, top, right, bottom = (edge * scale for edge in grown(doubt.box, 3))
+def _to_pixels(picture: Image.Image, box: Box, scale: float, margin: float) -> Box | None:
+    """Place a box in the picture, with a margin in points. None if it has no place there."""
+    left, top, right, bottom = (edge * scale for edge in grown(box, margin))
     left, top, right, bottom = max(left, 0), max(top, 0), min(right, picture.width), min(bottom, picture.height)
-    if not any(doubt.box) or left >= right or top >= bottom:
-        left, top, right, bottom = 0, 0, *picture.size
-    ImageDraw.Draw(picture).rectangle((left, top, right, bottom), outline=_LEAK if doubt.is_leak else _DOUBT, width=4)
+    return (left, top, right, bottom) if any(box) and left < right and top < bottom else None
+
+
+def _mark_removed(picture: Image.Image, finding: Finding, scale: float) -> None:
+    """Outline a finding, and name its kind inside the box if that fits: there it hides nothing that stays."""
+    box = _to_pixels(picture, finding.box, scale, margin=1)
+    if box is None:
+        return
+    left, top, right, bottom = box
+    ImageDraw.Draw(picture).rectangle(box, outline=_REMOVED, width=2)
+    caption = _draw_caption(finding.kind, _REMOVED)
+    if caption.width <= right - left and caption.height <= bottom - top:
+        picture.paste(caption, (round(left), round(top)))
+
+
+def _mark_visible(picture: Image.Image, place: Box, scale: float, words: str, colour: Colour) -> None:
+    """Outline something that is still on the page, with a caption above it. With no place, it gets the page's edge."""
+    box = _to_pixels(picture, place, scale, margin=3) or (0, 0, picture.width, picture.height)
+    caption = _draw_caption(words, colour)
+    left, top = min(round(box[0]), picture.width - caption.width), round(box[1]) - caption.height
+    picture.paste(caption, (max(left, 0), max(top, 0)))
+    ImageDraw.Draw(picture).rectangle(box, outline=colour, width=4)
+
+
+def _draw_caption(words: str, colour: Colour) -> Image.Image:
+    font, padding = ImageFont.load_default(_CAPTION_SIZE), 5
+    caption = Image.new("RGB", (round(font.getlength(words)) + 2 * padding, _CAPTION_SIZE + padding), colour)
+    ImageDraw.Draw(caption).text((padding, 1), words, "black" if colour == _DOUBT else "white", font)
+    return caption
