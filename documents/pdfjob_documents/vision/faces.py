@@ -113,7 +113,9 @@ def _confirm(networks: Networks, rgb: Picture, candidate: Detection, blur: float
     face = _look_closely(networks, rgb, first, blur) if first else None
     if face is None or face.score < _MIN_CLOSE_SCORE or face.side < _MIN_FACE_PIXELS:
         return None
-    log_odds = networks.judge(_cut_out_face(rgb, face, _FACE_WITH_MARGIN, blur))
+    # A face is still one in a mirror. A chance likeness seldom is.
+    crop = _cut_out_face(rgb, face, _FACE_WITH_MARGIN, blur)
+    log_odds = (networks.judge(crop) + networks.judge(np.ascontiguousarray(crop[:, ::-1]))) / 2
     score = 1 / (1 + math.exp((_EVEN_LOG_ODDS - log_odds) / _LOG_ODDS_SPREAD))
     return face._replace(score=score) if score >= _MIN_SCORE else None
 
