@@ -16,10 +16,12 @@ RUN uv venv /opt/pdfjob \
     && uv pip install --python /opt/pdfjob --constraint constraints.txt "$(ls dist/*.whl)[${EXTRAS}]"
 
 FROM ${BASE} AS system
-# Tesseract's English for scans and photos; Pango and HarfBuzz for HTML templates.
+# Tesseract's data for scans and photos, of which PDFJOB_OCR_LANGUAGES chooses; Pango and HarfBuzz for HTML templates.
+# The wheels of OpenCV and onnxruntime need only libstdc++ and zlib, which the base has.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        tesseract-ocr-eng libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 \
+        tesseract-ocr-eng tesseract-ocr-deu tesseract-ocr-fra tesseract-ocr-spa \
+        libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --no-create-home --shell /usr/sbin/nologin pdfjob
 

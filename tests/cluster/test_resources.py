@@ -38,6 +38,14 @@ def test_a_pool_needs_room_between_its_bounds(platform):
     assert "minReplicas" in refusal(platform, "PdfWorkerPool", "pdfworkerpools", {"minReplicas": 11})
 
 
+def test_a_policy_may_name_the_detectors_for_forms_and_pictures_and_no_unknown_one(platform):
+    detectors = ["birthdate", "account", "id", "face", "signature", "barcode"]
+    path = f"redactionpolicies/{platform.policy(detectors=detectors)}"
+    assert platform.api("GET", path)["spec"]["detectors"] == detectors
+    platform.api("DELETE", path)
+    assert "spec.detectors" in refusal(platform, "RedactionPolicy", "redactionpolicies", {"detectors": ["faces"]})
+
+
 def test_only_the_steering_fields_can_change(platform):
     job = platform.apply(SPEC | {"correlationID": "c-1", "retryGeneration": 1})
     fixed = {"subject": "order-2", "sources": [SOURCE] * 2, "terms": SOURCE, "correlationID": None, "maxAttempts": 9}

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from pdfjob.inputs import Inputs, read_recipient
 from pdfjob.reasons import Problem
-from pdfjob.record import snapshots
+from pdfjob.record import artifacts, marks, snapshots
 from pdfjob.record.snapshots import Header, Intake, Source
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
 from pdfjob.store import Store
-from tests.tenant import FixedKeyring
+from tests.tenant import FixedKeyring, signed
 
 KEYS = FixedKeyring().keys
 INPUTS = Inputs("default", "order-1", (b"a", b"b"), DEFAULT_RULES, terms=b"Ines\nOkafor", recipient="a@example.com")
@@ -60,6 +60,14 @@ def test_no_text_adds_a_recipient_or_a_line(noise, at):
         return
     assert address.count("@") == 1
     assert set(address) <= set("ab@.exmplco")
+
+
+async def test_an_erasure_of_the_former_id_stops_the_commit_of_renamed_work(tmp_path):
+    store, renamed = Store.open(tmp_path.as_uri(), "default"), signed(KEYS, work_id="b" * 64)
+    await marks.add(store, "order-1", "erase", "a" * 64, by="ana", keys=KEYS)
+    with pytest.raises(Problem, match="erased"):
+        await artifacts.commit(store, b"%PDF", renamed, former_id="a" * 64)
+    assert await store.get(artifacts.artifact_key(renamed)) is None
 
 
 async def test_a_snapshot_gives_back_what_was_saved_and_notices_damage(tmp_path):
