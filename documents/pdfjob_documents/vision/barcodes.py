@@ -27,6 +27,7 @@ from pdfjob_documents.vision.pixels import (
     take_part,
 )
 
+#: Both are sure enough to be removed unasked.
 DECODED_SCORE, UNDECODED_SCORE = 1.0, 0.8
 
 #: No code fits into a picture that is narrower than this.
@@ -40,9 +41,11 @@ _ALREADY_FOUND = 0.9
 #: Two outlines are of one code if this share of the smaller lies inside the larger.
 _SAME_CODE = 0.5
 
-_LINEAR = zxingcpp.barcode_formats_list(zxingcpp.BarcodeFormat.AllLinear)
+_LINEAR = zxingcpp.barcode_formats_list(zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.AllLinear))
 #: Formats whose finder patterns seldom occur by chance, so that a symbol counts although its content is unreadable.
 _WITH_FINDER_PATTERN = (zxingcpp.BarcodeFormat.QRCode, zxingcpp.BarcodeFormat.PDF417, zxingcpp.BarcodeFormat.Aztec)
+#: In pixels. Specks on a scan do form smaller finder patterns.
+_MIN_DAMAGED_SIDE = 32
 #: In pixels around the rows that the decoder read: what is covered at least, and where the bars are looked for.
 _SCAN_MARGIN, _SCAN_SURROUNDINGS = 3, 12
 #: The decoder's corners can be a module or so inside the code. As a share of the shorter side.
@@ -96,12 +99,14 @@ def _decode(grey: Picture) -> Iterator[Figure]:
         at = code.position
         corners = [(point.x, point.y) for point in (at.top_left, at.top_right, at.bottom_right, at.bottom_left)]
         outline = enclose(corners)
-        margin = 1 + _DECODED_MARGIN * min(measure_sides(outline))
+        shorter_side = min(measure_sides(outline))
+        margin = 1 + _DECODED_MARGIN * shorter_side
+        may_be_damaged = code.format in _WITH_FINDER_PATTERN and shorter_side >= _MIN_DAMAGED_SIDE
         if code.valid and code.format in _LINEAR:
             yield Figure(_outline_decoded_bars(grey, corners), DECODED_SCORE)
         elif code.valid:
             yield Figure(add_margin(outline, margin, margin), DECODED_SCORE)
-        elif code.format in _WITH_FINDER_PATTERN and matrix_codes.is_half_ink(grey, outline):
+        elif may_be_damaged and matrix_codes.is_half_ink(grey, outline):
             yield Figure(add_margin(outline, margin, margin), UNDECODED_SCORE)
 
 
@@ -136,10 +141,10 @@ def _turn_upright(grey: Picture, bars: Bars) -> Bars | None:
     with_quiet_zones = add_margin(bars.core, _CAPTION_OVERHANG * bars.typical_width, 0)
     length, _ = measure_sides(with_quiet_zones)
     straightened = cut_out(grey, with_quiet_zones, round(2 * length), 24)
-    code = zxingcpp.read_barcode(straightened, zxingcpp.BarcodeFormat.AllLinear, try_rotate=False, try_downscale=False)
+    code = zxingcpp.read_barcode(straightened, _LINEAR, try_rotate=False, try_downscale=False)
     if code is None:
         return None
-    is_upside_down = abs(code.orientation) > 90
+    is_upside_down = 90 < code.rotation % 360 < 270
     return bars._replace(outline=take_part(bars.outline, (1, 1, 0, 0))) if is_upside_down else bars
 
 

@@ -17,8 +17,12 @@ SAMPLES_PER_PIXEL = 2
 #: Six bars: what is left of a code that the page's edge cuts off.
 MIN_EDGES = 12
 
-#: The bars are counted in this many rows, between these fractions of the patch's height.
-_BAND_ROWS, _BAND_TOP, _BAND_BOTTOM = 12, 0.3, 0.75
+#: Each one can make the row three times as long.
+_MAX_EXTENSIONS = 3
+#: The bars are counted in this many rows, spread over this share of the patch's height.
+_BAND_ROWS, _BAND_SHARE = 12, 0.55
+#: In typical bars. Perspective fans tall bars out, and a higher band would blur the outer ones.
+_MAX_BAND_BARS = 8
 #: An edge is a step of at least these grey levels, and this share of the patch's contrast. Blur flattens narrow bars.
 _MIN_STEP, _MIN_STEP_SHARE = 10, 0.1
 #: The share of an edge's gradient, over all rows, that must point the same way.
@@ -30,6 +34,8 @@ _QUIET_ZONE = 4.0
 _PIECE_EDGES = 24
 #: A row still crosses the bars while it has this share of their edges. Two in five of a postal code's bars are tall.
 _MIN_ROW_SHARE = 0.2
+#: How far a piece can stick out, as a share of the height. One that goes further has followed a rule on the page.
+_MAX_STRAY = 0.4
 #: Bounds the time for a tall patch.
 _MAX_ROWS = 120
 
@@ -54,23 +60,31 @@ def measure_bars(grey: Picture, patch: Matrix) -> Bars | None:
     """Measure the row of bars that a patch is a part of.
 
     Glare or a wide bar breaks a code into several patches, none of which has its true height and direction. So the
-    bars are followed twice, the second time from all that the first found.
+    bars are followed again from all that was found, for as long as that finds more.
     """
-    rough = _follow(grey, patch, reach=1)
-    return _follow(grey, rough.core, reach=2) if rough else None
+    bars = _follow(grey, patch, _BAND_SHARE)
+    for _ in range(_MAX_EXTENSIONS):
+        if bars is None:
+            return None
+        known = bars.edges.size
+        _, height = measure_sides(bars.core)
+        bars = _follow(grey, bars.core, min(_BAND_SHARE, _MAX_BAND_BARS * bars.typical_width / height))
+        if bars and bars.edges.size <= known:
+            break
+    return bars
 
 
-def _follow(grey: Picture, patch: Matrix, reach: int) -> Bars | None:
-    """Follow the bars up to `reach` lengths of the patch to each side."""
+def _follow(grey: Picture, patch: Matrix, band_share: float) -> Bars | None:
+    """Follow the bars along a band in the middle of the patch, up to one length to each side."""
     length, _ = measure_sides(patch)
     samples = round(length * SAMPLES_PER_PIXEL)
-    band = take_part(patch, (-reach, _BAND_TOP, 1 + reach, _BAND_BOTTOM))
-    rows = cut_out(grey, band, samples * (1 + 2 * reach), _BAND_ROWS).astype(np.float32)
-    start, end = samples * reach, samples * (1 + reach)
+    band = take_part(patch, (-1, (1 - band_share) / 2, 2, (1 + band_share) / 2))
+    rows = cut_out(grey, band, 3 * samples, _BAND_ROWS).astype(np.float32)
+    start, end = samples, 2 * samples
     edges = _keep_chain(_find_edges(rows, start, end), start, end)
     if edges.size < MIN_EDGES:
         return None
-    row_of_bars = take_part(patch, (edges[0] / samples - reach, 0, edges[-1] / samples - reach, 1))
+    row_of_bars = take_part(patch, (edges[0] / samples - 1, 0, edges[-1] / samples - 1, 1))
     return _fit_height(grey, row_of_bars, (edges - edges[0]) * length / samples)
 
 
@@ -122,8 +136,10 @@ def _fit_height(grey: Picture, row_of_bars: Matrix, edges: Positions) -> Bars:
     slope = _fit_slope(across, ends)
     tops, bottoms = (ends - slope * across[:, np.newaxis]).T
     tilted = geometry.multiply((1, slope, 0, 1, 0, 0), surroundings)
-    core = take_part(tilted, (0, float(np.median(tops)), 1, float(np.median(bottoms))))
-    return Bars(core, take_part(tilted, (0, float(tops.min()), 1, float(bottoms.max()))), edges)
+    top, bottom = float(np.median(tops)), float(np.median(bottoms))
+    stray = _MAX_STRAY * (bottom - top)
+    highest, lowest = max(float(tops.min()), top - stray), min(float(bottoms.max()), bottom + stray)
+    return Bars(take_part(tilted, (0, top, 1, bottom)), take_part(tilted, (0, highest, 1, lowest)), edges)
 
 
 def _find_ends(strength: NDArray[np.float32]) -> tuple[int, int]:

@@ -37,7 +37,7 @@ _SURROUNDINGS = (-1.2, -1.2, 1.2, 1.2)
 _MIN_CLOSE_SCORE = 0.6
 #: What Face Mesh sees: the face with the margin of a quarter that it was trained with.
 _FACE_WITH_MARGIN = (-0.75, -0.75, 0.75, 0.75)
-#: Face Mesh gives log-odds of 6 to 30 for portraits, and at most 2 for anything else on a document.
+#: Face Mesh gives log-odds of 6 to 30 for portraits, and seldom more than 2 for anything else on a document.
 _EVEN_LOG_ODDS = 4.0
 _LOG_ODDS_SPREAD = 2.5
 _MIN_SCORE = 0.35

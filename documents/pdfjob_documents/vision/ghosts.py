@@ -16,13 +16,13 @@ _CARD = (-7, -3, 7, 3)
 #: The part of the portrait that is compared: hair and chin too, whose outline is what survives best in a ghost.
 _TEMPLATE = (-0.55, -0.85, 0.55, 0.55)
 #: A face's width in pixels while print is wiped off the card, and the thickest stroke that is wiped.
-_WIPING_WIDTH, _STROKE_PIXELS = 64, 3
+_WIPING_WIDTH, _STROKE_PIXELS = 64, 5
 #: A face's width in pixels while it is compared, and the blur that is subtracted to leave out the card's tint.
 _MATCHING_WIDTH, _TINT_SIGMA = 20, 3
 #: A ghost's size beside the portrait's, in steps of a tenth.
 _SIZES = np.geomspace(0.3, 1.15, 15).tolist()
-#: Ghosts correlate at 0.8 or more, and a card's print and ornaments at 0.6 or less.
-_MIN_CORRELATION = 0.72
+#: Ghosts correlate at 0.75 or more, and a card's print and ornaments at 0.6 or less.
+_MIN_CORRELATION = 0.7
 #: In grey levels. Blank paper correlates by chance, or by rounding.
 _MIN_CONTRAST = 2.5
 

@@ -43,6 +43,8 @@ _MIN_CROSSING_SHARE = 0.55
 #: The shortest postal code has 32 bars, which are two to six times as tall as the step between them.
 _MIN_POSTAL_BARS = 28
 _MIN_POSTAL_HEIGHT, _MAX_POSTAL_HEIGHT = 1.8, 7.0
+#: Only a speck or a stroke makes a postal code's steps uneven. Its bars' ends count as texture.
+_MAX_POSTAL_UNEVEN_SHARE, _MAX_POSTAL_TEXTURE = 0.12, 0.7
 #: Ink between a postal code's bars, as a share of the ink on them. Letters join their strokes, and have more.
 _MAX_INK_BETWEEN = 0.45
 #: A short bar is at most two thirds of a tall one, and a little more when blurred.
@@ -61,10 +63,11 @@ def is_code(grey: Picture, bars: Bars) -> bool:
         return False
     ink = np.clip((light - levels) / (light - dark), 0, 1).astype(np.float32)
     steps = bars.edges[2:] - bars.edges[:-2]
-    uneven_share = np.mean(abs(steps / np.median(steps) - 1) > _UNEVEN_STEP)
-    if uneven_share < _MIN_UNEVEN_SHARE:
-        return _is_postal(ink, bars)
-    return _is_linear(ink, bars) and _measure_texture(grey, bars) <= _MAX_TEXTURE
+    uneven_share = float(np.mean(abs(steps / np.median(steps) - 1) > _UNEVEN_STEP))
+    if uneven_share <= _MAX_POSTAL_UNEVEN_SHARE:
+        return _is_postal(ink, bars) and _measure_texture(grey, bars) <= _MAX_POSTAL_TEXTURE
+    is_linear = uneven_share >= _MIN_UNEVEN_SHARE and _is_linear(ink, bars)
+    return is_linear and _measure_texture(grey, bars) <= _MAX_TEXTURE
 
 
 def _is_linear(ink: Ink, bars: Bars) -> bool:

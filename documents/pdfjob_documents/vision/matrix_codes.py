@@ -46,6 +46,8 @@ _CORNER_PARTS, _MIN_INKED_CORNERS = 7, 3
 _STACKED = 2.5
 #: The share of blank lines. A stacked code has a blank column after each word, and more in its start and stop patterns.
 _MAX_BLANK_LINES, _MAX_STACKED_BLANK_COLUMNS = 0.04, 0.22
+#: Trimming can stop a line or two early, where the outer modules happen to be light.
+_MARGIN_MODULES = 2
 #: The last thin bars of PDF417's stop pattern lie beyond a blank column, where trimming stops.
 _STOP_PATTERN_MODULES = 7
 #: The share of solid lines. DataMatrix and PDF417 have a few at their sides, and white print on black has many.
@@ -111,7 +113,8 @@ def find_blocks(grey: Picture) -> Iterator[Matrix]:
     thick = cv2.morphologyEx(dense, cv2.MORPH_OPEN, np.ones((_MIN_THICKNESS, _MIN_THICKNESS), np.uint8))
     for outline in cv2.findContours(thick, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         block = enclose(outline + 0.5)
-        if cv2.contourArea(outline) >= _MIN_FILL * abs(geometry.determinant(block)):
+        # The outline of a hole, such as a sheet of paper on a dark desk, runs the other way round.
+        if -cv2.contourArea(outline, oriented=True) >= _MIN_FILL * abs(geometry.determinant(block)):
             yield block
 
 
@@ -124,14 +127,14 @@ def measure_code(grey: Picture, block: Matrix) -> Matrix | None:
         return None
     if not _is_distinct(grey, sample):
         return None
-    end_modules = _STOP_PATTERN_MODULES if sample.is_stacked else 1
-    return add_margin(sample.matrix, 1 + end_modules * sample.module, 1 + sample.module)
+    end_modules = _STOP_PATTERN_MODULES if sample.is_stacked else _MARGIN_MODULES
+    return add_margin(sample.matrix, 1 + end_modules * sample.module, 1 + _MARGIN_MODULES * sample.module)
 
 
 def _take_sample(grey: Picture, matrix: Matrix) -> _Sample:
     levels = _resample(grey, matrix)
     threshold = _choose_threshold(levels)
-    across, down = _count_changes(levels < threshold), _count_changes(levels.T < threshold)
+    across, down = _count_changes(levels < threshold), _count_changes(threshold > levels.T)
     if across < down:
         return _Sample(geometry.multiply((0, 1, 1, 0, 0, 0), matrix), levels.T, threshold, down, across)
     return _Sample(matrix, levels, threshold, across, down)
@@ -191,7 +194,7 @@ def _find_inked_lines(ink: Ink, inset: int) -> tuple[int, int]:
 
 def _count_changes(ink: Ink) -> float:
     """Count the changes between ink and paper along an average row."""
-    return np.count_nonzero(ink[:, 1:] != ink[:, :-1]) / ink.shape[0]
+    return float(np.count_nonzero(ink[:, 1:] != ink[:, :-1]) / len(ink))
 
 
 def _is_evenly_inked(ink: Ink) -> bool:

@@ -13,6 +13,9 @@ from pdfjob_documents.pdf.geometry import Box, Matrix
 #: Grey or RGB.
 Picture = NDArray[np.uint8]
 
+#: Bounds the time that `cut_out` spends on averaging.
+_MAX_SAMPLED_SIDE = 640
+
 
 def shrink(picture: Picture, longer_side: int) -> Picture:
     """Shrink a picture by averaging, unless it is small enough already."""
@@ -26,9 +29,9 @@ def shrink(picture: Picture, longer_side: int) -> Picture:
 
 def cut_out(picture: Picture, matrix: Matrix, width: int, height: int, border: int = cv2.BORDER_REPLICATE) -> Picture:
     """Resample a parallelogram into an upright picture of this size. `border` says what lies past the edge."""
-    # Sampling skips pixels when it shrinks. So sample at up to four times the size, and average that.
+    # Sampling skips pixels when it shrinks. So sample at a multiple of the size, and average that.
     step = min(math.hypot(*matrix[:2]) / width, math.hypot(*matrix[2:4]) / height)
-    oversampling = min(max(round(step), 1), 4)
+    oversampling = max(min(round(step), _MAX_SAMPLED_SIDE // max(width, height)), 1)
     size = width * oversampling, height * oversampling
     # OpenCV puts whole numbers at the centres of pixels, and a matrix puts them at the corners.
     centres = (1 / size[0], 0, 0, 1 / size[1], 0.5 / size[0], 0.5 / size[1])
