@@ -1,4 +1,4 @@
-# `make demo` applies these beside receipt-job.yaml, after it has made the Secret `demo-files` from this folder.
+# `make demo` applies these beside receipt-job.yaml, after it has made their Secrets from this folder.
 apiVersion: pdfjob.dev/v1
 kind: PdfJob
 metadata:
@@ -21,6 +21,26 @@ spec:
     - secretKeyRef: {name: demo-files, key: rental-application.pdf}
   terms:
     secretKeyRef: {name: demo-files, key: terms}
+---
+apiVersion: pdfjob.dev/v1
+kind: PdfJob
+metadata:
+  name: payslip-2207
+spec:
+  subject: application-2207
+  sources:
+    - secretKeyRef: {name: demo-payslip, key: payslip-photo.jpg}
+  policyRef: {name: rental-applications}
+---
+apiVersion: pdfjob.dev/v1
+kind: PdfJob
+metadata:
+  name: id-card-2207
+spec:
+  subject: application-2207
+  sources:
+    - secretKeyRef: {name: demo-id-card, key: id-card.jpg}
+  policyRef: {name: rental-applications}
 ---
 apiVersion: pdfjob.dev/v1
 kind: PdfJob

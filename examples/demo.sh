@@ -1,29 +1,37 @@
 #!/usr/bin/env bash
-# `make demo`: four jobs on the local cluster. Usage: demo.sh OUTPUT_FOLDER [--dir CLUSTER_FOLDER]
+# `make demo`: six jobs on the local cluster. Usage: demo.sh OUTPUT_FOLDER [--dir CLUSTER_FOLDER]
 set -euo pipefail
 examples=$(dirname "$0")
 out=$1
 shift
 step() { printf '\n== %s\n' "$1"; }
+jobs=(receipt-1042 transcript-7731 application-2207 payslip-2207 id-card-2207)
+rental=$examples/policies/rental-applications/policy.yaml
+
+step "Preparing the models of the rental policy. The first run downloads about 600 MB"
+pdfjob policy prepare "$rental"
 
 step "Starting the local cluster"
 pdfjob local up "$@" >/dev/null
 eval "$(pdfjob local env "$@")"
 
-step "Applying a receipt, a transcript, an uploaded PDF, and a web page that calls itself a PDF"
+step "Applying a receipt, a transcript, an uploaded PDF, two photos, and a web page that calls itself a PDF"
 kubectl delete --ignore-not-found -f "$examples/receipt-job.yaml" -f "$examples/demo-jobs.yaml" >/dev/null
-kubectl delete --ignore-not-found secret demo-files >/dev/null
+kubectl delete --ignore-not-found secret demo-files demo-payslip demo-id-card >/dev/null
 kubectl create secret generic demo-files \
   --from-file="$examples/transcript.json" --from-file="$examples/rental-application.pdf" \
   --from-literal=terms='Ines Okafor' --from-literal=payslip.pdf='<html>Please log in</html>'
-kubectl label secret demo-files pdfjob.dev/input=true
-kubectl apply -f "$examples/policy.yaml" -f "$examples/receipt-job.yaml" -f "$examples/demo-jobs.yaml"
+# A Secret holds 1 MiB, so each photo has its own. Larger files go through `pdfjob submit`.
+kubectl create secret generic demo-payslip --from-file="$examples/payslip-photo.jpg"
+kubectl create secret generic demo-id-card --from-file="$examples/id-card.jpg"
+kubectl label secret demo-files demo-payslip demo-id-card pdfjob.dev/input=true
+kubectl apply -f "$examples/policy.yaml" -f "$rental" -f "$examples/receipt-job.yaml" -f "$examples/demo-jobs.yaml"
 
 step "Their phases, as they move"
 kubectl get pdfjobs --watch &
 watcher=$!
 trap 'kill $watcher 2>/dev/null' EXIT
-kubectl wait --timeout=120s --for=condition=Ready pj/receipt-1042 pj/transcript-7731 pj/application-2207 >/dev/null
+kubectl wait --timeout=300s --for=condition=Ready "${jobs[@]/#/pj/}" >/dev/null
 kubectl wait --timeout=120s --for=jsonpath='{.status.phase}'=Rejected pj/not-a-pdf >/dev/null
 kill $watcher
 wait $watcher 2>/dev/null || true
@@ -36,7 +44,7 @@ kubectl get pj/not-a-pdf -o jsonpath='{"\n"}not-a-pdf says: {.status.message}{"\
 step "Downloading and verifying"
 mkdir -p "$out"
 pdfjob keys export >"$out/keys.pem"
-for job in receipt-1042 transcript-7731 application-2207; do
+for job in "${jobs[@]}"; do
   pdfjob download "$job" -o "$out/$job.pdf"
   pdfjob verify "$out/$job.pdf" --evidence "$out/$job.pdf.evidence.json" --keys "$out/keys.pem"
 done

@@ -1,6 +1,7 @@
 """`make demo`, as the README has it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def test_the_demo_leaves_verified_pdfs_and_one_email_however_often_it_runs(tmp_p
             done = subprocess.run(command, env=os.environ | cluster.env(), capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
         assert "not-a-pdf: Received Recording Rejected" in done.stdout
-        assert len(list(out.glob("*.pdf"))) == len(list(out.glob("*.pdf.evidence.json"))) == 3
+        assert len(list(out.glob("*.pdf"))) == len(list(out.glob("*.pdf.evidence.json"))) == 5
+        assert len(re.findall(r"^Looked for .*face", done.stdout, re.MULTILINE)) == 2
 
         http.trust_env, inbox = False, f"{cluster.env()['MAILPIT_URL']}/api/v1"
         (message,) = http.get(f"{inbox}/messages").json()["messages"]
