@@ -16,7 +16,7 @@ from pdfjob_documents.pdf import geometry
 from pdfjob_documents.vision import Figure, face_networks
 from pdfjob_documents.vision.face_models import fetch
 from pdfjob_documents.vision.face_networks import BLAZEFACE_SIDE, Detection, Networks
-from pdfjob_documents.vision.ghosts import find_ghost
+from pdfjob_documents.vision.ghosts import CARD, find_ghost
 from pdfjob_documents.vision.pixels import Picture, cut_out, shrink
 
 __all__ = ["fetch", "find_faces"]
@@ -34,7 +34,7 @@ _MAX_FALSE_CANDIDATES = 10
 
 #: What BlazeFace sees in a close look, in the face's own axes, and the score that it must give there.
 _SURROUNDINGS = (-1.2, -1.2, 1.2, 1.2)
-_MIN_CLOSE_SCORE = 0.6
+_MIN_CLOSE_SCORE = 0.68
 #: What Face Mesh sees: the face with the margin of a quarter that it was trained with.
 _FACE_WITH_MARGIN = (-0.75, -0.75, 0.75, 0.75)
 #: Face Mesh gives log-odds of 6 to 30 for portraits, and seldom more than 2 for anything else on a document.
@@ -47,8 +47,10 @@ _SURE_SCORE = 0.75
 _STRONG_CANDIDATE_SCORE = 0.6
 _BLUR_IN_FACE_WIDTHS = 0.02
 
-#: A picture with more faces than this is a group, not a few ID cards, and the search for each one's ghost takes time.
-_MAX_CARDS = 4
+#: Ghosts are looked for around this many portraits, as each search takes as long as that of the whole picture.
+_MAX_CARDS = 2
+#: A portrait's width while its card is searched. A ghost of a fifth of that is then just large enough to be found.
+_CARD_FACE_PIXELS = 90
 #: The head from hairline to chin and from ear to ear, in the face's own axes.
 _HEAD = (-0.56, -0.86, 0.56, 0.58)
 
@@ -59,10 +61,14 @@ def find_faces(rgb: NDArray[np.uint8], models: Path) -> list[Figure]:
     if min(rgb.shape[:2]) < _MIN_FACE_PIXELS:
         return []
     faces = _confirm_all(networks, rgb, _search(networks, rgb))
-    for face in faces[:_MAX_CARDS]:
-        ghost = find_ghost(rgb, face) if face.score >= _SURE_SCORE else None
-        if ghost and not any(ghost.is_near(other) for other in faces):
-            faces.append(ghost)
+    portraits = [face for face in faces if face.score >= _SURE_SCORE]
+    for portrait in portraits[:_MAX_CARDS]:
+        copies = _confirm_all(networks, rgb, _search_card(networks, rgb, portrait))
+        if ghost := find_ghost(rgb, portrait):
+            copies.append(ghost)
+        for copy in copies:
+            if not any(copy.is_near(face) for face in faces):
+                faces.append(copy)
     return [Figure(face.place(_HEAD), face.score) for face in faces]
 
 
@@ -81,6 +87,21 @@ def _search(networks: Networks, rgb: Picture) -> list[Detection]:
         if min(height, width) <= _LARGEST_FACE_PIXELS:
             return sorted(candidates, key=lambda face: -face.score)
         level = shrink(level, max(height, width) // 2)
+
+
+def _search_card(networks: Networks, rgb: Picture, portrait: Detection) -> list[Detection]:
+    """Propose faces around a portrait, the same way up, that are too small for the search of the whole picture."""
+    picture = geometry.bounds(geometry.inverse(portrait.frame), (0, 0, rgb.shape[1], rgb.shape[0]))
+    left, top = max(CARD[0], picture[0]), max(CARD[1], picture[1])
+    right, bottom = min(CARD[2], picture[2]), min(CARD[3], picture[3])
+    width, height = round((right - left) * _CARD_FACE_PIXELS), round((bottom - top) * _CARD_FACE_PIXELS)
+    if min(width, height) < _MIN_FACE_PIXELS:
+        return []
+    card = portrait.place((left, top, right, bottom))
+    to_picture = geometry.multiply((1 / width, 0, 0, 1 / height, 0, 0), card)
+    seen = networks.detect(cut_out(rgb, card, width, height), _MIN_CANDIDATE_SCORE)
+    candidates = [face.transform(to_picture) for face in seen]
+    return [face for face in candidates if not face.is_near(portrait)]
 
 
 def _confirm_all(networks: Networks, rgb: Picture, candidates: list[Detection]) -> list[Detection]:

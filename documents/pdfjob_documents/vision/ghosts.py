@@ -1,6 +1,6 @@
 """Finds the ghost portrait of an ID card: a faint copy of the main portrait, often smaller and under print.
 
-The networks miss most of them. But a ghost is the same photograph, so it correlates with the face that they found.
+The networks miss those under print. But a ghost is the same photograph, so it correlates with the face that they found.
 """
 
 import cv2
@@ -12,7 +12,7 @@ from pdfjob_documents.vision.face_networks import Detection
 from pdfjob_documents.vision.pixels import Picture, cut_out
 
 #: How far a card or a passport's page reaches around its portrait, in the face's own axes.
-_CARD = (-7, -3, 7, 3)
+CARD = (-8, -3, 8, 3)
 #: The part of the portrait that is compared: hair and chin too, whose outline is what survives best in a ghost.
 _TEMPLATE = (-0.55, -0.85, 0.55, 0.55)
 #: A face's width in pixels while print is wiped off the card, and the thickest stroke that is wiped.
@@ -29,9 +29,9 @@ _MIN_CONTRAST = 2.5
 
 def find_ghost(rgb: Picture, face: Detection) -> Detection | None:
     """Find the best copy of a face near it, the same way up. Its score is the correlation."""
-    left, top, right, bottom = _CARD
+    left, top, right, bottom = CARD
     width, height = (right - left) * _WIPING_WIDTH, (bottom - top) * _WIPING_WIDTH
-    grey = cv2.cvtColor(cut_out(rgb, face.place(_CARD), width, height), cv2.COLOR_RGB2GRAY)
+    grey = cv2.cvtColor(cut_out(rgb, face.place(CARD), width, height), cv2.COLOR_RGB2GRAY)
     card = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((_STROKE_PIXELS, _STROKE_PIXELS), np.uint8))
 
     own_axes_to_pixels = (_MATCHING_WIDTH, 0, 0, _MATCHING_WIDTH, -left * _MATCHING_WIDTH, -top * _MATCHING_WIDTH)
@@ -53,8 +53,8 @@ def _match(card: cv2.typing.MatLike, template: NDArray[np.float32], size: float)
     correlation[variance < _MIN_CONTRAST**2] = 0
 
     step = size / _MATCHING_WIDTH
-    x = _CARD[0] - _TEMPLATE[0] * size + np.arange(columns) * step
-    y = _CARD[1] - _TEMPLATE[1] * size + np.arange(rows) * step
+    x = CARD[0] - _TEMPLATE[0] * size + np.arange(columns) * step
+    y = CARD[1] - _TEMPLATE[1] * size + np.arange(rows) * step
     correlation[np.ix_(abs(y) < 1, abs(x) < 1)] = 0  # the portrait itself
     _, score, _, (column, row) = cv2.minMaxLoc(correlation)
     return Detection(float(x[column]), float(y[row]), side=size, roll=0, score=score)

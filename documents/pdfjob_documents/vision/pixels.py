@@ -68,6 +68,8 @@ def enclose(points: ArrayLike) -> Matrix:
 
 def share_inside(inner: Matrix, outer: Matrix) -> float:
     """Give the share of one parallelogram that lies inside another."""
+    if not geometry.intersects(geometry.bounds(inner), geometry.bounds(outer)):
+        return 0
     outlines = [np.array(geometry.corners(matrix), np.float32) for matrix in (inner, outer)]
     common, _ = cv2.intersectConvexConvex(outlines[0], outlines[1])
     return common / abs(geometry.determinant(inner))

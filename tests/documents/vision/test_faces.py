@@ -42,10 +42,13 @@ def test_every_face_of_a_group(face_models_folder):
     assert len(find_faces(group, face_models_folder)) == 15
 
 
-def test_a_ghost_portrait_under_print(face_models_folder):
+@pytest.mark.parametrize(
+    ("width", "at", "contrast"), [(170, (870, 390), 0.33), (80, (1150, 220), 0.9)], ids=["faint, under print", "tiny"]
+)
+def test_a_ghost_portrait(face_models_folder, width, at, contrast):
     card, ghost = draw_card(), Image.new("RGB", (1500, 946), "white")
-    ghost.paste(draw_portrait(170).convert("L").point(lambda level: 170 + level // 3), (870, 390))
-    page, face = place(ImageChops.multiply(card, ghost), card.size, box=face_box(170, 870, 390))
+    ghost.paste(draw_portrait(width).convert("L").point(lambda level: 255 - (255 - level) * contrast), at)
+    page, face = place(ImageChops.multiply(card, ghost), card.size, box=face_box(width, *at))
     found = find_faces(page, face_models_folder)
     assert len(found) == 2
     assert cover(found, face)[0] > 0.95
