@@ -1,17 +1,19 @@
 """How much personal data the detectors remove, and how much else, beside Presidio.
 
     python -m benchmarks.accuracy [--labelled LINES.jsonl] [--spacy-model NAME_OR_FOLDER | --alone] [--show]
+    python -m benchmarks.accuracy --names LINES.jsonl [--show]
 
 Recall is the share of labelled spans of which every letter and digit is removed. Precision is the share of removed
 letters and digits that lie in a labelled span of any type. Without a file, the texts are sentences.txt filled in by
 Faker. A file has lines such as {"text": "...", "spans": [{"start": 0, "end": 4, "type": "PERSON"}]}.
+With --names, each line has a "language" too, and `person` alone is scored in each language.
 """
 
 import argparse
 import json
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -77,14 +79,31 @@ def _covered(text: str, ranges: Ranges) -> set[int]:
     return {at for start, end in ranges for at in range(start, end) if text[at].isalnum()}
 
 
+def score_names(path: Path, *, show: bool) -> None:
+    """Print the score of `person` in each language of a file."""
+    rules = Rules(detectors=("person",))
+    prepare(rules)
+    detector, by_language = Detector(rules), defaultdict(list)
+    for row in map(json.loads, path.read_bytes().splitlines()):
+        by_language[row["language"]].append(row)
+    for language, rows in by_language.items():
+        names = sum(span["type"] == "PERSON" for row in rows for span in row["spans"])
+        result = score(lambda text: (span[:2] for span in detector.find(text)), rows, show=show)
+        print(f"{language}, {names} names: {result}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--labelled", type=Path)
+    parser.add_argument("--names", type=Path)
     parser.add_argument("--sentences", type=Path, default=Path(__file__).with_name("sentences.txt"))
     parser.add_argument("--spacy-model", default=SPACY_MODEL)
     parser.add_argument("--alone", action="store_true", help="without Presidio")
     parser.add_argument("--show", action="store_true", help="print each text that pdfjob gets wrong")
     arguments = parser.parse_args()
+    if arguments.names:
+        score_names(arguments.names, show=arguments.show)
+        return
     if arguments.labelled:
         sets = {arguments.labelled.name: list(map(json.loads, arguments.labelled.read_bytes().splitlines()))}
     else:

@@ -77,6 +77,7 @@ def main() -> None:
     print(f"{len(texts)} texts, {words} words\n{'words/s':16}{'pdfjob':>10}{'Presidio':>10}{'ratio':>8}")
     for name, rules, entities in (
         ("patterns", Rules(detectors=tuple(PATTERNS)), [*PATTERNS.values()]),
+        ("name model", Rules(detectors=("person", "address")), ["PERSON", "LOCATION"]),
         ("all detectors", everything, [*PATTERNS.values(), "PERSON", "LOCATION"]),
     ):
         ours, theirs = seconds(texts, Detector(rules).find, partial(analyzer.analyze, language="en", entities=entities))

@@ -6,7 +6,7 @@ Names, companies and addresses come from Faker, and the words around them from `
 import random
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -36,9 +36,13 @@ _NAME_FORMS = (
     "{first} {last} {second}",
     "{first} {last}-{second}",
     "{first}\n{last}",
+    "{first} {word}",
+    "{first} {initial}. {word}",
+    "{word}, {first}",
     "{last}\n{first} {middle}",
 )
 _US_STREETS = "St St. Street Street Ave Avenue Rd Road Dr Drive Blvd Ln Lane Way Ct Pl Pkwy Hwy Cir"
+_MISREADINGS = {"e": "oac", "o": "ea0", "i": "lt1", "l": "it1", "m": ("rn", "n"), "r": ("t", ""), "t": ("l", "f", "")}
 _SPECKS = "| _ — ee ae oe Ss il fi Wl aa eS Nn rn Xx oO ii Fe Co Ly wy EE LL Vv y l a i 7 4 0 = * © » ~ ."
 
 
@@ -50,8 +54,9 @@ def _faker(locale: str) -> Faker:
 class Writer:
     """Writes the parts of one document, in one language."""
 
-    def __init__(self, language: str, chance: random.Random, rare_words: Sequence[str]) -> None:
-        self._language, self._chance, self._rare_words = language, chance, rare_words
+    def __init__(self, language: str, chance: random.Random, words: dict[str, list[str]]) -> None:
+        self._language, self._chance = language, chance
+        self._rare_words, self._foreign_words = words[language], words["other"]
         self._wording = _read_wording(language)
         self._faker = _faker(self._pick("locales"))
 
@@ -72,6 +77,9 @@ class Writer:
             self.payment: 1.5,
             self.place: 1,
             self.specks: 0.7,
+            self.misread: 2.5,
+            self.foreign_label: 2,
+            self.citation: 0.6,
         }
         count = self._chance.choice((1, 1, 1, 1, 2, 2, 3, 4, 6))
         in_capitals = self._chance.choice((0, 0, 0.4, 1))
@@ -91,8 +99,15 @@ class Writer:
         faker = _faker(self._chance.choice(_FOREIGN_NAMES.split())) if self._sometimes(0.4) else self._faker
         first = getattr(faker, "first_romanized_name", faker.first_name)
         last = getattr(faker, "last_romanized_name", faker.last_name)
-        name = (form or self._chance.choice(_NAME_FORMS)).format(
-            first=first(), middle=first(), last=last(), second=last(), LAST=last().upper(), initial=self._letter()
+        form = form or self._chance.choice(_NAME_FORMS)
+        name = form.format(
+            first=first() if "word" not in form else self._faker.first_name(),
+            middle=first(),
+            last=last(),
+            second=last(),
+            LAST=last().upper(),
+            initial=self._letter(),
+            word=self._chance.choice((self._faker.word().title(), self._rare())),  # Any word can be a surname.
         )
         return [(name, "person")]
 
@@ -141,15 +156,25 @@ class Writer:
         street = f"{choose(('PO Box', 'P.O. Box'))} {self._number()}" if self._sometimes(0.08) else street
         state = faker.state() if self._sometimes(0.2) else faker.state_abbr()
         postcode = faker.zipcode_plus4() if self._sometimes(0.2) else faker.zipcode()
-        return f"{street}\n{faker.city()}{choose((',', ',', ''))} {state} {postcode}"
+        town = choose((faker.city(), faker.last_name(), faker.word().title() + choose(("town", "ville", " City"))))
+        return f"{street}\n{town}{choose((',', ',', ''))} {state} {postcode}"
 
     def address_field(self) -> Row:
         address = self.address()
         if self._sometimes(0.4):
             address = [(self._chance.choice(address[0][0].split("\n")), "address")]
             if not any(letter.isdigit() for letter in address[0][0]) or address[0][0].isdigit():
-                address = [(self._faker.street_name(), "address")]
-        return address if self._sometimes(0.5) else plain(self._pick("address_labels") + self._separator()) + address
+                address = self.road()
+        label = self._pick("address_labels")
+        label = label.lower() if self._sometimes(0.15) else label
+        return address if self._sometimes(0.5) else plain(label + self._separator()) + address
+
+    def road(self) -> Row:
+        """Return a street's name without a number."""
+        if self._language != "en":
+            return [(self._faker.street_name(), "address")]
+        name = self._chance.choice((self._faker.last_name(), self._faker.word().title(), self._faker.city()))
+        return [(f"{name} {self._chance.choice(('Street', 'Road', 'Avenue', 'Boulevard', 'Drive'))}", "address")]
 
     def letterhead(self) -> Row:
         above = self._chance.choice(([self.name_line], [self.company], [self.name_line, self.company]))
@@ -180,6 +205,7 @@ class Writer:
         form = self._chance.choice(
             ("{0}", "{0}", "{0}", "{1} {0}", "{1} {0} {2}", "{0} {2}", "{0} {3} mg", "{0} {3}", "{0}: {4}", "{0}, {5}")
         )
+        form += self._chance.choice(("",) * 12 + (" 500g", " 75cl", " 10 ml", " 2x4", " 1kg", " 20mg Tab", " XL"))
         count = self._chance.randint(1, 12)
         return plain(form.format(item, count, self._amount(), self._number(), self._faker.word(), self._rare()))
 
@@ -189,6 +215,8 @@ class Writer:
         stem = self._chance.choice(
             (faker.last_name(), coined, coined, self._rare(), " ".join(faker.words(2)).title(), faker.city())
         )
+        numbered = f"{faker.word().title()} {self._chance.randint(1, 400)}"
+        stem = numbered if self._sometimes(0.05) else stem
         pair = f"{faker.last_name()} & {faker.last_name()}"
         ending = self._pick("company_endings")
         local = self._pick("company_forms").format(
@@ -217,6 +245,31 @@ class Writer:
     def specks(self) -> Row:
         return plain(" ".join(self._chance.choices(_SPECKS.split(), k=self._chance.randint(1, 4))))
 
+    def misread(self) -> Row:
+        """Return wording as OCR misreads it."""
+        row = self._chance.choice((self.label, self.label, self.heading, self.phrase, self.valued_field))()
+        share = self._chance.choice((0.1, 0.2, 0.5))
+        letters = [
+            self._chance.choice(_MISREADINGS.get(letter, "aeeinorst"))
+            if letter.isalpha() and self._sometimes(share) and not letter.isupper()
+            else letter
+            for letter in "".join(text for text, _ in row)
+        ]
+        return plain("".join(letters).lower() if share > 0.2 or self._sometimes(0.3) else "".join(letters))
+
+    def foreign_label(self) -> Row:
+        """Return a label in a language without wording of its own, at times beside its translation."""
+        if self._sometimes(0.4):
+            label = self._chance.choice(_read_wording("other")["labels"])
+        else:
+            words = self._chance.choices(self._foreign_words, k=self._chance.choice((1, 2, 2, 3)))
+            label = self._chance.choice((str.title, str.title, str.capitalize, str))(" ".join(words))
+        return plain(f"{label} / {self._pick('labels')}" if self._sometimes(0.3) else label)
+
+    def citation(self) -> Row:
+        """Return a reference to a law or a form, which has names and numbers as an address does."""
+        return plain(self._faker.numerify(self._chance.choice(_read_wording("other")["citations"])))
+
     def _fill(self, template: str) -> Row:
         """Fill in a template's placeholders. A tilde is a line's end."""
         faker = self._faker
@@ -227,7 +280,7 @@ class Writer:
             "titled": self.titled,
             "address": self.address,
             "street": lambda: [(self.address()[0][0].split("\n")[0], "address")],
-            "road": lambda: [(faker.street_name(), "address")],
+            "road": self.road,
             "city": lambda: [(faker.city(), "place")],
             "region": lambda: [(self._region(), "place")],
             "country": lambda: [(faker.country(), "place")],
@@ -299,7 +352,7 @@ def _read_wording(language: str) -> dict[str, list[str]]:
     return {key: re.split(r"[|\n]", entries) for key, entries in table.items()}
 
 
-def read_rare_words(dictionaries: Path) -> dict[str, list[str]]:
+def read_rare_words(dictionaries: Path, vocabulary: Path) -> dict[str, list[str]]:
     """Return each language's dictionary words that are no names. French borrows both lists, as it shares many roots."""
     english = (dictionaries / "american-english-huge").read_text("utf-8").split()
     names = {word.lower() for word in english if not word.islower()}
@@ -307,7 +360,11 @@ def read_rare_words(dictionaries: Path) -> dict[str, list[str]]:
     spanish = [word for word in (dictionaries / "spanish").read_text("utf-8").split() if len(word) > 6]
     # Drugs and proteins are the words most often taken for names, so they are drawn more often.
     medical = [word for word in english if re.search("(?:in|ine|ol|ide|ase|oma|osa|itis|ium|ia|ella)$", word)]
-    return {"en": english + 8 * medical, "es": spanish, "fr": spanish + medical, "de": []}
+    # The encoder's vocabulary has the frequent words of a hundred languages.
+    entries = vocabulary.read_text("utf-8").split()
+    capitalized = {entry.lower() for entry in entries if entry.istitle()} | names
+    other = [entry for entry in entries if re.fullmatch("[a-zà-ž]{4,}", entry) and entry not in capitalized]
+    return {"en": english + 8 * medical, "es": spanish, "fr": spanish + medical, "de": [], "other": other}
 
 
 def make_rows(count: int, seed: int, rare_words: dict[str, list[str]]) -> Iterator[Row]:
@@ -316,5 +373,5 @@ def make_rows(count: int, seed: int, rare_words: dict[str, list[str]]) -> Iterat
     chance = random.Random(seed)
     for _ in range(count):
         language = chance.choice(_LANGUAGES)
-        writer = Writer(language, chance, rare_words[language])
-        yield writer.prose() if chance.random() < 0.15 else writer.block()
+        writer = Writer(language, chance, rare_words)
+        yield writer.prose() if chance.random() < 0.18 else writer.block()

@@ -26,6 +26,8 @@ from training.rows import Row, respell
 _ROWS_IN_A_SET = 2000
 #: Real text is scarce beside the made-up rows, so each epoch sees it this many times.
 _REPEATS_OF_REAL_TEXT = 2
+#: How often each public text comes again with other names and addresses.
+_VARIATIONS = 3
 
 
 class Examples:
@@ -53,11 +55,11 @@ class Examples:
             yield features.describe(window).astype(np.float16), np.array(wanted, np.int8)
 
 
-def read_public(path: Path, work: Path) -> list[Row]:
-    """Return the rows to train on, and write those held out into the work folder, to be scored."""
+def read_public(path: Path, work: Path) -> list[public.Record]:
+    """Return the records to train on, and write those held out into the work folder, to be scored."""
     trained, held_out = public.split_records(path)
     (work / f"held-out-{path.name}").write_text("".join(json.dumps(record) + "\n" for record in held_out))
-    return [public.to_row(record) for record in trained]
+    return trained
 
 
 def main() -> None:
@@ -66,19 +68,22 @@ def main() -> None:
     parser.add_argument("--identities", type=Path, required=True, help="templates filled with names and addresses")
     parser.add_argument("--work", type=Path, required=True, help="for encoded rows; empty it when the features change")
     parser.add_argument("--dictionaries", type=Path, default=Path("/usr/share/dict"))
-    parser.add_argument("--sets", type=int, default=10, help=f"of {_ROWS_IN_A_SET} made-up rows each")
+    parser.add_argument("--sets", type=int, default=12, help=f"of {_ROWS_IN_A_SET} made-up rows each")
     parser.add_argument("--epochs", type=int, default=8)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
 
     encode = Examples(arguments.work).encode
-    names, identities = (read_public(path, arguments.work) for path in (arguments.names, arguments.identities))
+    sentences = read_public(arguments.names, arguments.work)
+    names = [public.to_row(record) for record in sentences]
+    identities = [public.to_row(record) for record in read_public(arguments.identities, arguments.work)]
     examples = _REPEATS_OF_REAL_TEXT * (encode(names) + encode(identities))
     chance = random.Random(1)
     examples += encode([respell(row, chance.choice((str.lower, str.upper))) for row in names[::6]])
-    for seed in range(2):
+    for seed in range(_VARIATIONS):
+        examples += encode(list(public.rename_people(sentences, seed)))
         examples += encode(list(public.vary_rows(identities, seed)))
-    rare_words = made_up.read_rare_words(arguments.dictionaries)
+    rare_words = made_up.read_rare_words(arguments.dictionaries, folder.fetch(DEFAULT_MODEL) / folder.VOCABULARY)
     for seed in range(arguments.sets):
         examples += encode(list(made_up.make_rows(_ROWS_IN_A_SET, seed, rare_words)))
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from faker import Faker
+
 from training.rows import Row, respell
 
 Record = dict[str, Any]
@@ -23,6 +25,8 @@ _CLASSES = {
 #: Each language's records are cut into this many runs, and every fourth is held out. Runs keep an article's sentences
 #: together, and hold out the same sentences in languages that are translations of each other.
 _RUNS = 16
+#: Faker's locale for each language whose records are single sentences.
+_LOCALES = {"en": "en_US", "de": "de_DE", "pt": "pt_PT", "ru": "ru_RU", "zh": "zh_TW"}
 
 
 def split_records(path: Path) -> tuple[list[Record], list[Record]]:
@@ -51,6 +55,20 @@ def to_row(record: Record) -> Row:
         row.append((text[span["start"] : span["end"]], "address" if continues else kind))
         done = span["end"]
     return [*row, (text[done:], "other")]
+
+
+def rename_people(records: list[Record], seed: int) -> Iterator[Row]:
+    """Yield each sentence that names someone again with made-up names, so that the head learns from their context."""
+    Faker.seed(seed)
+    chance = random.Random(seed)
+    fakers = {language: Faker(locale, use_weighting=False) for language, locale in _LOCALES.items()}
+    for record in records:
+        row, faker = to_row(record), fakers.get(record["language"])
+        if faker and any(kind == "person" for _, kind in row):
+            forms = ["{{last_name}}", "{{last_name}}", "{{first_name}}", "{{first_name}} {{last_name}}"]
+            if record["language"] == "zh":
+                forms = ["{{last_name}}{{first_name}}"]
+            yield [(faker.parse(chance.choice(forms)) if kind == "person" else text, kind) for text, kind in row]
 
 
 def vary_rows(rows: list[Row], seed: int) -> Iterator[Row]:

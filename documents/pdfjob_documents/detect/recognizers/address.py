@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from pdfjob_documents.detect.decide import REMOVE, SPREAD
+from pdfjob_documents.detect.models.folder import is_built_in
 from pdfjob_documents.detect.models.tagger import tag_text
 from pdfjob_documents.detect.models.tokens import Token
 from pdfjob_documents.detect.models.word_lists import read_words
-from pdfjob_documents.detect.recognizers.address_layouts import find_parts, names_a_street
+from pdfjob_documents.detect.recognizers.address_layouts import find_parts, names_a_street, widen_parts
 from pdfjob_documents.detect.text import Span, Text
 
 #: The reason for a town, a region or a country by itself, which says little about anyone when it stands on a form.
@@ -31,16 +32,20 @@ _MOST_MARKS = 3
 _SHORTEST_PLACE = 3
 
 _MARKS_INSIDE = frozenset(",.-/()#'°")
-_UNITS = read_words("addresses", "units")
+_UNITS, _LABELS = read_words("addresses", "units"), read_words("addresses", "labels")
 
 
 def recognize(text: Text) -> Iterator[Span]:
     """Find addresses, streets and named places."""
     tokens = tag_text(text)
     by_layout = {index for part in find_parts(tokens, text.folded) for index in part}
-    likelihoods = [max(token.address, _BY_LAYOUT * (index in by_layout)) for index, token in enumerate(tokens)]
+    guessed = by_layout if text.model and is_built_in(text.model) else widen_parts(tokens, by_layout)
+    likelihoods = [
+        max(token.address, _BY_LAYOUT) if at in guessed else token.address for at, token in enumerate(tokens)
+    ]
     taken: set[int] = set()
-    for found in _find_addresses(tokens, likelihoods):
+    for grown in _find_addresses(tokens, likelihoods):
+        found = _drop_addressee(tokens, grown, by_layout)
         address = tokens[found.start : found.stop]
         likelihood = fmean(max(likelihoods[at], tokens[at].place) for at in found if not tokens[at].is_mark)
         score, reason = _score(address, likelihood, has_layout=not by_layout.isdisjoint(found))
@@ -79,8 +84,20 @@ def _grow(tokens: Sequence[Token], likelihoods: Sequence[float], index: int, ste
     return reached
 
 
+def _drop_addressee(tokens: Sequence[Token], found: range, by_layout: set[int]) -> range:
+    """Leave out a first line that is no part of an address, if a house number and its street open the second."""
+    second = next((index for index in found[1:] if tokens[index].breaks), None)
+    if second is None or second not in by_layout or not tokens[second].is_number:
+        return found
+    third = next((index for index in range(second + 1, found.stop) if tokens[index].breaks), found.stop)
+    first_line = tokens[found.start : second]
+    is_a_part = found.start in by_layout or names_a_street(first_line) or any(at.key in _UNITS for at in first_line)
+    return range(second, found.stop) if names_a_street(tokens[second:third]) and not is_a_part else found
+
+
 def _is_a_label(tokens: Sequence[Token], index: int) -> bool:
-    return tokens[index].is_word and any(token.text == ":" for token in tokens[index + 1 : index + 2])
+    token = tokens[index]
+    return token.key in _LABELS or (token.is_word and any(mark.text == ":" for mark in tokens[index + 1 : index + 2]))
 
 
 def _is_in_a_unit(tokens: Sequence[Token], index: int) -> bool:
@@ -103,7 +120,8 @@ def _score(address: Sequence[Token], likelihood: float, *, has_layout: bool) -> 
         return score, "a postal address"
     if names_a_street(address) and len(words) > 1:
         return min(score, _HERE_ONLY), "a street"
-    if words and has_number and likelihood >= _SURE_WITHOUT_A_STREET:
+    has_a_name = any(len(word.text) > _SHORTEST_PLACE or not word.text.isascii() for word in words)
+    if has_a_name and has_number and likelihood >= _SURE_WITHOUT_A_STREET:
         # Two tokens, such as "Suite 12", are too likely to recur in another sense.
         return score if len(address) > 2 else min(score, _HERE_ONLY), "a postal address"
     return 0, ""

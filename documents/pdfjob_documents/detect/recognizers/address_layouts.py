@@ -7,12 +7,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from pdfjob_documents.detect.models.tokens import Token
+from pdfjob_documents.detect.models.tokens import Token, ends_sentence
 from pdfjob_documents.detect.models.word_lists import read_words
 from pdfjob_documents.detect.views import View
 
 #: The model sees a place or an address in a word from this probability on. It only has to second a layout.
 _SECONDED = 0.3
+#: No house number or postcode without a hyphen has more characters.
+_LONGEST_NUMBER = 6
 
 
 def _any_of(key: str) -> str:
@@ -34,9 +36,11 @@ _LAYOUTS = [
         rf"{_HOUSE},? (?P<place>{_WORDS}) {_any_of('maybe_street_after')}\b",
         rf"{_HOUSE},? (?:bis |ter )?{_any_of('street_before')}\.? (?P<name>(?:{_WORD} ){{0,2}}?[^\W\d_]{{4}}[\w'-]*)",
         rf"(?:{_any_of('street_before')}\.? |c/ ?)(?P<name>{_WORDS}),? {_HOUSE}",
-        rf"(?P<place>[^\W\d_][\w-]{{1,30}}? ?{_any_of('street_endings')})\.? {_HOUSE}",
+        rf"(?P<name>[^\W\d_][\w-]{{1,30}}? ?){_any_of('street_endings')}\.? {_HOUSE}",
+        rf"(?P<place>[^\W\d_][\w-]{{1,30}}? ?){_any_of('maybe_street_endings')} {_HOUSE}",
         rf"{_any_of('post_boxes')} \d+",
-        rf"(?<=[a-z]),? (?P<part>(?P<code>{_any_of('region_codes')})(?<!id) {{1,2}}\d{{5}}(?:-\d{{4}})?)\b",
+        rf"{_any_of('flats')}\.? ?#?\d{{1,5}}[a-z]?\b(?![.,]\d)",
+        rf"(?P<name>{_WORD})(?:,\s| )(?P<code>{_any_of('region_codes')})(?<!id) {{1,2}}\d{{5}}(?:-\d{{4}})?\b(?![.,]\d)",
         r"(?P<place>\d{4,5}(?<!\b19\d\d)(?<!\b20\d\d) [^\W\d_]{3,30})",
         r"[a-z]{1,2}\d[a-z\d]? \d[abd-hjlnp-uw-z]{2}(?<!\d(?:st|nd|rd|th))\b",  # a British postcode
         r"[a-z]\d[a-z] \d[a-z]\d\b",  # a Canadian one
@@ -45,7 +49,8 @@ _LAYOUTS = [
 ]
 _STREET_WORDS = read_words("addresses", "street_after") | read_words("addresses", "street_before")
 _MAYBE_STREET_WORDS = read_words("addresses", "maybe_street_after")
-_STREET_ENDINGS = tuple(read_words("addresses", "street_endings"))
+_PARTICLES = read_words("names", "particles")
+_STREET_ENDINGS = (*read_words("addresses", "street_endings"), *read_words("addresses", "maybe_street_endings"))
 
 
 def find_parts(tokens: Sequence[Token], folded: View) -> Iterator[range]:
@@ -72,6 +77,43 @@ def _passes(group: str, tokens: Sequence[Token]) -> bool:
     if group == "place":
         return any(word.is_word and word.place + word.address >= _SECONDED for word in words)
     return group != "code" or words[0].text.isupper()
+
+
+def widen_parts(tokens: Sequence[Token], parts: set[int]) -> set[int]:
+    """Add the names and short numbers around each part, for a model that knows places but no addresses.
+
+    They are taken along the part's line and on the lines below it. A line above must hold a number, as a street does
+    and an addressee does not.
+    """
+    widened = set(parts)
+    for index in range(1, len(tokens)):
+        if index - 1 in widened and _could_be_in_an_address(tokens, index):
+            widened.add(index)
+    above: list[int] = []
+    for index in reversed(range(len(tokens) - 1)):
+        follows_on = index + 1 in widened or (bool(above) and above[-1] == index + 1)
+        if index in widened or not follows_on or not _could_be_in_an_address(tokens, index):
+            above = []
+        elif tokens[index + 1].breaks:
+            above = [index] if index + 1 in widened else []
+        elif above:
+            above.append(index)
+        else:
+            widened.add(index)
+        if above and tokens[index].is_number:
+            widened.update(above)
+            above = []
+    return widened
+
+
+def _could_be_in_an_address(tokens: Sequence[Token], index: int) -> bool:
+    token = tokens[index]
+    if token.is_mark:
+        return token.text in ",-#" or (token.text == "." and not ends_sentence(tokens, index))
+    if token.is_number:
+        return len(token.text) <= _LONGEST_NUMBER and "." not in token.text
+    opens_a_field = token.breaks > 0 and token.everyday and token.place < _SECONDED
+    return (token.is_proper and not opens_a_field) or token.key in _PARTICLES
 
 
 def names_a_street(tokens: Sequence[Token]) -> bool:

@@ -7,7 +7,7 @@ from statistics import fmean
 from pdfjob_documents.detect.decide import REMOVE, SPREAD
 from pdfjob_documents.detect.models.tagger import tag_text
 from pdfjob_documents.detect.models.tokens import Token
-from pdfjob_documents.detect.models.word_lists import read_words
+from pdfjob_documents.detect.models.word_lists import read_everyday_words, read_words
 from pdfjob_documents.detect.text import Span, Text
 
 #: A name is looked for around each word that is at least this likely to be part of one.
@@ -24,7 +24,7 @@ _SHORTEST_NAME = 3
 _MOST_LINKS = 3
 
 _TITLES, _PARTICLES, _COMPANY_FORMS = (read_words("names", key) for key in ("titles", "particles", "company_forms"))
-_PDF_KEYWORDS = read_words("names", "pdf_keywords")
+_PDF_KEYWORDS, _FORM_WORDS = read_words("names", "pdf_keywords"), read_words("names", "form_words")
 #: As programs write their keywords. The prefix of McKay or MacLeod is shorter.
 _CAMEL_CASE = re.compile(r"[a-z]{3}[A-Z]")
 #: Marks that join the parts of a name, also of one that is written in Chinese or Japanese characters.
@@ -38,13 +38,13 @@ def recognize(text: Text) -> Iterator[Span]:
     for first, last in _find_names(tokens):
         name = tokens[first : last + 1]
         score, reason = _score(name, titled=_follows_a_title(tokens, first))
-        if score and not _is_a_company(tokens, last):
+        if score and not _is_a_company(tokens, last) and not (first == last and _is_form_wording(tokens, first)):
             yield Span(name[0].start, name[-1].end, "person", score, reason)
             if score >= SPREAD:
-                sure_words.update(token.key for token in name if _is_distinctive(token))
+                sure_words.update(token.key for token in name if _is_rare(token))
     # The model judges each mention apart, and one that it missed would give the others away.
     for index, token in enumerate(tokens):
-        is_missed = token.key in sure_words and token.person < REMOVE and token.company < REMOVE
+        is_missed = token.key in sure_words and token.is_proper and token.person < REMOVE and token.company < REMOVE
         if is_missed and not _is_a_company(tokens, index):
             yield Span(token.start, token.end, "person", _HERE_ONLY, "part of a name found elsewhere in the text")
 
@@ -80,7 +80,7 @@ def _can_be_in_a_name(token: Token) -> bool:
 
 
 def _continues_a_name(token: Token) -> bool:
-    is_written_as_one = token.is_proper and not token.everyday and not _is_without_case(token)
+    is_written_as_one = token.is_proper and not token.everyday
     return token.person >= (_BESIDE_A_NAME if is_written_as_one else _POSSIBLE)
 
 
@@ -92,7 +92,7 @@ def _is_a_link(tokens: Sequence[Token], index: int) -> bool:
         return index > 0 and tokens[index - 1].is_initial
     if token.text in _JOINERS:
         return not token.spaces
-    return token.key in _PARTICLES or (token.is_initial and token.text.isupper())
+    return token.key in _PARTICLES or token.is_initial
 
 
 def _follows_a_title(tokens: Sequence[Token], index: int) -> bool:
@@ -111,6 +111,13 @@ def _is_a_company(tokens: Sequence[Token], last: int) -> bool:
         token.key in _COMPANY_FORMS and token.text[0].isupper() and not token.breaks
         for token in tokens[last + 1 : last + 2]
     )
+
+
+def _is_form_wording(tokens: Sequence[Token], index: int) -> bool:
+    """Tell whether a word such as "Price" opens a line, and no other word follows it there."""
+    token = tokens[index]
+    is_followed = any(after.is_word and not after.breaks for after in tokens[index + 1 : index + 2])
+    return token.key in _FORM_WORDS and (index == 0 or token.breaks > 0) and not is_followed
 
 
 def _score(name: Sequence[Token], *, titled: bool) -> tuple[float, str]:
@@ -139,8 +146,12 @@ def _score(name: Sequence[Token], *, titled: bool) -> tuple[float, str]:
 
 def _is_distinctive(token: Token) -> bool:
     """Tell whether a word is unlikely to mean anything but this person elsewhere in the same document."""
-    is_identifier = bool(_CAMEL_CASE.search(token.text))
-    return token.is_word and not token.everyday and not is_identifier and len(token.text) >= _SHORTEST_TO_SPREAD
+    is_also_a_word = token.text.title() in read_everyday_words()
+    return _is_rare(token) and not is_also_a_word and not _CAMEL_CASE.search(token.text)
+
+
+def _is_rare(token: Token) -> bool:
+    return token.is_word and not token.everyday and len(token.text) >= _SHORTEST_TO_SPREAD
 
 
 def _is_without_case(token: Token) -> bool:
