@@ -19,7 +19,7 @@ from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.render import read_template
 from pdfjob_cli.terms import terms_option
 from pdfjob_cli.trials import Bench, Trial
-from pdfjob_documents.detect import prepare
+from pdfjob_documents.models import prepare
 from pdfjob_documents.work import Template, Work
 
 _HEADS = "renderer,verified,text,likeness,pages,leftover,raw kB,final kB,p50 ms,p95 ms,p99 ms,raw metadata"

@@ -15,8 +15,9 @@ from pdfjob_cli import offline
 from pdfjob_cli.fixtures import CASES, Case, all_cases, listed_cases
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.terms import terms_option
-from pdfjob_documents.detect import Detector, prepare, read_terms
+from pdfjob_documents.detect import Detector, read_terms
 from pdfjob_documents.detect.models.folder import ready_folder
+from pdfjob_documents.models import prepare
 from pdfjob_documents.trial import Trial
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -18,8 +18,8 @@ from pdfjob_cli.progress import Progress
 from pdfjob_cli.report import Outcome, build_report, describe_doubt, describe_ignored
 from pdfjob_cli.terms import terms_option
 from pdfjob_documents.api import find_objection
-from pdfjob_documents.detect import prepare
 from pdfjob_documents.jobs import list_looked_for
+from pdfjob_documents.models import prepare
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Doubt, Work
 

@@ -10,7 +10,7 @@ from pdfjob_cli import offline
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.progress import Progress
 from pdfjob_cli.terms import terms_option
-from pdfjob_documents.detect import prepare
+from pdfjob_documents.models import prepare
 from pdfjob_documents.work import Document, Template, Work
 
 

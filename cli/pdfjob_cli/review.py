@@ -19,7 +19,7 @@ from pdfjob.record.submissions import Submissions
 from pdfjob_cli import offline, previews
 from pdfjob_cli.ocr_data import with_ocr
 from pdfjob_cli.session import Session, in_cluster
-from pdfjob_documents import detect
+from pdfjob_documents import models
 from pdfjob_documents.jobs import work_of
 from pdfjob_documents.work import Doubt, Review
 
@@ -79,7 +79,7 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
         raise click.ClickException(f"The pages of {name} are not in doubt, its email is. {status.message}")
     store = (await session.tenant()).store
     inputs = (await snapshots.load(store, job.metadata.uid, job.spec.subject)).inputs
-    await asyncio.to_thread(detect.prepare, inputs.rules)
+    await asyncio.to_thread(models.prepare, inputs.rules)
     async with offline.sandbox() as sandbox:
         work = replace(work_of(inputs, status.resolution), reply=await Submissions(store, job).reply())
         result = await with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout))

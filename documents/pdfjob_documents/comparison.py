@@ -8,10 +8,10 @@ import pypdfium2 as pdfium
 from PIL import Image, ImageFilter
 
 from pdfjob_documents import render
-from pdfjob_documents.detect import Detector, without_model
+from pdfjob_documents.detect import Detector, context_free
+from pdfjob_documents.pdf import files
 from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.steps import html_page
-from pdfjob_documents.sources import uploads
 from pdfjob_documents.verify import objects
 from pdfjob_documents.work import Measures, Work
 
@@ -28,8 +28,8 @@ def laid_out(work: Work) -> bytes:
 
 def measure(work: Work, pdf: bytes, reference: bytes | None) -> Measures:
     page, redacted = html_page(work)
-    detector = Detector(without_model(work.rules), redacted.terms, redacted.keep)
-    with uploads.parse_errors_as(1), uploads.open_pdf(pdf) as opened:
+    detector = Detector(context_free(work.rules), redacted.terms, redacted.keep)
+    with files.parse_errors_as(1), files.open_pdf(pdf) as opened:
         in_objects = list(objects.leaks(opened, detector, redacted.terms, None))
         info = [key[1:40] for key in map(str, opened.trailer.get("/Info", {}).keys()) if key.isprintable()]
         metadata, pages = (*sorted(info), *["XMP"] * ("/Metadata" in opened.Root)), len(opened.pages)

@@ -1,17 +1,25 @@
-"""One attempt at a piece of work: the result and what the verifier makes of it, before anyone decides on it."""
+"""From sources to a candidate: convert, read, detect, decide, redact and verify.
+
+Libraries are imported where they are needed, since a template needs few of them.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import TYPE_CHECKING
 
 from pdfjob.phases import Phase
-from pdfjob.resources.policy import MODEL_DETECTORS, Rules
+from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.policy import Rules
 from pdfjob.resources.profile import is_archival
-from pdfjob_documents.detect import Detector, as_term, read_terms, without_model
-from pdfjob_documents.pdf.geometry import Area
+from pdfjob_documents import progress
+from pdfjob_documents.detect import Detector, context_free, read_terms
+from pdfjob_documents.pdf import files
 from pdfjob_documents.redact import metadata
-from pdfjob_documents.sources import uploads
+from pdfjob_documents.sources import repair, uploads
 from pdfjob_documents.work import Candidate, Doubt, Work
+
+if TYPE_CHECKING:
+    from pdfjob_documents.locate.finder import Finder
 
 #: A second look can find what the first did not, and the editor is then sent there. This many edits at most.
 ROUNDS = 3
@@ -23,7 +31,7 @@ def from_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
 
     result = render.render(work)
     on_stage(Phase.REDACTING)
-    detector = Detector(without_model(work.rules), result.terms, result.keep)
+    detector = Detector(context_free(work.rules), result.terms, result.keep)
     data = metadata.dropped(result.pdf, is_archival(work.profile))
     findings, doubts, checks = list(result.findings), [], rendered.CHECKS
     if work.rules.regions or work.regions:
@@ -37,53 +45,74 @@ def from_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
 
 
 def from_uploads(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
-    files = []
-    for number, data in enumerate(work.sources, 1):
-        with uploads.parse_errors_as(number):
-            files.append(uploads.as_pdf(number, data))
+    """Redact uploads. One whose content cannot be followed is tried once more, as pictures of its pages."""
+    pdfs = [uploads.as_pdf(number, data) for number, data in enumerate(work.sources, 1)]
     on_stage(Phase.REDACTING)
-    return redact_and_verify(files, work, read_terms(work.terms), on_stage)
-
-
-def check_any_pdf(work: Work) -> list[Doubt]:
-    from pdfjob_documents.read.ocr_scanner import Memory, OcrScanner
-    from pdfjob_documents.verify import foreign
-    from pdfjob_documents.verify.verifier import Verifier
-
-    rules, terms, memory = work.rules.but(scanned_pages="OCR"), read_terms(work.terms), Memory()
-    detector = Detector(rules, terms)
-
-    def verifier() -> Verifier:
-        return Verifier(detector, terms, OcrScanner(rules, terms, detector, memory), rules.limits.max_image_pixels)
-
-    with uploads.parse_errors_as(1):
-        return foreign.check(uploads.as_pdf(1, work.sources[0]), verifier)
+    redrawn: set[int] = set()
+    while True:
+        try:
+            return redact_and_verify(pdfs, work, read_terms(work.terms), on_stage)
+        except Problem as problem:
+            if problem.reason is not Reason.DAMAGED_FILE or (number := int(problem.facts["source"])) in redrawn:
+                raise
+        redrawn.add(number)
+        with files.parse_errors_as(number):
+            pdfs[number - 1] = repair.as_pictures(pdfs[number - 1])
 
 
 def redact_and_verify(
-    files: Sequence[bytes], work: Work, terms: list[str], on_stage: Callable[[Phase], None], keep: Sequence[str] = ()
+    pdfs: Sequence[bytes], work: Work, terms: list[str], on_stage: Callable[[Phase], None], keep: Sequence[str] = ()
 ) -> Candidate:
-    from pdfjob_documents.read.ocr_scanner import Memory, OcrScanner
+    from pdfjob_documents.locate.finder import Finder
+    from pdfjob_documents.locate.marks import Spot
+    from pdfjob_documents.ocr import ENGINES
+    from pdfjob_documents.read.ocr_scanner import OcrScanner
     from pdfjob_documents.redact.editor import Editor
     from pdfjob_documents.verify.verifier import CHECKS, Verifier
 
-    rules, plain, most = work.rules, without_model(work.rules), work.rules.limits.max_image_pixels
-    detector = Detector(rules, terms, keep)
-    memory: Memory = {}
-    sight = partial(OcrScanner, rules, terms, detector, memory)
-    missed: dict[int, list[Area]] = {}
+    max_pixels = work.rules.limits.max_image_pixels
+    finder = Finder(work.rules, terms, keep, notes_ignored=work.notes_ignored)
+    if finder.spreads:
+        _survey(pdfs, finder, max_pixels)
+    second_opinion = [OcrScanner(ENGINES["verifier"])] if finder.reads_text else []
+    missed: dict[int, list[Spot]] = {}
     for attempt in range(ROUNDS):
-        edit = Editor(detector, sight, (*rules.regions, *work.regions), most, missed).edit(files)
+        edit = Editor(finder, (*work.rules.regions, *work.regions), max_pixels, missed).edit(pdfs)
         if not attempt:
             on_stage(Phase.VERIFYING)
-        # A model's verdict depends on the words around, so what it found is looked for as terms.
-        known = terms + sorted(as_term(kind, text) for kind, text in edit.texts if kind in MODEL_DETECTORS)
-        judge = Detector(plain, known, keep)
-        verifier = Verifier(judge, known, OcrScanner(plain, known, judge, memory, is_result=True), most)
-        with uploads.parse_errors_as(1):
-            doubts = verifier.result(edit.pdf, files, edit.changes)
+        verifier = Verifier(finder.matcher, terms, second_opinion, max_pixels)
+        doubts = verifier.result(edit.pdf, pdfs, edit.changes)
         if not verifier.missed:
             break
-        for page, areas in verifier.missed.items():
-            missed.setdefault(page, []).extend(areas)
-    return Candidate(edit.pdf, len(edit.changes), edit.findings, edit.doubts + doubts, CHECKS, detector.seconds)
+        for page, spots in verifier.missed.items():
+            missed.setdefault(page, []).extend(spots)
+    pages = len(edit.changes)
+    return Candidate(edit.pdf, pages, edit.findings, edit.doubts + doubts, CHECKS, finder.seconds, edit.ignored)
+
+
+def _survey(pdfs: Sequence[bytes], finder: "Finder", max_pixels: int) -> None:
+    """Read every page before any is edited, so that a name on the last page also goes from the first."""
+    from pdfjob_documents.read.source import open_source
+    from pdfjob_documents.read.text_layer import Layout
+
+    done = 0
+    for number, data in enumerate(pdfs, 1):
+        with open_source(number, data, max_pixels) as source:
+            finder.begin_file()
+            for index, content in enumerate(source.pages()):
+                progress.reached(done + index + 1, done + len(source))
+                finder.survey(Layout(content), done + index + 1, source.drawer(index))
+            done += len(source)
+    finder.spread()
+
+
+def check_any_pdf(work: Work) -> list[Doubt]:
+    """Look at a file that pdfjob did not write, with the eyes of both the editor and the verifier."""
+    from pdfjob_documents.locate.finder import Finder
+    from pdfjob_documents.verify import foreign
+
+    rules, terms = work.rules.but(scanned_pages="OCR"), read_terms(work.terms)
+    data, finder = uploads.as_pdf(1, work.sources[0]), Finder(rules, terms)
+    _survey([data], finder, rules.limits.max_image_pixels)
+    with files.parse_errors_as(1):
+        return foreign.check(data, finder, terms, rules.limits.max_image_pixels)

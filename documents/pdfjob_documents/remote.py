@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pdfjob.phases import Phase
 from pdfjob.reasons import Problem, Reason
-from pdfjob_documents.detect import Detector, without_model
+from pdfjob_documents.detect import Detector, context_free
 from pdfjob_documents.pipeline import redact_and_verify
 from pdfjob_documents.redact.editor import REGION
 from pdfjob_documents.render.html import importing
@@ -24,7 +24,7 @@ _UNREADABLE = (Reason.EMPTY_FILE, Reason.UNSUPPORTED_TYPE, Reason.TRUNCATED_FILE
 def outgoing(work: Work) -> bytes:
     """The filled page. A template can put together what no single field held, so the whole is looked at again."""
     page, redacted = html_page(work)
-    if found := Detector(without_model(work.rules), redacted.terms, redacted.keep).find(wording.sent(page)):
+    if found := Detector(context_free(work.rules), redacted.terms, redacted.keep).find(wording.sent(page)):
         raise Problem(Reason.LEAK_FOUND, kind=found[0].kind, place="in the filled template, which was not sent")
     return page.html.encode()
 
@@ -36,7 +36,7 @@ def from_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) -> C
     try:
         if uploads.probe((reply,), work.rules.limits).types != (uploads.PDF,):
             raise Problem(Reason.DAMAGED_FILE, source=1)
-        plain = replace(work, rules=without_model(work.rules))
+        plain = replace(work, rules=context_free(work.rules))
         attempt = redact_and_verify([reply], plain, list(redacted.terms), on_stage, redacted.keep)
     except Problem as problem:
         if problem.reason in (*_UNREADABLE, Reason.PASSWORD_PROTECTED):

@@ -11,7 +11,7 @@ from pdfjob.record import artifacts, marks
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import FIRST_TRANSFORM, PdfJob
 from pdfjob.tenant import Tenant
-from pdfjob_documents import detect
+from pdfjob_documents import models
 from pdfjob_documents.jobs import current_transform, list_looked_for, work_of
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Document, Work
@@ -86,7 +86,7 @@ async def ensure_evidence(
     if job.status.artifact:
         raise Problem(Reason.EVIDENCE_INVALID, cause="it is gone from the store")
     await _check_transform(tenant, job, snapshot)
-    await asyncio.to_thread(detect.prepare, snapshot.inputs.rules)
+    await asyncio.to_thread(models.prepare, snapshot.inputs.rules)
     work = work_of(snapshot.inputs, job.status.resolution)
     document = await remote.produce(work, sandbox, stage_seconds)
     reporter.enter(Phase.SIGNING)

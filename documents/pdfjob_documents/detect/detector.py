@@ -1,43 +1,31 @@
-"""Runs a policy's detectors, its patterns and one person's terms over a text."""
+"""Runs a policy's recognizers, its patterns and one person's terms over a text."""
 
-import pkgutil
 import re
 import time
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import accumulate
 
-from pdfjob.resources.policy import MODEL_DETECTORS, Rules
-from pdfjob_documents.detect.decide import Action, decide
+from pdfjob.resources.policy import Rules
+from pdfjob_documents.detect.decide import SPREAD, Action, decide
 from pdfjob_documents.detect.models import folder
 from pdfjob_documents.detect.phrases import Phrases
-from pdfjob_documents.detect.recognizers import patterns
+from pdfjob_documents.detect.recognizers import CONTEXTUAL, FORMATS, patterns
+from pdfjob_documents.detect.spread import Known
 from pdfjob_documents.detect.terms import spellings
-from pdfjob_documents.detect.text import Span, Text
+from pdfjob_documents.detect.text import Recognizer, Span, Text
 from pdfjob_documents.detect.views import View, fold
 
 TERM = "term"
 
-# In order of certainty: where two find the same text, the first names it. Each is imported when a policy needs it.
-_FORMATS = {
-    "email": "recognizers.internet:emails",
-    "iban": "recognizers.payment:ibans",
-    "card": "recognizers.payment:cards",
-    "ssn": "recognizers.identifiers:ssns",
-    "mrn": "recognizers.identifiers:mrns",
-    "passport": "recognizers.identifiers:passports",
-    "ip": "recognizers.internet:ips",
-    "url": "recognizers.internet:urls",
-    "date": "recognizers.identifiers:dates",
-    "phone": "recognizers.phone:phones",
-}
+#: Each removal may uncover one more number. No real text needs more rounds than this.
 _MOST_PASSES = 4
-#: Most short texts have too few digits for most formats, and are not searched for them.
-_FEWEST_DIGITS = {"iban": 3, "card": 12, "ssn": 9, "mrn": 1, "ip": 1, "date": 1, "phone": 7}
-#: Line numbers and the ticks of a chart. One digit to a line may be a number that is written downwards.
-_COLUMN = re.compile(r"(?!(?:\d\s*\n\s*)*\d\Z)(?=(?:[^\n]*\n){3})(?:\d\d?\s+)+\d\d?")
+#: The address of a profile, such as example.com/in/aokafor, and a user name such as @aokafor.
+_HANDLE = re.compile(r"(?<![\w./@:-])(?:(?:https?://)?[\w-]++(?:\.[\w-]++)++/[\w./-]*\w|@\w++)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LAYOUT = re.compile(r"[\s-]+")
 _EDGES = re.compile(r"\A[\W_]+|(?<![\W_])[\W_]+\Z")
 
@@ -57,84 +45,116 @@ def prepare(rules: Rules) -> None:
         folder.fetch(rules.model)
 
 
-def without_model(rules: Rules) -> Rules:
-    """The rules that find the same whatever surrounds a text: those by which a result can be judged."""
-    return rules.but(detectors=tuple(name for name in rules.detectors if name not in MODEL_DETECTORS))
+def context_free(rules: Rules) -> Rules:
+    """Keep the rules that find the same whatever surrounds a text: those by which a result can be judged."""
+    return rules.but(detectors=tuple(name for name in rules.detectors if name in FORMATS))
 
 
 class Detector:
-    """`keep` is exact text that stays whatever finds it; the policy's `allow` yields to terms."""
+    """`keep` is exact text that stays whatever finds it. The policy's `allow` yields to terms, but not to `known`."""
 
-    def __init__(self, rules: Rules, terms: Sequence[str] = (), keep: Sequence[str] = ()) -> None:
+    def __init__(
+        self, rules: Rules, terms: Sequence[str] = (), keep: Sequence[str] = (), known: Collection[Known] = ()
+    ) -> None:
         check_rules(rules)
         self.seconds: dict[str, float] = defaultdict(float)
-        self._formats = [(name, _format(name)) for name in _FORMATS if name in rules.detectors]
+        self._formats: dict[str, Recognizer] = {name: each for name, each in FORMATS.items() if name in rules.detectors}
+        self._contextual: dict[str, Recognizer] = {
+            name: each for name, each in CONTEXTUAL.items() if name in rules.detectors
+        }
         self._patterns = [(pattern.name, patterns.compiled(pattern)) for pattern in rules.patterns]
-        self._guesses = [name for name in MODEL_DETECTORS if name in rules.detectors]
-        self._model = folder.ready_folder(rules.model) if self._guesses else None
+        self._model = folder.ready_folder(rules.model) if rules.needs_model else None
         self._terms = _terms(tuple(terms))
+        self._known = {
+            kind: Phrases((each.phrase for each in known if each.kind == kind), run_on=True)
+            for kind in sorted({each.kind for each in known})
+        }
+        # A shorter name turns up inside other words.
+        self._names = [each.phrase for each in known if each.kind == "person" and len(each.phrase) >= 5]
         self._allowed, self._kept = _Exact(rules.allow), _Exact(keep)
 
     def find(self, text: str, *, label: str = "") -> list[Span]:
-        """What to remove: in order, and never overlapping. `label` is read as if it stood before the text."""
-        given = View(text)
-        plain = given.plain()
-        folded = plain.lower()
-        found = self._allowed.outside([*self._find_formats(folded, label), *self._find_patterns(given, plain)], folded)
-        found += self._timed(TERM, TERM, folded, _with_brackets(self._terms.find(folded.text), folded.text))
-        found += self._allowed.outside(list(self._guess(Text(given, label, self._model))), folded)
+        """Find what to remove: in order, and never overlapping. `label` is read as if it stood before the text."""
+        whole = Text(View(text), label, self._model)
+        folded = whole.folded
+        found = self._allowed.outside([*self._run(self._formats, whole), *self._find_patterns(whole)], folded)
+        found += self._find_terms(folded)
+        guesses = [span for span in self._run(self._contextual, whole) if decide(span.score) is Action.REMOVE]
+        found += self._allowed.outside([*guesses, *self._find_known(folded)], folded)
         spans = _merged(self._kept.outside(found, folded), text)
         # Removal brings a label next to the following number, which the verifier would then rightly find.
         for _ in range(_MOST_PASSES):
             if not spans or not self._formats:
                 break
-            uncovered = list(self._find_formats(given.blanked(span[:2] for span in spans).plain().lower(), label))
-            uncovered = self._kept.outside(self._allowed.outside(uncovered, folded), folded)
+            left = Text(whole.given.blanked(span[:2] for span in spans), label)
+            uncovered = self._spare(self._run(self._formats, left), folded)
             if not uncovered:
                 break
             spans = _merged(spans + uncovered, text)
         return spans
 
-    def _find_formats(self, folded: View, label: str) -> Iterator[Span]:
-        digits = sum(map((label + folded.text).count, "0123456789"))
-        for view in {folded: None, folded.unboxed(): None} if self._formats else ():
-            for name, finder in self._formats:
-                if digits >= _FEWEST_DIGITS.get(name, 0):
-                    text = label + view.text
-                    ranges = (found for found in finder(text) if not _COLUMN.fullmatch(text, *found))
-                    shifted = ((max(0, start - len(label)), end - len(label)) for start, end in ranges)
-                    yield from self._timed(name, name, view, shifted if label else ranges)
+    def weigh(self, text: str) -> list[Span]:
+        """List what the contextual recognizers make of a text, whatever its score, for a caller who knows more."""
+        whole = Text(View(text), "", self._model)
+        return self._spare(self._run(self._contextual, whole), whole.folded)
 
-    def _find_patterns(self, given: View, plain: View) -> Iterator[Span]:
-        if not self._patterns:
-            return
-        views = [given.replaced(_SURROGATE, lambda _: "?"), plain, plain.unboxed(), *plain.unwrapped()]
-        for view in {view.text: view for view in reversed(views)}.values():
-            for name, regex in self._patterns:
-                ranges = (match.span() for match in regex.finditer(view.text))
-                yield from self._timed("patterns", name, view, ranges)
+    def is_a_company(self, name: str) -> bool:
+        """Say whether the name model takes these words for a company's name rather than a person's."""
+        from pdfjob_documents.detect.models.tagger import tag_text
 
-    def _guess(self, text: Text) -> Iterator[Span]:
-        for name in self._guesses:
+        words = [token for token in tag_text(Text(View(name), "", self._model)) if token.is_word]
+        is_everyday = all(token.everyday for token in words)
+        return is_everyday or sum(token.company for token in words) > 2 * sum(token.person for token in words)
+
+    def spares(self, text: str) -> bool:
+        """Say whether this whole text is allowed or kept."""
+        edges = _EDGES.sub(lambda edge: " " * len(edge[0]), text)
+        span = Span(len(edges) - len(edges.lstrip()), len(edges.rstrip()), "")
+        return not self._spare([span], View(text).plain().lower())
+
+    def _spare(self, spans: list[Span], folded: View) -> list[Span]:
+        return self._kept.outside(self._allowed.outside(spans, folded), folded)
+
+    def _run(self, recognizers: Mapping[str, Recognizer], text: Text) -> list[Span]:
+        spans: list[Span] = []
+        for name, recognizer in recognizers.items():
             began = time.perf_counter()
-            spans = list(pkgutil.resolve_name(f"{__package__}.recognizers.{name}:recognize")(text))
+            spans += recognizer(text)
             self.seconds[name] += time.perf_counter() - began
-            yield from (span for span in spans if decide(span.score) is Action.REMOVE)
-
-    def _timed(self, account: str, kind: str, view: View, ranges: Iterable[tuple[int, int]]) -> list[Span]:
-        began = time.perf_counter()
-        spans = [Span(*view.origin(start, end), kind) for start, end in ranges if start < end]
-        self.seconds[account] += time.perf_counter() - began
         return spans
 
+    def _find_patterns(self, text: Text) -> list[Span]:
+        if not self._patterns:
+            return []
+        plain = text.plain
+        with self._timing("patterns"):
+            views = [text.given.replaced(_SURROGATE, lambda _: "?"), plain, plain.unboxed(), *plain.unwrapped()]
+            return [
+                Span(*view.origin(*match.span()), name, 1.0, "the policy's pattern")
+                for view in {view.text: view for view in reversed(views)}.values()
+                for name, regex in self._patterns
+                for match in regex.finditer(view.text)
+                if match.start() < match.end()
+            ]
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+    def _find_terms(self, folded: View) -> list[Span]:
+        with self._timing(TERM):
+            ranges = _with_brackets(self._terms.find(folded.text), folded.text)
+            return [Span(*folded.origin(*each), TERM, 1.0, "a term") for each in ranges]
 
+    def _find_known(self, folded: View) -> Iterator[Span]:
+        for kind, phrases in self._known.items():
+            for each in _with_brackets(phrases.find(folded.text), folded.text):
+                yield Span(*folded.origin(*each), kind, SPREAD, "found elsewhere in the document")
+        for handle in _HANDLE.finditer(folded.text) if self._names else ():
+            if any(name in handle[0] for name in self._names):
+                yield Span(*folded.origin(*handle.span()), "person", SPREAD, "a link or a user name with a found name")
 
-@cache
-def _format(name: str) -> Callable[[str], Iterator[tuple[int, int]]]:
-    finder: Callable[[str], Iterator[tuple[int, int]]] = pkgutil.resolve_name(f"{__package__}.{_FORMATS[name]}")
-    return finder
+    @contextmanager
+    def _timing(self, account: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.seconds[account] += time.perf_counter() - began
 
 
 @lru_cache(maxsize=2)  # the editor's and the verifier's

@@ -6,16 +6,17 @@ fails a checksum, an identifier's shape is then enough, and a term may be a few 
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, islice, takewhile
+from typing import NamedTuple
 
 from pdfjob.resources.policy import Rules
-from pdfjob_documents.detect import TERM, Detector, Span
+from pdfjob_documents.detect.detector import TERM, Detector
+from pdfjob_documents.detect.spread import Known
 from pdfjob_documents.detect.terms import spellings
+from pdfjob_documents.detect.text import Span
 from pdfjob_documents.detect.views import fold
-from pdfjob_documents.ocr.passes import Passage
-from pdfjob_documents.ocr.tesseract import Word
-from pdfjob_documents.pdf.geometry import Area, Box, grown, multiply, onto, union
 
 _AS_DIGITS = str.maketrans("OoQDlI|i!]SsBZzGbgqAT$§—–~_=,:", "00001111115582266994755-----..")
 _NUMBER_LIKE = re.compile(r"(?<![^\W_])(?=[^\s]{0,3}\d)[-\dOoQDlI|i!\]SsBZzGbgqAT$§—–~_=,:.]{2,}(?![^\W_])")
@@ -42,66 +43,81 @@ _SHAPES = {
     "iban": (r"\b[A-Z]{2}[\dOIl]{2}(?: ?[A-Z\d]{4})(?: ?[\dOIl]{4}){2,6}(?: ?[\dOIl]{1,3})?\b",),
 }
 #: From this confidence on, a word that differs from a one-word term is another word.
-_CERTAIN = 90
+_CERTAIN = 0.95
+#: A shorter phrase that only a guess gave is too like other words to be matched loosely.
+_SHORTEST_LOOSE_GUESS = 8
+_NEAR_MISS = 0.7
+
+
+class ReadWord(NamedTuple):
+    """A word's place in the text, and how sure OCR is of it."""
+
+    start: int
+    end: int
+    confidence: float
+
+
+class _Phrase(NamedTuple):
+    kind: str
+    is_cautious: bool
+    """It differs from a word that was read with certainty, if it is not that very word."""
+    is_one_word: bool
 
 
 class FuzzyMatcher:
-    def __init__(self, rules: Rules, terms: Sequence[str], detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, rules: Rules, terms: Sequence[str], keep: Sequence[str], known: Collection[Known]) -> None:
+        self.detector = Detector(rules, terms, keep, known)
         self._shapes = {kind: re.compile("|".join(shape)) for kind, shape in _SHAPES.items() if kind in rules.detectors}
         self._allowed = [_key(text) for text in rules.allow]
-        self._terms = terms
-        self._keys: dict[str, bool] | None = None
+        self._terms, self._known = terms, known
 
-    def areas(self, passage: Passage) -> Iterator[tuple[Area, str]]:
-        """In the picture's pixels, each with the text that was read there."""
-        found: dict[frozenset[Word], str] = {}
-        for lines in _orders(passage.words):
-            words = [word for line in lines for word in line]
-            text = "\n".join(" ".join(word.text for word in line) for line in lines)
-            starts = [0, *accumulate(len(word.text) + 1 for word in words)]
-            for start, end, kind, *_ in self._spans(text):
-                found.setdefault(
-                    frozenset(words[bisect_right(starts, start) - 1 : bisect_right(starts, end - 1)]), kind
-                )
-            for first, last in self._near_terms(words):
-                found.setdefault(frozenset(words[first:last]), TERM)
-        for group, kind in found.items():
-            if not any(group < other for other in found):
-                for row in _rows(sorted(group)):
-                    for box in _boxes(row):
-                        yield Area(multiply(onto(box), passage.matrix), kind), " ".join(word.text for word in row)
-
-    def _spans(self, text: str) -> Iterator[Span]:
-        yield from self._detector.find(text)
+    def find(self, text: str, words: Sequence[ReadWord]) -> Iterator[Span]:
+        """Find what the text holds as it was read, and what it may hold if it was misread. Spans may overlap."""
+        yield from self.detector.find(text)
         mended = _NUMBER_LIKE.sub(_mended, text)
-        guesses = self._detector.find(mended) if mended != text else []
+        guesses = self.detector.find(mended) if mended != text else []
         for kind, shape in self._shapes.items():
             for view in {text: None, mended: None}:
-                guesses += [Span(*m.span(), kind) for m in shape.finditer(view)]
-        for span in guesses:
-            key = _key(text[span.start : span.end])
-            if span.kind == TERM or key not in self._allowed:
+                guesses += [Span(*match.span(), kind, _NEAR_MISS, "its shape") for match in shape.finditer(view)]
+        # A telephone number has no check digit, so any code passes for one once its letters are taken for digits.
+        guesses = [span for span in guesses if span.kind != "phone" or not _has_certain_letters(text, span, words)]
+        for span in (*guesses, *self._find_near_misses(text, words)):
+            if span.kind == TERM or _key(text[span.start : span.end]) not in self._allowed:
                 yield span
 
-    def _near_terms(self, words: list[Word]) -> Iterator[tuple[int, int]]:
-        if self._keys is None:
-            forms = {spelling for term in self._terms for spelling in spellings(term)}
-            self._keys = {key: form.isalpha() for form in sorted(forms) if len(key := _key(form)) >= 4}
-        keys = [_key(word.text) for word in words]
+    @cached_property
+    def _phrases(self) -> dict[str, _Phrase]:
+        guessed = {
+            key: _Phrase(kind, True, "_" not in phrase)
+            for kind, phrase in sorted(self._known)
+            if len(key := _key(phrase)) >= _SHORTEST_LOOSE_GUESS
+        }
+        forms = sorted({spelling for term in self._terms for spelling in spellings(term)})
+        given = {key: _Phrase(TERM, form.isalpha(), form.isalpha()) for form in forms if len(key := _key(form)) >= 4}
+        return guessed | given
+
+    def _find_near_misses(self, text: str, words: Sequence[ReadWord]) -> Iterator[Span]:
+        keys = [_key(text[word.start : word.end]) for word in words] if self._phrases else []
         whole, starts = "".join(keys), [0, *accumulate(map(len, keys))]
-        for term, is_one_word in self._keys.items():
-            errors = 0 if len(term) < 5 else 1 if len(term) < 9 else len(term) // 5 + (not is_one_word)
+        for term, (kind, is_cautious, is_one_word) in self._phrases.items():
+            errors = 0 if len(term) < 5 else 1 if len(term) < 9 else len(term) // 5 + (not is_cautious)
             for first in _candidates(term, errors, whole, starts):
                 for last in range(first + 1, min(first + len(term), len(words)) + 1):
                     seen = whole[starts[first] : starts[last]]
                     if len(seen) > len(term) + errors or (is_one_word and last - first > 2):
                         break
                     is_certain = all(word.confidence >= _CERTAIN for word in words[first:last])
-                    allowed = (0 if last - first == 1 else -1) if is_one_word and is_certain else errors
+                    allowed = (0 if last - first == 1 else -1) if is_cautious and is_certain else errors
                     if keys[first] and keys[last - 1] and _distance(term, seen, errors) <= allowed:
-                        yield first, last
+                        yield Span(words[first].start, words[last - 1].end, kind, _NEAR_MISS, "a term, misread")
                         break
+
+
+def _has_certain_letters(text: str, span: Span, words: Sequence[ReadWord]) -> bool:
+    first = bisect_right(words, span.start, key=lambda word: word.end)
+    inside = takewhile(lambda word: word.start < span.end, islice(words, first, None))
+    letters = (text[max(word.start, span.start) : word.end] for word in inside if word.confidence >= _CERTAIN)
+    return len(re.findall("[A-Za-z]", "".join(letters))) > 1
 
 
 def _mended(match: re.Match[str]) -> str:
@@ -142,28 +158,3 @@ def _distance(one: str, other: str, most: int) -> int:
         for j, b in enumerate(other):
             row.append(min(above[j] + (a != b), above[j + 1] + 1, row[j] + 1))
     return row[-1]
-
-
-def _orders(words: list[Word]) -> list[list[list[Word]]]:
-    """Tesseract's lines, which follow columns, and the rows that run across them."""
-    lines = [list(line) for _, line in groupby(words, lambda word: word.line)]
-    return [lines] if (rows := _rows(words)) == lines else [lines, rows]
-
-
-def _rows(words: list[Word]) -> list[list[Word]]:
-    rows: list[list[Word]] = []
-    for word in sorted(words, key=lambda word: word.box[1] + word.box[3]):
-        if rows and (word.box[1] + word.box[3]) / 2 < rows[-1][0].box[3]:
-            rows[-1].append(word)
-        else:
-            rows.append([word])
-    return [sorted(row, key=lambda word: word.box) for row in rows]
-
-
-def _boxes(row: list[Word]) -> list[Box]:
-    """One for each run of neighbouring words, with a margin for the ink that Tesseract leaves out of its boxes."""
-    boxes = [row[0].box]
-    for word in row[1:]:
-        is_near = word.box[0] - boxes[-1][2] < 3 * (word.box[3] - word.box[1])
-        boxes[-1:] = [union([boxes[-1], word.box])] if is_near else [boxes[-1], word.box]
-    return [grown(box, 2 + 0.1 * (box[3] - box[1])) for box in boxes]

@@ -46,11 +46,6 @@ def read_terms(data: bytes) -> list[str]:
     return list(dict.fromkeys(term for term in terms if any(map(str.isalnum, term))))
 
 
-def as_term(kind: str, guess: str) -> str:
-    """What the model found, to look for everywhere. A place is joined up, or "New York" would take every "new"."""
-    return guess if kind == "person" or re.search(r"\d", guess) else "_".join(re.findall(r"[^\s,()-]+", guess))
-
-
 def spellings(term: str) -> Iterator[str]:
     """The term and all that stands for it, folded."""
     yield from _forms(term)

@@ -41,6 +41,15 @@ class Text:
     def folded(self) -> View:
         return self.plain.lower()
 
+    @cached_property
+    def spellings(self) -> list[View]:
+        """The folded text; and the same with characters pushed together, if some stand one to a box."""
+        return list({self.folded: None, self.folded.unboxed(): None})
+
+    @cached_property
+    def digits(self) -> int:
+        return sum(map((self.label + self.plain.text).count, "0123456789"))
+
 
 class Recognizer(Protocol):
     """Finds one kind of personal data. Its spans may overlap, and count positions in `text.given`."""

@@ -1,83 +1,54 @@
-"""Other views of a patch that OCR could not read: without its rules, its gaps or its background.
+"""Makes a picture dark print on white paper, which is all that Tesseract reads well."""
 
-Each function returns None where it would change nothing, since every view costs a reading.
-"""
-
-import itertools
-from collections.abc import Iterator
-
+import cv2
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageFilter
 
+from pdfjob_documents.ocr.engine import Picture
 from pdfjob_documents.pdf.pdfium import Grey
 
-Mask = NDArray[np.bool_]
-
-#: In pixels: longer than any stroke of a letter, and thicker than a rule.
-_RULE, _THICK = 70, 9
-#: Below this level a pixel is as dark as a marker pen leaves it.
-_DARK = 110
+#: Darker or lighter than its surroundings by this much, a pixel is ink.
+_INK = 40
+#: The paper's colour is taken from every 8th pixel, over 11 of those each way: more than a letter, less than a shadow.
+_STEP, _WINDOW = 8, 11
 
 
-def _runs(mask: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """For each set pixel, the first column of its run along the row, and the column after its last."""
-    columns = np.arange(mask.shape[1], dtype=np.int16)
-    first = np.maximum.accumulate(np.where(mask, -1, columns), axis=1) + 1
-    last = np.minimum.accumulate(np.where(mask, mask.shape[1], columns)[:, ::-1], axis=1)[:, ::-1]
-    return first, last
+def measure_ink(picture: Picture) -> Grey:
+    """Say how far each pixel is from the paper around it, which undoes shadows, tinted boxes and light on dark."""
+    height, width = picture.shape[:2]
+    sparse = picture[_STEP // 2 :: _STEP, _STEP // 2 :: _STEP] if min(height, width) > _STEP else picture
+    paper = cv2.resize(cv2.medianBlur(np.ascontiguousarray(sparse), _WINDOW), (width, height))
+    # The channel that differs most, since print may differ from its paper in hue alone.
+    red, green, blue = cv2.split(cv2.absdiff(picture, paper))
+    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
 
 
-def unruled(patch: Grey) -> Grey | None:
-    """Without underlines, lines that strike through, and the boxes of a form."""
-    ink = patch < 150
-    # A rule that is not quite level steps from row to row.
-    first, last = _runs(ink | np.roll(ink, 1, 0))
-    long = ink & (last - first > _RULE)
-    top, bottom = (each.T for each in _runs(ink.T))
-    if not (rules := long & (bottom - top <= _THICK)).any():
+def level(ink: Grey) -> Grey | None:
+    """Stretch the ink to black on white. None if there is none."""
+    sample = ink[::3, ::3]
+    # Where the paper has no grain, as in a screenshot, the faintest print can be told from it.
+    least = _INK if np.percentile(sample, 75) else _INK // 3
+    if np.count_nonzero(sample > least) < 3:
         return None
-    columns, height = np.arange(ink.shape[1]), len(ink) - 1
-    on_rule = long[np.clip(top + 1, 0, height), columns] | long[np.clip(bottom - 2, 0, height), columns]
-    gone = Image.fromarray((rules | (ink & on_rule & (last - first <= _THICK) & (bottom - top > 12))) * np.uint8(255))
-    rim = gone.filter(ImageFilter.BoxBlur(1)).point(lambda level: 255 * (level > 0))
-    return np.asarray(np.maximum(patch, np.asarray(rim)), np.uint8)
+    darkest = float(np.percentile(sample[sample > least], 90))
+    table = (255 - np.clip((np.arange(256) - 8) * 255 / (darkest - 8), 0, 255)).astype(np.uint8)
+    return np.asarray(cv2.LUT(ink, table), np.uint8)
 
 
-def _spans(line: Mask) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(line, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
-
-
-def closed_up(patch: Grey) -> Iterator[tuple[Grey, int, NDArray[np.intp]]]:
-    """Each row of widely spaced characters, pushed together: its picture, its top, and where each column was."""
-    ink = patch < 128
-    for top, bottom in _spans(ink.sum(1) > 3):
-        marks, height = _spans(ink[top:bottom].sum(0) > 1), bottom - top
-        gaps = np.array([after[0] - before[1] for before, after in itertools.pairwise(marks)])
-        if height < 10 or len(wide := gaps[gaps > 0.35 * height]) < max(5, 0.4 * len(gaps)):
-            continue
-        space = 1.6 * float(np.median(wide)) + 0.3 * height
-        columns = []
-        for (left, right), gap in zip(marks, [*gaps, np.inf], strict=True):
-            kept = min(gap, height * (0.6 if gap > space else 0.1))
-            columns += [*range(max(left - 1, 0), right), *[min(right, ink.shape[1] - 1)] * max(int(kept), 1)]
-        row = np.where(ink[top:bottom].any(0), patch[top:bottom], np.uint8(255))[:, columns]
-        yield row, top, np.array(columns)
-
-
-def dark_areas(grey: Grey) -> Mask:
-    """The inside of each dark band or panel, in cells of 4 pixels."""
-    solid = Image.fromarray((grey < _DARK) * np.uint8(255)).reduce(4).point(lambda share: 255 * (share == 255))
-    return np.asarray(np.asarray(solid.filter(ImageFilter.BoxBlur(2))) == 255, np.bool_)
-
-
-def darkest(patch: Grey) -> Grey | None:
-    """Only what is darker than its background: a halftone, specks, a security pattern or a marker's stroke."""
-    smooth = np.asarray(Image.fromarray(patch).filter(ImageFilter.GaussianBlur(2)))
-    is_marked = np.mean(patch < _DARK) > 0.35
-    ink, paper = np.percentile(smooth, 1), np.median(smooth[patch < _DARK] if is_marked else smooth)
-    if paper - ink < 10:
-        return None
-    levels = np.interp(np.arange(256), [ink + 0.25 * (paper - ink), ink + 0.7 * (paper - ink)], [0, 255])
-    return np.asarray(levels.astype(np.uint8)[smooth])
+def brighten_dark_bands(picture: Picture) -> Picture:
+    """Lighten what a marker pen has darkened. The print under its stroke is darker still, and a person can read it."""
+    height, width = picture.shape[:2]
+    if min(height, width) < 4 * _STEP:
+        return picture
+    small = cv2.resize(picture, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).max(2)
+    brightest = cv2.dilate(small, np.ones((5, 5), np.uint8))
+    # Black itself hides nothing, and a gain on it would only show its noise.
+    band = cv2.dilate(np.where((brightest < 110) & (brightest > 12), brightest, 0), np.ones((5, 5), np.uint8))
+    if not band.any():
+        return picture
+    gain = np.where((band > 0) & (small < 130), 220 / np.maximum(band, 40), 1).astype(np.float32)
+    lit = picture.copy()
+    x, y, across, down = (4 * edge for edge in cv2.boundingRect(band))
+    part = lit[y : y + down, x : x + across]
+    gains = cv2.resize(gain[y // 4 : (y + down) // 4, x // 4 : (x + across) // 4], part.shape[1::-1], interpolation=0)
+    part[...] = cv2.multiply(part, cv2.merge([gains] * 3), dtype=cv2.CV_8U)
+    return lit

@@ -9,8 +9,7 @@ import re
 import pikepdf
 from pikepdf import Array, Dictionary, Name, Stream, String
 
-from pdfjob_documents.detect import Detector, pdf_names
-from pdfjob_documents.pdf import limits, syntax, values
+from pdfjob_documents.pdf import limits, values
 from pdfjob_documents.pdf.values import Value, get
 
 
@@ -49,9 +48,8 @@ _PROGRAM_COMMENT = re.compile(rb"%[^\r\n]*")
 class Copier:
     """From one file into another. An object that is used twice is copied once."""
 
-    def __init__(self, target: pikepdf.Pdf, detector: Detector | None = None) -> None:
+    def __init__(self, target: pikepdf.Pdf) -> None:
         self.target = target
-        self._detector = detector
         self._copies: dict[object, Value] = {}
 
     def entries(self, source: Value, keys: frozenset[str], depth: int = 0) -> Dictionary:
@@ -65,10 +63,7 @@ class Copier:
         if depth > limits.NESTING:
             raise limits.exceeded("levels of nesting", limits.NESTING)
         if isinstance(source, Name):
-            spelling = source.unparse(resolved=True)
-            text = syntax.unescaped_name(spelling).decode("utf-8", "replace")
-            is_personal = self._detector and pdf_names.is_personal(self._detector, text)
-            return Name.Redacted if is_personal else pikepdf.Object.parse(spelling)
+            return self.copy_name(source.unparse(resolved=True))
         if isinstance(source, String):
             return String(bytes(source) if bytes(source) in _COLLECTIONS else b"Identity")
         if not isinstance(source, Array | Dictionary | Stream):
@@ -86,7 +81,7 @@ class Copier:
             data = limits.salvaged(source)
             if values.number(get(source, "/FunctionType")) == 4 or get(source, "/CMapName") is not None:
                 data = _PROGRAM_COMMENT.sub(b"", data)
-            return self.target.make_stream(self._overwritten(data), self.entries(source, keys, depth))
+            return self.target.make_stream(self.copy_program(data), self.entries(source, keys, depth))
         if _NUMERIC.fullmatch(spelling := source.unparse(resolved=True)):
             return pikepdf.Object.parse(spelling)
         items = values.items(source)
@@ -97,12 +92,12 @@ class Copier:
             return Array([Name.Indexed, base, items[2], self.target.make_stream(palette[:size])])
         return Array([self.copy(item, keys, depth + 1) for item in items])
 
-    def _overwritten(self, program: bytes) -> bytes:
-        """Of the same length, since its parts are found by their offsets."""
-        edited = bytearray(program)
-        for place, _ in pdf_names.in_program(self._detector, program) if self._detector else ():
-            edited[place] = re.sub(rb"[^ ()]", b"x", edited[place])
-        return bytes(edited)
+    def copy_name(self, spelling: bytes) -> Value:
+        return pikepdf.Object.parse(spelling)
+
+    def copy_program(self, program: bytes) -> bytes:
+        """Copy a font, a colour profile, a character map or a function."""
+        return program
 
 
 def components(space: Value) -> int:

@@ -20,6 +20,7 @@ from PIL import Image, ImageDraw, JpegImagePlugin
 
 from pdfjob_documents.pdf import copying, limits, pdfium, values
 from pdfjob_documents.pdf.copying import Copier
+from pdfjob_documents.pdf.files import MalformedError
 from pdfjob_documents.pdf.geometry import Matrix, corners, multiply
 from pdfjob_documents.pdf.values import Value, get
 
@@ -109,7 +110,7 @@ def _layout(image: Value) -> tuple[int, int, int]:
     if is_stencil(image) or _codec(image) in _BILEVEL:
         count = bits = 1
     if bits not in (1, 2, 4, 8, 16) or not 0 < count <= 32:
-        raise ValueError("no such image")
+        raise MalformedError("no such image")
     row = (limits.size(image)[0] * count * bits + 7) // 8
     if row * limits.size(image)[1] > limits.STREAM_BYTES:
         raise limits.exceeded("bytes in one decoded stream", limits.STREAM_BYTES)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pikepdf import Dictionary, Name
 
 from pdfjob_documents.pdf import syntax
+from pdfjob_documents.pdf.files import MalformedError
 from pdfjob_documents.pdf.values import Value
 
 Grey = NDArray[np.uint8]
@@ -25,10 +26,27 @@ def opened(data: bytes) -> Iterator[Any]:
         with closing(pdfium.PdfDocument(data)) as document:
             yield document
     except pdfium.PdfiumError as error:
-        raise ValueError("PDFium cannot read it") from error
+        raise MalformedError("PDFium cannot read it") from error
 
 
-def drawn(page: Page, scale: float, *, grey: bool = True) -> Grey:
+def count_pages(data: bytes) -> int:
+    """Count the pages that PDFium finds, which is none in a file that it cannot open."""
+    try:
+        with opened(data) as document:
+            return len(document)
+    except MalformedError:
+        return 0
+
+
+def rewrite(data: bytes) -> bytes:
+    """Copy the pages that PDFium finds in a file into a new one."""
+    with opened(data) as source, closing(pdfium.PdfDocument.new()) as target:
+        target.import_pages(source)
+        target.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def draw_page(page: Page, scale: float, *, grey: bool = True) -> Grey:
     with closing(page.render(scale, grayscale=grey, rev_byteorder=True, may_draw_forms=False)) as bitmap:
         return np.array(bitmap.to_numpy()).reshape(bitmap.height, bitmap.width, *([] if grey else [-1]))
 
@@ -52,7 +70,7 @@ def canvas(
     with _only_page(
         scratch, syntax.format_numbers(1, 0, 0, -1, 0, size[1]) + b"cm\n" + content, resources, size
     ) as page:
-        return drawn(page, 1, grey=grey)
+        return draw_page(page, 1, grey=grey)
 
 
 def samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
@@ -61,4 +79,4 @@ def samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
         for item in page.get_objects():
             bitmap = item.get_bitmap()  # It owns the memory that the picture is a view of.
             return np.array(bitmap.to_pil().convert("L"))
-    raise ValueError("PDFium cannot decode it")
+    raise MalformedError("PDFium cannot decode it")

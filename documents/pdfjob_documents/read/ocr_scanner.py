@@ -1,95 +1,97 @@
-"""Looks at what a sheet's text does not tell: its images, its outlines, and its text in unreadable fonts.
-
-Equal pixels are read once. The verifier therefore pays for a second OCR only where the editor changed something, and
-still draws every picture itself, from the final bytes.
-"""
+"""Reads by OCR what a page's text layer does not tell: its images, its outlines, and its text in unreadable fonts."""
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image, ImageFilter
 
 from pdfjob.reasons import Problem, Reason
-from pdfjob.resources.policy import Rules
-from pdfjob_documents.detect import Detector
-from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
-from pdfjob_documents.ocr import hues, passes, tesseract
+from pdfjob_documents.ocr.engine import OcrEngine, OcrLine, Picture
 from pdfjob_documents.pdf.fonts import UNKNOWN, CompositeFont
-from pdfjob_documents.pdf.geometry import (
-    Area,
-    Box,
-    bounds,
-    box_area,
-    corners,
-    grown,
-    intersects,
-    multiply,
-    overlap,
-    union,
-)
+from pdfjob_documents.pdf.geometry import Box, bounds, grown, intersects, multiply, rounded, union
 from pdfjob_documents.pdf.page_content import Run, Shape
-from pdfjob_documents.pdf.pdfium import Grey
 from pdfjob_documents.read import outlines, rasterize
+from pdfjob_documents.read.page import Word
 from pdfjob_documents.read.rasterize import Scene
 from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.read.typefaces import Typefaces
 
-#: What OCR read, by the digest of the pixels.
-Memory = dict[bytes, passes.Reading]
+#: A picture whose levels differ by less than this is blank.
+_FLAT = 8
+#: A layer is compared with the whole at this size. With fewer edges of its own than a word has, it hides nothing.
+_COMPARED_SIDE, _FEWEST_EDGES = 1200, 60
 
 
-class Seen(NamedTuple):
-    found: list[tuple[Area, str]]
-    """With the text that was read there."""
-    doubts: list[tuple[str, Box]]
+class Scan(NamedTuple):
+    """What was read in one scene, in the pixels of its picture."""
+
+    scene: Scene
+    lines: list[OcrLine]
+
+    @property
+    def words(self) -> list[Word]:
+        """In view space."""
+        return [
+            Word(word.text, multiply(word.matrix, self.scene.matrix), word.confidence, word.edges)
+            for line in self.lines
+            for word in line.words
+        ]
 
 
 class OcrScanner:
-    """Serves one file. `is_result` says that its pictures are edits of those that are in the memory."""
+    """Serves one job with one engine. Equal pixels are read once, so a logo on every page costs one reading."""
 
-    def __init__(
-        self, rules: Rules, terms: Sequence[str], detector: Detector, memory: Memory, is_result: bool = False
-    ) -> None:
-        self._originals = list(memory.values()) if is_result else []
-        self._has_work = bool(rules.detectors or rules.patterns or terms)
-        self._reviews_scans = rules.scanned_pages == "Review"
-        self._tolerant = FuzzyMatcher(rules, terms, detector)
+    def __init__(self, engine: OcrEngine) -> None:
+        self._engine = engine
+        self._by_pixels: dict[bytes, list[OcrLine]] = {}
+        self.begin_file()
+
+    def begin_file(self) -> None:
+        """Forget what was known by object numbers, which mean other things in the next file."""
         self._typefaces = Typefaces()
-        self._memory = memory
-        self._known: dict[object, passes.Reading] = {}
+        self._blank: set[object] = set()
+        self._by_key: dict[object, list[OcrLine]] = {}
 
-    def look(self, layout: Layout) -> Seen:
-        seen, page = Seen([], []), layout.sheet.box
-        if not self._has_work:
-            return seen
-        if lost := [_box(run) for run in layout.sheet.runs if UNKNOWN * 4 in run.piece.text and _is_lost(run)]:
-            seen.doubts.append(("its text is in a font that is missing and has no Unicode map", union(lost)))
-        for scene in self._scenes(layout):
-            is_scan = scene.key is not None and overlap(scene.box, page) > 0.5 * box_area(page)
-            if (reading := self._read(scene)) is None:
-                raise Problem(Reason.NO_OCR, page=1)
-            if doubt := self._doubt(scene, reading, is_scan):
-                seen.doubts.append((doubt, scene.box))
-            for area, text in (each for passage in reading.passages for each in self._tolerant.areas(passage)):
-                area = Area(multiply(area.matrix, scene.matrix), area.kind)
-                if not any(all(other.holds(corners(area.matrix), slack=0.5)) for other, _ in seen.found):
-                    seen.found.append((area, text))
-        return seen
+    def draw(self, layout: Layout, *, images_only: bool = False) -> Iterator[tuple[Scene, Picture | None]]:
+        """Yield each scene of a page that is not blank, with its picture unless it has been read before."""
+        whole: tuple[Box, Picture] | None = None
+        for scene in chain(
+            rasterize.draw_images(layout.sheet.placements), () if images_only else self._lettering(layout)
+        ):
+            if scene.key in self._by_key:
+                yield scene, None
+            elif scene.key not in self._blank:
+                picture = np.ascontiguousarray(scene.draw()[..., :3])
+                is_repeated = scene.is_layer and whole and whole[0] == rounded(scene.box) and _shows(whole[1], picture)
+                whole = whole if scene.is_layer else (rounded(scene.box), picture)
+                if not is_repeated and not _is_blank(picture):
+                    yield scene, picture
+                elif scene.is_image and not is_repeated:
+                    self._blank.add(scene.key)
 
-    def _doubt(self, scene: Scene, reading: passes.Reading, is_scan: bool) -> str:
-        if is_scan and self._reviews_scans and reading.has_ink:
-            return "it is a scan, and the policy has scans reviewed"
-        if scene.is_shrunk:
-            return "a picture is too large to read"
-        if reading.unsure >= 30 and reading.unsure > 0.5 * reading.sure:
-            return "OCR cannot make out its text"
-        return ""
+    def read(self, scene: Scene, picture: Picture | None, page: int) -> Scan:
+        """Read a scene as `draw` gave it."""
+        if picture is None:
+            return Scan(scene, self._by_key[scene.key])
+        from pdfjob_documents.ocr import tesseract  # Slow to import, and most PDFs need no OCR.
 
-    def _scenes(self, layout: Layout) -> Iterator[Scene]:
+        # Whichever engine this is, the verifier will need Tesseract, so the job waits before any time is spent.
+        if not tesseract.is_available():
+            raise Problem(Reason.NO_OCR, page=max(page, 1))
+        digest = hashlib.sha256(picture.data).digest() + repr(picture.shape).encode()
+        if digest not in self._by_pixels:
+            self._by_pixels[digest] = self._engine(picture)
+        if scene.is_image:
+            self._by_key[scene.key] = self._by_pixels[digest]
+        return Scan(scene, self._by_pixels[digest])
+
+    def _lettering(self, layout: Layout) -> Iterator[Scene]:
+        """Draw the outlines that may be letters, and the text whose font may misname it."""
         sheet = layout.sheet
-        yield from rasterize.of_images(sheet.placements) if sheet.placements else ()
         # A scanner's invisible text comes in a font with no shapes to judge.
         is_scan = bool(sheet.placements)
         shown = [
@@ -111,35 +113,31 @@ class OcrScanner:
             for chosen in outlines.by_size(np.array([size for _, size in sized])):
                 pictures.append(([sized[n][0] for n in chosen], [], float(np.median([sized[n][1] for n in chosen]))))
         for own, paths, size in pictures:
-            if scene := rasterize.of_drawings(_with_neighbours(layout, own, paths, size), paths, max(size, 0.01)):
-                yield scene
+            if scene := rasterize.draw_lettering(_with_neighbours(layout, own, paths, size), paths, max(size, 0.01)):
+                yield scene._replace(runs=own)
 
-    def _read(self, scene: Scene) -> passes.Reading | None:
-        if scene.key in self._known:
-            return self._known[scene.key]
-        reading = self._read_pixels(grey := scene.draw())
-        channel = hues.telling_channel(grey, scene.draw_in_colour()) if reading and scene.draw_in_colour else None
-        if reading and channel is not None:
-            more = self._read_pixels(channel)
-            reading = more and reading._replace(passages=reading.passages + more.passages, has_ink=True)
-        if reading and scene.key is not None:
-            self._known[scene.key] = reading
-        return reading
 
-    def _read_pixels(self, grey: Grey) -> passes.Reading | None:
-        if int(grey.max()) - int(grey.min()) < 8:
-            return passes.Reading([], 0, 0, has_ink=False)
-        if not tesseract.is_available():
-            return None
-        digest = hashlib.sha256(grey.data).digest() + repr(grey.shape).encode()
-        if digest not in self._memory:
-            self._memory[digest] = passes.read(grey, self._original(grey))
-        return self._memory[digest]
+def find_lost_text(layout: Layout) -> Box | None:
+    """Find the text that neither a map nor OCR can tell, since its font is missing."""
+    lost = [_box(run) for run in layout.sheet.runs if UNKNOWN * 4 in run.piece.text and _is_lost(run)]
+    return union(lost) if lost else None
 
-    def _original(self, grey: Grey) -> passes.Reading | None:
-        small = passes.thumbnail(grey)
-        shares = [float(passes.changes(reading, small).mean()) for reading in self._originals]
-        return self._originals[int(np.argmin(shares))] if min(shares, default=1) < 0.25 else None
+
+def _is_blank(picture: Picture) -> bool:
+    return all(high - low < _FLAT for low, high in Image.fromarray(picture).getextrema())  # type: ignore[misc]
+
+
+def _shows(whole: Picture, layer: Picture) -> bool:
+    """Say whether all of a layer's detail is also in the whole, as with a transparent PNG that hides nothing."""
+    scale = min(1, _COMPARED_SIDE / max(whole.shape))
+    size = max(round(whole.shape[1] * scale), 3), max(round(whole.shape[0] * scale), 3)
+
+    def find_edges(picture: Picture) -> Image.Image:
+        levels = np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BOX), np.int16)
+        return Image.fromarray(np.abs(levels[1:, 1:] - levels[:-1, :-1]).max(2).astype(np.uint8))
+
+    shown = np.asarray(find_edges(whole).filter(ImageFilter.MaxFilter(3)))
+    return int(np.count_nonzero((np.asarray(find_edges(layer)) > 24) & (shown < 16))) < _FEWEST_EDGES
 
 
 def _box(run: Run) -> Box:

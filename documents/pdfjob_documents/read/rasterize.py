@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pikepdf
 from pikepdf import Dictionary
 
+from pdfjob_documents.ocr.engine import Picture
 from pdfjob_documents.pdf import copying, images, limits, pdfium, syntax
 from pdfjob_documents.pdf.copying import Copier
 from pdfjob_documents.pdf.fonts import Font
@@ -28,8 +28,7 @@ from pdfjob_documents.pdf.geometry import (
     union,
 )
 from pdfjob_documents.pdf.page_content import SEGMENTS, Placement, Run, Shape
-from pdfjob_documents.pdf.pdfium import Grey
-from pdfjob_documents.pdf.values import Value, entries, get, name, numbers
+from pdfjob_documents.pdf.values import Value, entries, get, numbers
 
 #: The most pixels that OCR is given at once, and the longest side that Tesseract takes.
 _MOST_PIXELS, _LONGEST = 14e6, 30_000
@@ -39,32 +38,39 @@ _SMALLEST = 7
 
 class Scene(NamedTuple):
     key: object
-    """Equal for scenes of one file that are known to look the same; or None."""
-    draw: Callable[[], Grey]
+    """Equal for scenes of one file that are known to look the same. None for text and paths."""
+    draw: Callable[[], Picture]
     matrix: Matrix
     """From the picture's pixels to view space."""
     box: Box
     is_shrunk: bool = False
     """Too large to be drawn at a size that shows its letters."""
-    draw_in_colour: Callable[[], Grey] | None = None
+    is_layer: bool = False
+    """One image or mask out of several that make the scene before it."""
+    runs: Sequence[Run] = ()
+    """The text that is drawn because its font may misname it."""
+
+    @property
+    def is_image(self) -> bool:
+        return self.key is not None
 
 
-def of_images(placements: Sequence[Placement]) -> Iterator[Scene]:
-    """Each image and each mask alone; and together those that touch, since a scan may be cut in strips or layers."""
+def draw_images(placements: Sequence[Placement]) -> Iterator[Scene]:
+    """Draw touching images together, since a scan may be cut in strips or layers; then each that may be hidden."""
     boxes = [bounds(placement.matrix) for placement in placements]
     for group in _touching(boxes):
         members = [placements[index] for index in group]
-        if len(members) > 1:
-            yield from _scene(members, None)
+        if len(members) == 1 and len(list(images.planes(members[0].image))) == 1:
+            yield from _scene(members, members[0].image)
+            continue
+        yield from _scene(members, None)
         for index in group:
-            placement = placements[index]
-            planes = list(images.planes(placement.image))
+            planes = list(images.planes(placements[index].image))
             is_covered = any(
                 other != index and overlap(boxes[index], boxes[other]) > 0.1 * box_area(boxes[index]) for other in group
             )
-            if len(members) == 1 or is_covered or len(planes) > 1:
-                for _, plane in planes:
-                    yield from _scene([placement], plane)
+            for _, plane in planes if is_covered or len(planes) > 1 else ():
+                yield from (scene._replace(is_layer=True) for scene in _scene([placements[index]], plane))
 
 
 def _touching(boxes: list[Box]) -> list[list[int]]:
@@ -108,21 +114,18 @@ def _scene(members: list[Placement], plane: Value) -> Iterator[Scene]:
     to_picture = multiply(multiply(straight, (1, 0, 0, 1, -x0, -y0)), scaling(density * zoom))
     matrices = [multiply(member.matrix, to_picture) for member in members]
 
-    def draw(*, grey: bool = True) -> Grey:
+    def draw() -> Picture:
         with pikepdf.new() as scratch:
             copier, drawn = Copier(scratch), Dictionary()
             for index, member in enumerate(members):
                 drawn[f"/I{index}"] = _masked(copier, member.image) if plane is None else _alone(copier, plane)
             content = b"".join(b"q %bcm /I%d Do Q\n" % (syntax.format_numbers(*m), n) for n, m in enumerate(matrices))
-            return pdfium.canvas(scratch, content, Dictionary(XObject=drawn), width * zoom, height * zoom, grey=grey)
+            return pdfium.canvas(scratch, content, Dictionary(XObject=drawn), width * zoom, height * zoom, grey=False)
 
     sources = [member.image for member in members] if plane is None else [plane]
     key = plane is None, *(each.objgen for each in sources), *(round(n, 1) for matrix in matrices for n in matrix)
-    is_grey = all(
-        name(get(each, "/ColorSpace")) == "/DeviceGray" or get(each, "/ImageMask") is True for each in sources
-    )
     box = union(bounds(member.matrix) for member in members)
-    yield Scene(key, draw, inverse(to_picture), box, zoom < 0.2, None if is_grey else partial(draw, grey=False))
+    yield Scene(key, draw, inverse(to_picture), box, zoom < 0.2)
 
 
 def _fitting(zoom: float, width: float, height: float) -> float:
@@ -165,8 +168,8 @@ def font_copy(copier: Copier, font: Font) -> Value:
     return copy
 
 
-def of_drawings(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: float) -> Scene | None:
-    """These runs and paths in black. `size` is the usual height of their letters."""
+def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: float) -> Scene | None:
+    """Draw these runs and paths in black. `size` is the usual height of their letters."""
     spans = [bounds(run.span(run.piece.start, run.piece.end)) for run in runs]
     x0, y0, x1, y1 = box = grown(union([*spans, *(shape.box for path in paths for shape in path)]), size)
     wanted = 40 / size
@@ -177,11 +180,11 @@ def of_drawings(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: flo
     fonts = list(dict.fromkeys(run.style.font for run in runs))
     content = b"".join([*(_path(path, to_picture) for path in paths), *(_text(run, fonts, to_picture) for run in runs)])
 
-    def draw() -> Grey:
+    def draw() -> Picture:
         with pikepdf.new() as scratch:
             copier = Copier(scratch)
             resources = Dictionary(Font=Dictionary({f"/F{n}": font_copy(copier, font) for n, font in enumerate(fonts)}))
-            return pdfium.canvas(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale)
+            return pdfium.canvas(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale, grey=False)
 
     return Scene(None, draw, inverse(to_picture), box, scale < 0.3 * wanted)
 

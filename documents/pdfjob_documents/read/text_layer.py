@@ -19,6 +19,7 @@ from pdfjob_documents.detect import Detector, Span
 from pdfjob_documents.pdf.geometry import Box
 from pdfjob_documents.pdf.glyphs import TIGHT_SPACE, WORD_GAP
 from pdfjob_documents.pdf.page_content import PageContent, Replacement, Run
+from pdfjob_documents.read.page import Part
 
 Indices = NDArray[np.intp]
 
@@ -32,18 +33,13 @@ _KERNING = 0.6, 0.3, 0.21
 _WORD_LENGTH = 4
 
 
-class Part(NamedTuple):
-    """Characters of one run's text."""
-
-    run: int
-    start: int
-    end: int
-
-
 class Hit(NamedTuple):
+    """A finding in the text layer."""
+
     kind: str
-    text: str
     parts: list[Part]
+    score: float
+    reason: str
 
 
 class Layout:
@@ -64,7 +60,6 @@ class Layout:
         low, high = ends - 0.5 * up * table[:, 8], ends + up * table[:, 8]
         around = np.concatenate([low, high])
         self._boxes = around.real.min(0), around.imag.min(0), around.real.max(0), around.imag.max(0)
-        self.twins: dict[int, list[int]] = {}
 
     def near(self, box: Box) -> list[Run]:
         x0, y0, x1, y1 = self._boxes
@@ -99,7 +94,7 @@ class Layout:
                 parts = tuple(self._parts(span, order, starts))
                 if parts and parts not in found:
                     found.add(parts)
-                    yield Hit(span.kind, text[span.start : span.end], list(parts))
+                    yield Hit(span.kind, list(parts), span.score, span.reason)
 
     def _readings(self, found: set[tuple[Part, ...]]) -> Iterator[tuple[Indices, list[str]]]:
         """`found` grows as the caller searches each reading."""
@@ -169,12 +164,15 @@ class Layout:
                 found += [(owners[index], span.kind) for index in touched if index in owners]
         return found
 
+    def with_twins(self, part: Part) -> list[Part]:
+        return [part._replace(run=run) for run in (part.run, *self.twins.get(part.run, ()))]
+
     def _parts(self, span: Span, order: Indices, starts: list[int]) -> Iterator[Part]:
         for place in range(bisect_right(starts, span.start) - 1, bisect_right(starts, span.end - 1)):
             run = int(order[place])
             start, end = max(span.start - starts[place], 0), min(span.end - starts[place], len(self.texts[run]))
             if start < end:
-                yield from (Part(index, start, end) for index in (run, *self.twins.get(run, ())))
+                yield from self.with_twins(Part(run, start, end))
 
     def _steps(self, order: Indices) -> tuple[NDArray[np.complex128], NDArray[np.float64]]:
         """From the end of each run to the start of the next, along and across its line; and their larger size."""
@@ -189,16 +187,22 @@ class Layout:
         kinds = np.where(breaks, 2, step.real > self.gap[order[:-1]]).tolist()
         return [texts[run] + _SEPARATORS[kind] for run, kind in zip(order.tolist(), [*kinds, 0], strict=True)]
 
-    def _orders(self) -> Iterator[Indices]:
-        drawn = np.arange(len(self.texts))
+    @cached_property
+    def _by_line(self) -> tuple[Indices, Indices, NDArray[np.complex128]]:
+        """Sort the runs by line and along it. Also give each run's line, and its place when that line is level."""
         angle = np.round(np.angle(self.direction, deg=True)) % 360
         place = self.start * np.exp(-1j * np.radians(angle))
         down = np.lexsort((place.imag, angle))
         new_line = (np.diff(place.imag[down]) > 0.35 * self.em[down[1:]]) | (np.diff(angle[down]) != 0)
-        line = np.empty_like(drawn)
+        line = np.empty_like(down)
         line[down] = np.concatenate([[0], np.cumsum(new_line)])
-        lines = self._without_twins(np.lexsort((place.real, line)))
-        if not np.array_equal(lines, drawn):
+        return np.lexsort((place.real, line)), line, place
+
+    def _orders(self) -> Iterator[Indices]:
+        lines, line, place = self._by_line
+        if self.twins:
+            lines = lines[~np.isin(lines, [twin for twins in self.twins.values() for twin in twins])]
+        if not np.array_equal(lines, np.arange(len(self.texts))):
             yield lines
         step, em = self._steps(lines)
         same_line = np.diff(line[lines]) == 0
@@ -207,17 +211,22 @@ class Layout:
             left = place.real[lines][starts_cell][np.cumsum(starts_cell) - 1]
             yield lines[np.argsort(np.round(left / 4), kind="stable")]
 
-    def _without_twins(self, order: Indices) -> Indices:
-        """Text that is printed twice, for a bold face or a shadow, is read once and removed twice."""
+    @cached_property
+    def twins(self) -> dict[int, list[int]]:
+        """The runs that print another again, for a bold face or a shadow. They are read once and removed twice."""
+        if not self.texts:
+            return {}
+        order = self._by_line[0]
         em, length = self.em[order[1:]], np.abs(self.end - self.start)[order[1:]]
         close = np.abs(np.diff(self.start[order])) < np.clip(0.5 * length, 0.15 * em, 0.4 * em)
-        keep, first = np.ones(len(order), bool), 0
+        twins: dict[int, list[int]] = {}
+        is_first, first = np.ones(len(order), bool), 0
         for place in np.flatnonzero(close).tolist():
-            first = int(order[place]) if keep[place] else first
+            first = int(order[place]) if is_first[place] else first
             if self.texts[twin := int(order[place + 1])] == self.texts[first]:
-                keep[place + 1] = False
-                self.twins.setdefault(first, []).append(twin)
-        return order[keep]
+                is_first[place + 1] = False
+                twins.setdefault(first, []).append(twin)
+        return twins
 
 
 def _abut(one: str, other: str) -> bool:
@@ -235,5 +244,7 @@ def _backwards(detector: Detector, text: str) -> list[Span]:
     """Arabic and Hebrew are mostly drawn from left to right, last letter first."""
     if text.isascii() or not _RIGHT_TO_LEFT.search(text):
         return []
-    spans = [Span(len(text) - end, len(text) - start, kind) for start, end, kind, *_ in detector.find(text[::-1])]
+    spans = [
+        span._replace(start=len(text) - span.end, end=len(text) - span.start) for span in detector.find(text[::-1])
+    ]
     return [span for span in spans if _RIGHT_TO_LEFT.search(text, span.start, span.end)]

@@ -1,28 +1,30 @@
-"""Finds personal data on each page of the sources, and writes one file without it."""
+"""Removes from each page what the finder decides on, and writes one file without it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pikepdf
 
 from pdfjob.resources.policy import Region
 from pdfjob_documents import progress
-from pdfjob_documents.detect import Detector, Span
-from pdfjob_documents.pdf import annotations, values
-from pdfjob_documents.pdf.content import Reader
-from pdfjob_documents.pdf.copying import Copier
+from pdfjob_documents.locate.finder import Decision, Finder
+from pdfjob_documents.locate.marks import Spot
+from pdfjob_documents.pdf import annotations, files, values
 from pdfjob_documents.pdf.geometry import Area, bounds, box_area, grown, is_flat, onto, overlap, rounded
 from pdfjob_documents.read import page_breaks
-from pdfjob_documents.read.ocr_scanner import OcrScanner
-from pdfjob_documents.read.text_layer import Layout
+from pdfjob_documents.read.source import Source, open_source
+from pdfjob_documents.read.text_layer import Hit, Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
+from pdfjob_documents.redact.scrubbing import ScrubbingCopier
 from pdfjob_documents.redact.writer import Writer
-from pdfjob_documents.sources import uploads
 from pdfjob_documents.work import Doubt, Finding
 
 REGION = "region"
+#: A region may be given as reaching to infinity.
 _FAR = 1e6
+#: These may lie half in a drawing, or have no glyph under them, so their box is always painted.
+_FIGURES = ("face", "signature", "barcode")
 
 
 @dataclass
@@ -32,75 +34,67 @@ class Edit:
     """For each page."""
     findings: list[Finding] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
-    texts: set[tuple[str, str]] = field(default_factory=set, repr=False)
-    """The kind and the text of what was found."""
+    ignored: list[Finding] = field(default_factory=list)
 
 
 @dataclass
 class Editor:
-    detector: Detector
-    sight: Callable[[], OcrScanner]
-    """Makes one for each file."""
+    finder: Finder
     regions: Sequence[Region]
     max_pixels: int
-    missed: Mapping[int, Sequence[Area]] = field(default_factory=dict)
+    missed: Mapping[int, Sequence[Spot]] = field(default_factory=dict)
     """By page, where the verifier found something in an earlier result."""
 
-    def edit(self, files: Sequence[bytes]) -> Edit:
+    def edit(self, sources: Sequence[bytes]) -> Edit:
         edit = Edit()
         with pikepdf.new() as target:
-            for number, data in enumerate(files, 1):
-                with uploads.parse_errors_as(number), uploads.open_pdf(data) as pdf:
-                    self._file(Reader(pdf, self.max_pixels, len(data)), target, edit)
-            edit.pdf = uploads.saved(target)
+            for number, data in enumerate(sources, 1):
+                with open_source(number, data, self.max_pixels) as source:
+                    self._edit_file(source, target, edit)
+            edit.pdf = files.save(target)
         return edit
 
-    def _file(self, reader: Reader, target: pikepdf.Pdf, edit: Edit) -> None:
-        pdf, writer = reader.pdf, Writer(reader, Copier(target, self.detector))
-        self._sight = self.sight()
+    def _edit_file(self, source: Source, target: pikepdf.Pdf, edit: Edit) -> None:
+        reader, detector = source.reader, self.finder.detector
+        writer = Writer(reader, ScrubbingCopier(target, detector))
+        self.finder.begin_file()
         first = len(edit.changes) + 1
-        last = first + len(pdf.pages) - 1
-        sheets = (reader.page(page.obj) for page in pdf.pages)
-        for number, (layout, shares) in enumerate(page_breaks.layouts(sheets, self.detector), first):
-            progress.reached(number, last)
+        for number, (layout, shares) in enumerate(page_breaks.layouts(source.pages(), detector), first):
+            progress.reached(number, first + len(source) - 1)
             sheet, page = layout.sheet, layout.sheet.root.source
-            regions = [
-                Area(onto((max(left, -_FAR), max(top, -_FAR), min(right, _FAR), min(bottom, _FAR))), REGION)
-                for left, top, right, bottom in (r.box for r in self.regions if not r.pages or number in r.pages)
-            ]
-            changes = self._sheet(layout, shares, number, regions, self.missed.get(number, ()), edit)
-            marks = annotations.marks(page, reader.layers)
-            writer.page(sheet, changes.boxes, marks)
+            decision = self.finder.decide(layout, number, source.drawer(number - first), shares)
+            decision.spots += self.missed.get(number, ())
+            changes = self._apply(layout, decision, number, self._regions_on(number), edit)
+            writer.page(sheet, changes.boxes, annotations.marks(page, reader.layers))
             changes.touched += [bounds(sheet.to_view, box) for box in annotations.redrawn(page)]
             edit.changes.append(changes)
-            for glyph in writer.procedures():
-                if self._sheet(Layout(glyph), (), number, (), (), edit).touched:
+            for glyph in map(Layout, writer.procedures()):
+                if self._apply(glyph, self.finder.decide(glyph, number, None), number, (), edit).touched:
                     changes.touched.append(sheet.box)
         writer.finish()
-        if values.get(pdf.Root, "/NeedsRendering") is True:
+        if values.get(reader.pdf.Root, "/NeedsRendering") is True:
             edit.doubts.append(Doubt(first, "an XFA form that only its own viewer can draw", (0, 0, 0, 0)))
 
-    def _sheet(
-        self,
-        layout: Layout,
-        shares: Sequence[Span],
-        page: int,
-        regions: Sequence[Area],
-        missed: Sequence[Area],
-        edit: Edit,
-    ) -> Changes:
+    def _regions_on(self, page: int) -> list[Area]:
+        boxes = (region.box for region in self.regions if not region.pages or page in region.pages)
+        areas = (
+            Area(onto((max(left, -_FAR), max(top, -_FAR), min(right, _FAR), min(bottom, _FAR))), REGION)
+            for left, top, right, bottom in boxes
+        )
+        return [area for area in areas if not is_flat(area.matrix)]
+
+    def _apply(self, layout: Layout, decision: Decision, page: int, regions: Sequence[Area], edit: Edit) -> Changes:
         sheet, changes = layout.sheet, Changes()
-        seen = self._sight.look(layout).found
-        edit.texts.update((area.kind, text) for area, text in seen)
-        found = self._cut_text(layout, shares, changes, edit)
-        for area in *(area for area, _ in seen), *missed:
+        found = self._cut_text(layout, decision.hits, changes)
+        in_text = [bounds(spot.matrix) for spot in found]
+        for spot in decision.spots:
+            self._clear(layout, area := Area(spot.matrix, spot.kind), changes)
+            # A scan's own text layer repeats what OCR finds, and the two are one finding.
+            if not any(overlap(area.box, box) > 0.4 * box_area(area.box) for box in in_text):
+                found.append(spot)
+        for area in regions:
             self._clear(layout, area, changes)
-            if not any(overlap(area.box, other.box) > 0.4 * box_area(area.box) for other in found):
-                found.append(area)
-        for area in (region for region in regions if not is_flat(region.matrix)):
-            self._clear(layout, area, changes)
-            changes.boxes.append(area)
-            found.append(area)
+            found.append(Spot(REGION, area.matrix, 1.0, "a region"))
             if sheet.has_tiles:
                 edit.doubts.append(Doubt(page, "a pattern may repeat under a region", rounded(area.box)))
         self._drop_replacements(layout)
@@ -109,42 +103,47 @@ class Editor:
         changes.touched += [grown(box.box, 1) for box in changes.boxes]
         if found and sheet.has_tiles:
             changes.touched.append(sheet.box)
-        edit.findings += [Finding(page, area.kind, rounded(area.box)) for area in found]
+        edit.findings += [
+            Finding(page, kind, rounded(bounds(matrix)), round(score, 2), reason)
+            for kind, matrix, score, reason in found
+        ]
+        edit.doubts += decision.questions
+        edit.ignored += decision.ignored
         return changes
 
-    def _cut_text(self, layout: Layout, shares: Sequence[Span], changes: Changes, edit: Edit) -> list[Area]:
+    def _cut_text(self, layout: Layout, hits: Sequence[Hit], changes: Changes) -> list[Spot]:
         found = []
-        for hit in layout.hits(self.detector, shares):
+        # The longest first, so that a part of a finding is not counted beside the whole.
+        for hit in sorted(hits, key=lambda hit: -sum(part.end - part.start for part in hit.parts)):
             parts = erase.stretches(layout.sheet, hit)
             is_new = any(not run.is_cut(position) for run, positions, _ in parts for position in positions)
             is_hidden = all(run.drawing.is_hidden or not run.is_seen for run, _, _ in parts)
             if not is_new and not is_hidden:
                 continue
-            edit.texts.add((hit.kind, hit.text))
             for run, positions, matrix in parts:
                 run.cut(positions)
                 changes.touched.append(erase.ink(run, matrix))
             for matrix in erase.joined([matrix for _, _, matrix in parts]):
-                found.append(area := Area(matrix, hit.kind))
+                found.append(Spot(hit.kind, matrix, hit.score, hit.reason))
                 # Text that is invisible, or that an image is drawn over, is a scanner's reading of those pixels.
                 under = -1 if parts[0][0].style.is_invisible else hit.parts[0].run
-                erase.blank_pixels(layout.sheet, area, changes, after_run=under)
+                erase.blank_pixels(layout.sheet, Area(matrix, hit.kind), changes, after_run=under)
                 if not is_hidden:
-                    changes.boxes.append(area)
-        return found
+                    changes.boxes.append(Area(matrix, hit.kind))
+        return sorted(found, key=lambda spot: bounds(spot.matrix)[1::-1])
 
     def _clear(self, layout: Layout, area: Area, changes: Changes) -> None:
-        """Remove all that is there."""
+        """Remove all that lies in an area."""
         is_region = area.kind == REGION
         had_glyphs = erase.cut_glyphs(layout, area, changes, any_part=is_region)
         had_shapes = erase.cut_shapes(layout.sheet, area, changes, slack=0 if is_region else 1)
         erase.blank_pixels(layout.sheet, area, changes)
         changes.cleared.append(area)
-        if (had_glyphs or had_shapes) and not is_region:
+        if had_glyphs or had_shapes or is_region or (area.kind in _FIGURES and not layout.sheet.placements):
             changes.boxes.append(area)
 
     def _drop_replacements(self, layout: Layout) -> None:
-        for replacement, _ in layout.telling_replacements(self.detector):
+        for replacement, _ in layout.telling_replacements(self.finder.detector):
             replacement.drop()
         for replacement in layout.sheet.replacements:
             runs = layout.sheet.runs[replacement.first_run : replacement.last_run]

@@ -22,7 +22,8 @@ from pdfjob_documents.pdf.geometry import (
 )
 from pdfjob_documents.pdf.page_content import SEGMENTS, PageContent, Placement, Run, Shape
 from pdfjob_documents.pdf.values import get
-from pdfjob_documents.read.text_layer import Hit, Layout, Part
+from pdfjob_documents.read.page import Part
+from pdfjob_documents.read.text_layer import Hit, Layout
 
 #: The middle of a glyph's box, where it has ink if it has any.
 _CORE: Box = (0.25, 0.3, 0.75, 0.7)
@@ -112,8 +113,9 @@ def ink(run: Run, matrix: Matrix) -> Box:
 
 
 def hides_text(layout: Layout, area: Area) -> bool:
+    """Say whether a box would cover glyphs that stay. A form's dotted or underscored line is no text."""
     left = glyphs_in(layout, area, any_part=False)
-    return any(run.is_seen and not run.style.font.text[run.glyphs().codes[at]].isspace() for run, at, _ in left)
+    return any(run.is_seen and run.style.font.text[run.glyphs().codes[at]].strip(" _.…\xa0") for run, at, _ in left)
 
 
 def shapes_in(sheet: PageContent, area: Area, slack: float = 0) -> list[tuple[Shape, list[bool]]]:

@@ -2,15 +2,14 @@
 
 from pikepdf import Name
 
-from pdfjob_documents.pdf import values
+from pdfjob_documents.pdf import files, values
 from pdfjob_documents.pdf.values import get
-from pdfjob_documents.sources import uploads
 
 _DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB}
 
 
 def dropped(data: bytes, is_archival: bool) -> bytes:
-    with uploads.open_pdf(data) as pdf:
+    with files.open_pdf(data) as pdf:
         for key in {"/Info", "/ID"} & set(pdf.trailer.keys()):
             del pdf.trailer[key]
         if not is_archival:
@@ -18,7 +17,7 @@ def dropped(data: bytes, is_archival: bool) -> bytes:
                 del pdf.Root["/Metadata"]
             for page in pdf.pages:
                 _drop_colour_profiles(get(page.obj, "/Resources", "/ColorSpace"))
-        return uploads.saved(pdf)
+        return files.save(pdf)
 
 
 def _drop_colour_profiles(spaces: values.Value) -> None:
@@ -31,8 +30,8 @@ def _drop_colour_profiles(spaces: values.Value) -> None:
 
 def archival_like(original: bytes, edited: bytes) -> bytes:
     """The edited file, with what made the original PDF/A."""
-    with uploads.open_pdf(original) as source, uploads.open_pdf(edited) as pdf:
+    with files.open_pdf(original) as source, files.open_pdf(edited) as pdf:
         for key in "/Metadata", "/OutputIntents":
             if key in source.Root:
                 pdf.Root[key] = pdf.copy_foreign(source.make_indirect(source.Root[key]))
-        return uploads.saved(pdf)
+        return files.save(pdf)

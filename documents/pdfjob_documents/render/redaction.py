@@ -12,8 +12,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from pdfjob.resources.policy import MODEL_DETECTORS, Rules
-from pdfjob_documents.detect import TERM, Detector, as_term, without_model
+from pdfjob.resources.policy import Rules
+from pdfjob_documents.detect import TERM, Detector, context_free
+from pdfjob_documents.detect.recognizers import CONTEXTUAL
+from pdfjob_documents.detect.spread import derive_known
 from pdfjob_documents.render.data import Data
 from pdfjob_documents.render.fields import Place
 
@@ -52,7 +54,7 @@ def redact(given: Data, printed: Data, rules: Rules, terms: Sequence[str]) -> Re
     if scanner.guessed:
         # The model finds a name in one sentence and misses it in the next; as a term, it goes everywhere.
         terms += sorted(scanner.guessed)
-        scanner = _Scanner(Detector(without_model(rules), terms, keep))
+        scanner = _Scanner(Detector(context_free(rules), terms, keep))
         data = scanner.redact(data, top, "")
     return Redacted(data, tuple(terms), tuple(keep), dict(seconds))
 
@@ -127,10 +129,10 @@ class _Scanner:
     def _scan(self, label: str, text: str) -> str:
         if (label, text) not in self._done:
             pieces, done = [], 0
-            for start, end, kind, *_ in self.detector.find(text, label=label):
+            for start, end, kind, score, _ in self.detector.find(text, label=label):
                 pieces += [text[done:start], _marker(kind)]
                 done = end
-                if kind in MODEL_DETECTORS:
-                    self.guessed.add(as_term(kind, text[start:end]))
+                if kind in CONTEXTUAL:
+                    self.guessed.update(known.phrase for known in derive_known(kind, text[start:end], score))
             self._done[label, text] = "".join([*pieces, text[done:]])
         return self._done[label, text]

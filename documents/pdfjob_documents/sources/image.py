@@ -11,10 +11,9 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Limits
-from pdfjob_documents.pdf import images, limits, syntax
+from pdfjob_documents.pdf import files, images, limits, syntax
 from pdfjob_documents.pdf.geometry import IDENTITY, Matrix, multiply
 from pdfjob_documents.pdf.values import Value
-from pdfjob_documents.sources import uploads
 
 _SPACES = {"1": "/DeviceGray", "L": "/DeviceGray", "RGB": "/DeviceRGB", "CMYK": "/DeviceCMYK"}
 #: For each EXIF orientation, what turns the stored unit square upright.
@@ -85,7 +84,7 @@ def as_pdf(data: bytes) -> bytes:
     with pikepdf.new() as pdf:
         for picture in _frames(data):
             _add_page(pdf, picture, data)
-        return uploads.saved(pdf)
+        return files.save(pdf)
 
 
 def _add_page(pdf: pikepdf.Pdf, picture: Image.Image, data: bytes) -> None:

@@ -1,17 +1,14 @@
 """Opens what was uploaded. A source's type comes from its bytes, and a picture is opened as a PDF that shows it."""
 
-import io
 import re
 import struct
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import pikepdf
 
 from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Limits
 from pdfjob_documents.pdf import limits
+from pdfjob_documents.pdf.files import open_pdf, parse_errors_as
+from pdfjob_documents.sources import repair
 from pdfjob_documents.work import Probe
 
 PDF = "application/pdf"
@@ -30,6 +27,8 @@ _OTHERS = {
     "a picture in another format": rb"GIF8|RIFF....WEBP|BM....\0\0|....ftyp",
     "of an unknown type": rb"",
 }
+#: What Pillow raises on a picture that is damaged.
+_DECODER_ERRORS = (OSError, SyntaxError, EOFError, ValueError, OverflowError, struct.error, zlib.error)
 
 
 def media_type(number: int, data: bytes) -> str:
@@ -42,22 +41,11 @@ def media_type(number: int, data: bytes) -> str:
     raise Problem(Reason.UNSUPPORTED_TYPE, source=number, found=found)
 
 
-@contextmanager
-def parse_errors_as(number: int) -> Iterator[None]:
-    """What a parser raises on this source becomes a reason, without the parser's words."""
-    try:
-        yield
-    except pikepdf.PasswordError:
-        raise Problem(Reason.PASSWORD_PROTECTED, source=number) from None
-    except (pikepdf.PikepdfError, OSError, SyntaxError, EOFError, ValueError, OverflowError, struct.error, zlib.error):
-        raise Problem(Reason.DAMAGED_FILE, source=number) from None
-
-
 def probe(sources: tuple[bytes, ...], most: Limits) -> Probe:
     types, pages, images = [], 0, 0
     for number, data in enumerate(sources, 1):
         types.append(media_type(number, data))
-        with parse_errors_as(number):
+        with parse_errors_as(number, *(() if types[-1] == PDF else _DECODER_ERRORS)):
             if types[-1] == PDF:
                 own_pages, sizes = _measure(number, data)
             else:
@@ -78,32 +66,18 @@ def _measure(number: int, data: bytes) -> tuple[int, list[tuple[int, int]]]:
     end = max(data.rfind(b"%%EOF"), data.rfind(b"startxref"))
     if end < 0 or re.compile(rb"\s\d{1,10}\s{1,4}obj").search(data, end):
         raise Problem(Reason.TRUNCATED_FILE, source=number)
-    with open_pdf(data) as pdf:
+    with open_pdf(repair.make_readable(data)) as pdf:
         if not pdf.pages:
             raise Problem(Reason.DAMAGED_FILE, source=number)
         return len(pdf.pages), [limits.size(item) for item in pdf.objects if limits.is_image(item)]
 
 
-def open_pdf(data: bytes) -> pikepdf.Pdf:
-    return pikepdf.open(io.BytesIO(data), inherit_page_attributes=False)
-
-
 def as_pdf(number: int, data: bytes) -> bytes:
+    """Give a source as a PDF that both qpdf and PDFium open."""
     if media_type(number, data) == PDF:
-        return data
+        with parse_errors_as(number):
+            return repair.make_viewable(repair.make_readable(data))
     from pdfjob_documents.sources import image
 
-    return image.as_pdf(data)
-
-
-def saved(pdf: pikepdf.Pdf, version: str = "1.7") -> bytes:
-    """The same bytes for the same objects. Only those that can be reached are written."""
-    buffer = io.BytesIO()
-    pdf.save(
-        buffer,
-        deterministic_id=True,
-        min_version=version,
-        fix_metadata_version=False,
-        stream_decode_level=pikepdf.StreamDecodeLevel.none,
-    )
-    return buffer.getvalue()
+    with parse_errors_as(number, *_DECODER_ERRORS):
+        return image.as_pdf(data)

@@ -1,19 +1,21 @@
 """The verifier on a PDF that pdfjob did not write, which may also hold what a result never does."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import pikepdf
 
 from pdfjob.reasons import Problem
-from pdfjob_documents.pdf import limits, pdfium, values
+from pdfjob_documents.locate.finder import Finder
+from pdfjob_documents.ocr import ENGINES
+from pdfjob_documents.pdf import files, limits, pdfium, values
 from pdfjob_documents.pdf.content import Reader
-from pdfjob_documents.pdf.geometry import rounded
+from pdfjob_documents.pdf.geometry import box_area, overlap, rounded
 from pdfjob_documents.pdf.page_content import ContentStream, PageContent, Placement
+from pdfjob_documents.read.ocr_scanner import OcrScanner
 from pdfjob_documents.read.text_layer import Layout
-from pdfjob_documents.sources import uploads
 from pdfjob_documents.verify import text
 from pdfjob_documents.verify.verifier import NOWHERE, Verifier
 from pdfjob_documents.work import Doubt
@@ -21,21 +23,32 @@ from pdfjob_documents.work import Doubt
 _MOST_REVISIONS = 32
 
 
-def check(data: bytes, verifier: Callable[[], Verifier]) -> list[Doubt]:
+def check(data: bytes, finder: Finder, terms: Sequence[str], max_pixels: int) -> list[Doubt]:
+    """List what is found in a file and in its earlier revisions. The finder has surveyed the file's pages."""
+    scanners = [finder.scanner, OcrScanner(ENGINES["verifier"])] if finder.reads_text else []
+
+    def verifier() -> Verifier:
+        return Verifier(finder.matcher, terms, scanners, max_pixels)
+
     doubts = dict.fromkeys(_revision(data, verifier()))
+    boxes = [(doubt.page, doubt.box) for doubt in doubts]
+    for doubt in finder.list_surveyed():
+        if not any(page == doubt.page and overlap(box, doubt.box) > 0.5 * box_area(doubt.box) for page, box in boxes):
+            doubts[doubt] = None
+            boxes.append((doubt.page, doubt.box))
     ends = [end.end() for end in re.finditer(rb"startxref\s+0*[1-9]\d*\s+%%EOF", data)][:-1]
     if len(ends) > _MOST_REVISIONS:
         doubts[Doubt(0, f"more than {_MOST_REVISIONS} earlier revisions", NOWHERE)] = None
     for end in ends[:_MOST_REVISIONS]:
         # An end marker may also be part of an attachment.
-        with suppress(Problem), uploads.parse_errors_as(1):
+        with suppress(Problem), files.parse_errors_as(1):
             earlier = [doubt for doubt in _revision(data[:end], verifier()) if doubt not in doubts]
             doubts |= {replace(doubt, kind=f"{doubt.kind} in an earlier revision"): None for doubt in earlier}
     return list(doubts)
 
 
 def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
-    with uploads.open_pdf(data) as pdf, pdfium.opened(data) as document:
+    with files.open_pdf(data) as pdf, pdfium.opened(data) as document:
         attachments = [item for item in pdf.objects if values.get(item, "/EF") is not None]
         if attachments or pdf.attachments:
             verifier.doubts.append(Doubt(0, "an attachment, of which only plain text is read", NOWHERE))

@@ -29,7 +29,7 @@ def review(
         scale = min(_PIXELS_PER_POINT, _LONGEST_SIDE / longest)
         for number in range(1, len(document) + 1):
             with closing(document[number - 1]) as page:
-                picture = Image.fromarray(pdfium.drawn(page, scale, grey=False)).convert("RGB")
+                picture = Image.fromarray(pdfium.draw_page(page, scale, grey=False)).convert("RGB")
             for finding in findings:
                 if finding.page == number:
                     _mark_removed(picture, finding, scale)

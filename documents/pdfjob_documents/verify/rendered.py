@@ -6,8 +6,8 @@ from contextlib import closing
 import pypdfium2 as pdfium
 
 from pdfjob_documents.detect import Detector
+from pdfjob_documents.pdf import files
 from pdfjob_documents.pdf.geometry import rounded
-from pdfjob_documents.sources import uploads
 from pdfjob_documents.verify import objects, text
 from pdfjob_documents.work import Doubt
 
@@ -15,7 +15,7 @@ CHECKS: tuple[str, ...] = ("text", "objects")
 
 
 def verify(data: bytes, detector: Detector, terms: Sequence[str]) -> list[Doubt]:
-    with uploads.open_pdf(data) as pdf:
+    with files.open_pdf(data) as pdf:
         kinds = [*objects.carriers(pdf), *objects.leaks(pdf, detector, terms, None)]
     doubts = [Doubt(0, kind, (0, 0, 0, 0), is_leak=True) for kind in kinds]
     with closing(pdfium.PdfDocument(data)) as document:

@@ -36,7 +36,7 @@ def leaks(page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area
 def blacked_out(page: Any, to_view: Matrix) -> list[Box]:
     """The words, whatever they say, that can be extracted from where the page is a solid dark colour."""
     scale = min(2, 3000 / max(*page.get_size(), 1))
-    picture = pdfium.drawn(page, scale)
+    picture = pdfium.draw_page(page, scale)
 
     def is_covered(box: Box) -> bool:
         x0, y0, x1, y1 = (max(round(edge * scale), 0) for edge in box)

@@ -7,17 +7,21 @@ from dataclasses import dataclass
 import pikepdf
 
 from pdfjob_documents import progress
-from pdfjob_documents.detect import Detector, Span
-from pdfjob_documents.pdf import pdfium, syntax, values
+from pdfjob_documents.detect import TERM, Span
+from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
+from pdfjob_documents.locate.finder import without_repeats
+from pdfjob_documents.locate.marks import Spot, cover
+from pdfjob_documents.locate.search import search
+from pdfjob_documents.pdf import files, pdfium, syntax, values
 from pdfjob_documents.pdf.content import Reader
-from pdfjob_documents.pdf.geometry import Area, Box, box_area, grown, onto, overlap, rounded
+from pdfjob_documents.pdf.geometry import Area, Box, bounds, box_area, grown, onto, overlap, rounded
 from pdfjob_documents.pdf.page_content import PageContent
 from pdfjob_documents.read import page_breaks
 from pdfjob_documents.read.ocr_scanner import OcrScanner
+from pdfjob_documents.read.page import make_pages
 from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
-from pdfjob_documents.sources import uploads
 from pdfjob_documents.verify import objects, text, visual_diff
 from pdfjob_documents.work import Doubt
 
@@ -25,20 +29,28 @@ CHECKS = ("text", "objects", "pixels")
 NOWHERE: Box = (0, 0, 0, 0)
 
 
+#: Tesseract reads letters into any pattern or portrait, but is then less sure of them than this.
+_LEAST_CONFIDENCE = 0.4
+
+
 @dataclass
 class Verifier:
-    detector: Detector
+    matcher: FuzzyMatcher
     terms: Sequence[str]
-    sight: OcrScanner
+    scanners: Sequence[OcrScanner]
+    """None, if there is no text to look for."""
     max_pixels: int
 
     def __post_init__(self) -> None:
+        self.detector = self.matcher.detector
         self.doubts: list[Doubt] = []
         #: By page, the finds that have a place, which another edit could clear.
-        self.missed: dict[int, list[Area]] = {}
+        self.missed: dict[int, list[Spot]] = {}
+        for scanner in self.scanners:
+            scanner.begin_file()
 
     def result(self, data: bytes, originals: Sequence[bytes], changes: Sequence[Changes]) -> list[Doubt]:
-        with uploads.open_pdf(data) as pdf, pdfium.opened(data) as document, closing(_pages(originals)) as before:
+        with files.open_pdf(data) as pdf, pdfium.opened(data) as document, closing(_pages(originals)) as before:
             self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in objects.carriers(pdf)]
             reader = Reader(pdf, self.max_pixels, len(data) + sum(map(len, originals)))
             for (number, sheet, page), original in zip(self.pages(reader, document, changes), before, strict=True):
@@ -80,18 +92,23 @@ class Verifier:
         if asides := "\n;x;\n".join(item for aside in dict.fromkeys(sheet.asides) for item in _texts(aside)):
             kinds += [span.kind for span in self.detector.find(asides)]
         self.doubts += [Doubt(number, kind, NOWHERE, is_leak=True) for kind in kinds]
-        seen, doubts = self.sight.look(layout)
-        for area, _ in seen:
-            self._found(number, area, has_place)
-        self.doubts += [Doubt(number, kind, rounded(box)) for kind, box in doubts]
+        for spot in without_repeats(self._read_pixels(number, layout)):
+            self._found(number, Area(spot.matrix, spot.kind), has_place)
+
+    def _read_pixels(self, number: int, layout: Layout) -> Iterator[Spot]:
+        scans = (each.read(scene, picture, number) for each in self.scanners for scene, picture in each.draw(layout))
+        for page in (page for scan in scans for page in make_pages(scan.words)):
+            for mark in search(page, self.matcher):
+                if mark.value.confidence >= _LEAST_CONFIDENCE or mark.kind == TERM:
+                    yield from (Spot(mark.kind, matrix, mark.score, mark.reason) for matrix in cover(mark.value.words))
 
     def _found(self, number: int, area: Area, has_place: bool) -> None:
         box = area.box
-        known = (other for other in self.missed.get(number, ()) if other.kind == area.kind)
-        if not any(overlap(box, other.box) > 0.6 * box_area(box) for other in known):  # Both engines mostly find it.
+        known = (bounds(other.matrix) for other in self.missed.get(number, ()) if other.kind == area.kind)
+        if not any(overlap(box, other) > 0.6 * box_area(box) for other in known):  # Both engines mostly find it.
             self.doubts.append(Doubt(number, area.kind, rounded(box), is_leak=True))
         if has_place:
-            self.missed.setdefault(number, []).append(area)
+            self.missed.setdefault(number, []).append(Spot(area.kind, area.matrix, 1.0, "the verifier found it"))
 
     def _procedures(self, reader: Reader, sheet: PageContent, drawn: set[object]) -> Iterator[PageContent]:
         """Every glyph of the Type 3 fonts on this sheet, used or not, unless it has been read."""
@@ -103,9 +120,9 @@ class Verifier:
                     yield from self._procedures(reader, glyph, drawn)
 
 
-def _pages(files: Sequence[bytes]) -> Generator[pdfium.Page, None, None]:
-    for data in files:
-        with pdfium.opened(data) as document:
+def _pages(sources: Sequence[bytes]) -> Generator[pdfium.Page, None, None]:
+    for number, data in enumerate(sources, 1):
+        with files.parse_errors_as(number), pdfium.opened(data) as document:
             for page in document:
                 with closing(page):
                     yield page

@@ -27,7 +27,7 @@ def compare(before: Page, after: Page, changes: Changes) -> Iterator[tuple[str, 
     """Each fault with its box, and whether it is a leak."""
     scale = _SIDE / max(*after.get_size(), 1)
     # In grey, PDFium moves glyphs to whole pixels by a rule that depends on their neighbours.
-    old, new = (np.ascontiguousarray(pdfium.drawn(page, scale, grey=False)[..., 1]) for page in (before, after))
+    old, new = (np.ascontiguousarray(pdfium.draw_page(page, scale, grey=False)[..., 1]) for page in (before, after))
     scale_x, scale_y = (pixels / points for pixels, points in zip(new.shape[::-1], after.get_size(), strict=True))
     for area in changes.boxes:
         if not _is_black(new, Area(multiply(area.matrix, (scale_x, 0, 0, scale_y, 0, 0)), area.kind)):

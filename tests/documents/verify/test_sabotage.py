@@ -7,9 +7,8 @@ from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Region
 from pdfjob_documents import pipeline, render
 from pdfjob_documents.api import produce, review
-from pdfjob_documents.pdf import annotations, copying, fonts, glyphs, images, page_content
+from pdfjob_documents.pdf import annotations, copying, files, fonts, glyphs, images, page_content
 from pdfjob_documents.redact import editor, erase, metadata, writer
-from pdfjob_documents.sources import uploads
 from pdfjob_documents.work import Template
 from tests.documents.hiding import ELSEWHERE, PIXELS, SHAPES, TEXT
 from tests.documents.making import EMAIL, SSN, Doc, line, outlined, picture, saved, simple, work
@@ -62,10 +61,10 @@ SABOTAGE = {
         "in_the_soft_mask",
     ),
     "stripping JPEG metadata": (images, "bare_jpeg", lambda data: data, "jpeg_metadata"),
-    "renaming": (editor, "Copier", lambda target, _: copying.Copier(target), "private_entries_of_resources"),
-    "dropping metadata": (uploads, "saved", _with_metadata, "plain"),
-    "dropping attachments": (uploads, "saved", _with_an_attachment, "plain"),
-    "dropping undrawn objects": (uploads, "saved", _with_an_unused_form, "plain"),
+    "renaming": (editor, "ScrubbingCopier", lambda target, _: copying.Copier(target), "private_entries_of_resources"),
+    "dropping metadata": (files, "save", _with_metadata, "plain"),
+    "dropping attachments": (files, "save", _with_an_attachment, "plain"),
+    "dropping undrawn objects": (files, "save", _with_an_unused_form, "plain"),
 }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from stdnum.us import ssn
 
 from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, Label
+from pdfjob_documents.detect.recognizers import mrz
 
 _NINE_DIGITS = re.compile(r"(?=\d)(?<!\d)(?<!\d[-.,])(\d{3})([-.\s]{0,4})(\d\d)([-.\s]{0,4})(\d{4})(?![-.,]?\d)")
 _SSN = Label(r"ssn?|s\.s\.n|social|soc\.? sec|i?tin|tax ?id|taxpayer", then=r"\D{0,40}", reach=56)
@@ -19,10 +20,6 @@ _MRN = re.compile(
 _PASSPORT = re.compile(
     r"\b(?:passports?|passeport|pasaporte|passaporto|reisepass|pass-?nr|travel document)[^\d<]{0,40}?"
     r"\b((?=[a-z]{0,8}\d)[a-z\d]{6,10}|[a-z]{1,2} \d{6,8}|\d\d ?[a-z\d]{2} \d{5,6})\b(?![-./]\d)"
-)
-# The machine-readable lines of a passport or identity card.
-_MACHINE_LINE = re.compile(
-    r"(?<![a-z\d<])(?=[a-z\d]{0,43}<)[a-z\d<]{28,48}|\b[a-z\d]{9}\d[a-z]{3}\d{7}[mf]\d{7}[a-z\d]*"
 )
 
 _MONTH = (
@@ -55,7 +52,9 @@ def ssns(text: str) -> Iterator[tuple[int, int]]:
             # Looser than the issuing rules, which would leave taxpayer numbers (9xx) in.
             likely = area not in ("000", "666") and group != "00" and serial != "0000"
         else:
-            likely = bool(first_gap and second_gap) and ssn.is_valid(area + group + serial)
+            # Unlike gaps are those of an amount and the figure after it, such as "244.10 2020".
+            are_alike = ("." in first_gap) == ("." in second_gap)
+            likely = bool(first_gap and second_gap) and are_alike and ssn.is_valid(area + group + serial)
         if not BUSINESS_NUMBER.precedes(text, match.start()) and (likely or _SSN.precedes(text, match.start())):
             yield match.span()
 
@@ -72,7 +71,7 @@ def passports(text: str) -> Iterator[tuple[int, int]]:
         start, end = match.span(1)
         if not BUSINESS_NUMBER.precedes(text, start):
             yield start + (3 if text.startswith(("is ", "no ", "nr "), start) else 0), end
-    yield from (match.span() for match in _MACHINE_LINE.finditer(text))
+    yield from mrz.find_lines(text)
 
 
 def dates(text: str) -> Iterator[tuple[int, int]]:

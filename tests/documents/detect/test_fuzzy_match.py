@@ -1,19 +1,22 @@
+import re
+
 import pytest
 
 from pdfjob.resources.policy import DEFAULT_RULES
-from pdfjob_documents.detect import Detector
-from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
-from pdfjob_documents.ocr.passes import Passage
-from pdfjob_documents.ocr.tesseract import Word
-from pdfjob_documents.pdf.geometry import IDENTITY
+from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher, ReadWord
+from pdfjob_documents.detect.spread import Known
 
 TERMS = ["Imogen Thackeray", "Zoë Müller"]
 
 
-def found(text, confidence=70, rules=DEFAULT_RULES):
-    words = [Word(word, confidence, (50 * n, 0, 50 * n + 40, 20), ()) for n, word in enumerate(text.split())]
-    areas = FuzzyMatcher(rules, TERMS, Detector(rules, TERMS)).areas(Passage(words, IDENTITY))
-    return [(area.kind, read) for area, read in areas]
+def found(text, confidence=0.7, rules=DEFAULT_RULES, known=()):
+    """List the kind and text of each span that lies in no other."""
+    words = [ReadWord(*word.span(), confidence) for word in re.finditer(r"\S+", text)]
+    spans = {span[:2]: span.kind for span in reversed(list(FuzzyMatcher(rules, TERMS, (), known).find(text, words)))}
+    outer = (
+        own for own in spans if not any(other != own and other[0] <= own[0] and own[1] <= other[1] for other in spans)
+    )
+    return [(spans[own], text[slice(*own)]) for own in outer]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +49,17 @@ def test_other_words_stay(text):
 
 def test_a_word_that_was_read_with_certainty_is_not_taken_for_a_name():
     assert found("Miller")
-    assert not found("Miller", confidence=96)
+    assert not found("Miller", confidence=0.96)
+
+
+def test_a_guess_from_elsewhere_matches_loosely_only_what_was_read_in_doubt():
+    known = [Known("birthdate", "04_24_1976")]
+    assert found("04/24/1978", known=known) == [("birthdate", "04/24/1978")]
+    assert not found("04/24/1978", confidence=0.99, known=known)
+
+
+def test_a_code_that_was_read_with_certainty_is_no_misread_telephone_number():
+    assert not found("lot 026A21A 3/12/21", confidence=0.99)
 
 
 def test_what_the_policy_allows_stays_although_misread():

@@ -1,0 +1,53 @@
+"""What a confident finding says about the rest of its document.
+
+A name or a number that was recognised by its context may stand elsewhere without one. It is looked for there as a
+phrase, which nothing checks, so only what is long and particular enough becomes one.
+"""
+
+import re
+from typing import NamedTuple
+
+from pdfjob_documents.detect import vocabulary
+from pdfjob_documents.detect.decide import SPREAD
+from pdfjob_documents.detect.recognizers import mrz
+from pdfjob_documents.detect.terms import name_parts
+from pdfjob_documents.detect.views import fold
+
+#: In letters and digits: a shorter word of a name, or a shorter number, turns up by chance.
+_SHORTEST_WORD, _SHORTEST_NUMBER = 4, 6
+
+
+class Known(NamedTuple):
+    kind: str
+    phrase: str
+    """Folded, with its words joined by underscores, so that they match only together."""
+
+
+def derive_known(kind: str, text: str, score: float) -> set[Known]:
+    """List the phrases to look for, given one finding."""
+    if score < SPREAD:
+        return set()
+    folded = fold(text)
+    if any(mrz.find_lines(folded)):
+        phrases = [phrase for line in folded.split("\n") for phrase in mrz.read_names_and_numbers(line)]
+        phrases = [phrase for phrase in phrases if not vocabulary.is_printed(phrase)]
+    elif kind == "person":
+        phrases = _of_a_name(folded)
+    elif kind == "address":
+        lines = re.split(r"[,\n]", folded)
+        phrases = [line for line in lines if re.search(r"\d", line) and not vocabulary.is_wording(line)]
+    else:
+        phrases = [folded] if len(set(filter(str.isalnum, folded))) > 1 else []
+        phrases = [phrase for phrase in phrases if sum(map(str.isalnum, phrase)) >= _SHORTEST_NUMBER]
+    return {Known(kind, "_".join(re.findall(r"[^\W_]+", phrase))) for phrase in phrases}
+
+
+def _of_a_name(folded: str) -> list[str]:
+    words = re.findall(r"[^\s,]+", folded)
+    parts = name_parts(folded) or words
+    # Two or three Chinese characters are a whole name.
+    rare = [part for part in parts if len(part) >= _SHORTEST_WORD or (len(part) > 1 and part > "\u3400")]
+    phrases = [part for part in rare if not vocabulary.is_wording(part)]
+    if len(parts) > 1 and not vocabulary.is_wording(folded):
+        phrases += [" ".join(words), " ".join([words[-1], *words[:-1]]), " ".join([*words[1:], words[0]])]
+    return phrases

@@ -1,0 +1,117 @@
+"""Postal addresses as blocks of lines, and the person whom a block addresses.
+
+English, German, French and Spanish addresses all end in a line with a postcode, under a line with a house number.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from pdfjob_documents.detect import values, vocabulary
+from pdfjob_documents.detect.views import View
+from pdfjob_documents.locate.marks import Mark
+from pdfjob_documents.read.fields import Form
+from pdfjob_documents.read.page import Line
+
+_TOWN = r"[A-Z][A-Za-z.' -]{1,40}"
+#: A line that ends an address whatever stands over it: in the United States, Australia, Britain, Canada or Ireland.
+_SURE_LAST_LINE = re.compile(
+    rf"(?:^|, ?)(?:{_TOWN}(?:, ?| )(?:[A-Z]{{2}}|USA)[ ,.]{{0,3}}\d{{5}}(?: ?- ?\d{{4}})?"
+    rf"|{_TOWN},? (?:NSW|VIC|QLD|TAS|ACT|WA|SA|NT),? \d{{4}}"
+    rf"|(?:{_TOWN},? ){{0,2}}(?:[A-Z]{{1,2}}\d[A-Z\d]? \d[A-Z]{{2}}|[A-Z]\d[A-Z] \d[A-Z]\d))(?:,? [A-Z][A-Za-z ]+)?$"
+)
+#: One that does so under a street: a postcode and a town, in either order, or one of them alone.
+_LAST_LINE = re.compile(
+    rf"(?:[A-Z]{{1,2}}-|C\.?P\.? ?)?\d{{3,5}}(?: ?[A-Z]{{2}})?[ ,-]{{0,3}}{_TOWN}"
+    rf"(?:\(?{_TOWN}\)?|\d\d?)?(?:[,/] ?{_TOWN})?"
+    rf"|{_TOWN}(?:, ?{_TOWN}){{0,2}},? ?\(?(?!(?:19|20)\d\d\b)\d{{4,6}}(?:-\d{{4}})?\)?|{_TOWN}, ?[A-Z]{{2}}\.?"
+    rf"|(?:{_TOWN},? )?[A-Z]{{1,2}}\d[A-Z\d]? ?\d[A-Z]{{2}}"
+)
+_STREET = re.compile(
+    r"(?:\d{1,6}(?:[A-Za-z]|[-/]\d{1,4}| bis| ter)?,? ?(?:\d{1,3}(?:st|nd|rd|th|ST|ND|RD|TH) |[NSEW]\.? )*"
+    r"[A-Za-z][\w.' -]{2,50}"
+    r"|[A-Z][A-Za-z./' -]{3,50},? ?(?:[Nn][o°.]{1,2} ?)?\d{1,4} ?[a-zA-Z]?(?:[-/]\d{1,4})?)(?:[,# ].{0,24})?"
+    r"|P\.? ?O\.? ?B(?:ox|OX) \d+"
+)
+_UNIT = re.compile(
+    r"(?i)(?:.{0,30}, )?(?:apt|apartment|appt|appartement|flat|unit|suite|ste|floor|residence|bat|batiment|etage|piso)"
+    r"\b.{0,30}"
+)
+#: Lines of an address may have an empty one between them. In heights of the print.
+_REACH = 2.4
+_MOST_LINES = 4
+_BLOCK, _ADDRESSEE = 0.85, 0.7
+
+
+def find_blocks(form: Form) -> Iterator[list[Line]]:
+    """Yield the lines of each address, from the top down."""
+    for line in form.page.lines:
+        text = _plain(line)
+        if len(text) > 120 or values.AMOUNT.search(text) or values.DATE.search(text.lower()):
+            continue
+        is_sure = bool(_SURE_LAST_LINE.search(text)) and (_is_an_address_line(form, line) or "," in text)
+        if is_sure and _is_a_street(form, line):
+            yield [line]
+        elif (is_sure or _LAST_LINE.fullmatch(text)) and _is_an_address_line(form, line):
+            if over := _lines_up_to_the_street(form, line, is_sure):
+                yield [*over, line]
+            elif is_sure and _SURE_LAST_LINE.match(text):
+                yield [line]
+
+
+def mark_lines(block: list[Line]) -> Iterator[Mark]:
+    return (Mark("address", line, _BLOCK, "a line of an address") for line in block)
+
+
+def find_addressees(form: Form, first_lines: Collection[Line], most: int) -> Iterator[Mark]:
+    """Yield what looks like a name in the `most` lines over each address. The caller rules out companies."""
+    for line in first_lines:
+        for _ in range(most):
+            over = form.page.above(line, _REACH)
+            # Larger print over an address is a letterhead.
+            if over is None or form.is_printed(over) or over.height > 1.5 * line.height or over.text[:4] == "The ":
+                break
+            name = values.match_name(over.text)
+            words = vocabulary.words_of(over.text[slice(*name)]) if name else []
+            if not name or name[1] < len(over.text) - 1 or any(vocabulary.is_printed(w) for w in words if len(w) > 3):
+                break
+            yield Mark("person", over.select(*name), _ADDRESSEE, "it stands over an address")
+            line = over
+
+
+def is_a_unit(text: str) -> bool:
+    """Say whether a line names a flat or a floor."""
+    return bool(_UNIT.fullmatch(View(text).plain().text))
+
+
+def _plain(line: Line) -> str:
+    return View(line.text).plain().text.strip(" ,")
+
+
+def _is_an_address_line(form: Form, line: Line) -> bool:
+    text = line.text
+    if any(label.has_colon for label in form.labels[line]) or not values.match_address(text):
+        return False
+    return (
+        not any(map(str.isalpha, text)) or not vocabulary.is_wording(text) or bool(_UNIT.match(text)) or len(text) < 10
+    )
+
+
+def _is_a_street(form: Form, line: Line) -> bool:
+    text = _plain(line)
+    is_shaped = _STREET.fullmatch(text) or ("," in text and _STREET.fullmatch(text.partition(",")[0]))
+    return bool(is_shaped) and _is_an_address_line(form, line) and not vocabulary.is_wording(text)
+
+
+def _lines_up_to_the_street(form: Form, line: Line, is_sure: bool) -> list[Line]:
+    """List the lines over a postcode as far as the street. Nothing, if no street is there."""
+    lines: list[Line] = []
+    for _ in range(_MOST_LINES if is_sure else 2):
+        over = form.page.above(line, _REACH)
+        if over is None or not _is_an_address_line(form, over):
+            break
+        lines.insert(0, over)
+        if _is_a_street(form, over) and not is_a_unit(over.text):
+            higher = form.page.above(over)
+            return [higher, *lines] if higher and is_a_unit(higher.text) else lines
+        line = over
+    return []

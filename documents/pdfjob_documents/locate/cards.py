@@ -1,0 +1,86 @@
+"""Identity cards, licences and passports, which number their fields or leave them unlabelled."""
+
+import re
+from collections.abc import Iterator
+
+from pdfjob_documents.detect import values, vocabulary
+from pdfjob_documents.detect.recognizers import mrz
+from pdfjob_documents.detect.views import fold
+from pdfjob_documents.locate.marks import Mark
+from pdfjob_documents.read.fields import Form
+from pdfjob_documents.read.page import Line, Passage
+
+#: Both sides of a card have fewer lines than this, and a form that asks for a licence has more.
+_MOST_LINES = 90
+#: One side has fewer characters than this. A CV, which may have a portrait and a birth date too, has more.
+_TERSE = 700
+#: European licences and those of the United States and Canada number their fields alike (ISO/IEC 18013-1).
+_NUMBERED = re.compile(r"(1|2|1,2|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
+_KINDS = {"1": "person", "2": "person", "1,2": "person", "8": "address"}
+#: No card is issued for longer than this, so a date that lies further before the last one is the holder's birth.
+_LONGEST_VALIDITY = 15
+_CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:[- ][A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
+_FIELD, _GUESS = 0.85, 0.7
+_EARLIEST = "the earliest date on an identity card"
+
+
+def is_a_card(form: Form, has_face: bool) -> bool:
+    """Say whether a page shows a card: by a machine-readable zone, or by its title, its portrait and few words."""
+    lines = form.page.lines
+    if len(lines) > _MOST_LINES:
+        return False
+    if any(any(mrz.find_lines(fold(line.text))) for line in lines):
+        return True
+    keys = [vocabulary.key_of(line.text) for line in lines if len(line.text) < 70]
+    has_title = any(title in key for key in keys for title in vocabulary.load().cards)
+    has_birthdate = any("birthdate" in label.kinds for labels in form.labels.values() for label in labels)
+    characters = sum(len(line.text) for line in lines)
+    if characters < _TERSE:
+        return has_title or (has_face and has_birthdate)
+    return has_face and has_title and has_birthdate and characters < 2 * _TERSE
+
+
+def find_on_card(form: Form) -> Iterator[Mark]:
+    yield from _find_numbered_fields(form)
+    yield from _find_birthdate(form)
+    for line in form.page.lines:
+        undated = values.DATE.sub(lambda date: " " * len(date[0]), values.fold_in_place(line.text))
+        for code in _CODE.finditer(line.text):
+            signs = undated[slice(*code.span())]
+            digits = sum(map(str.isdigit, signs))
+            if digits >= 6 or (digits >= 2 and len(signs) >= 8 and signs.isalnum()):
+                yield Mark("id", line.select(*code.span()), _GUESS, "a number on an identity card")
+
+
+def _find_numbered_fields(form: Form) -> Iterator[Mark]:
+    for line in form.page.lines:
+        if not (number := _NUMBERED.match(line.text)):
+            continue
+        value: Passage | None = line.select(number.end())
+        if not value or not value.words:
+            value = form.page.right_of(line, 4)
+        kind = _KINDS[number[1]]
+        if (
+            value
+            and value.words
+            and not _opens_with_a_label(form, line)
+            and (found := values.MATCHERS[kind](value.text))
+        ):
+            yield Mark(kind, value.select(*found), _FIELD, "a numbered field of a licence")
+
+
+def _opens_with_a_label(form: Form, line: Line) -> bool:
+    return any(label.start == 0 for label in form.labels[line])
+
+
+def _find_birthdate(form: Form) -> Iterator[Mark]:
+    dates: list[tuple[int, Passage]] = []
+    for line in form.page.lines:
+        for date in values.DATE.finditer(values.fold_in_place(line.text)):
+            if year := re.search(r"(?:19|20)\d\d", date[0]):
+                dates.append((int(year[0]), line.select(*date.span())))
+    if dates:
+        earliest, latest = min(year for year, _ in dates), max(year for year, _ in dates)
+        # No card from before 2000 is still in use.
+        if latest - earliest > _LONGEST_VALIDITY or earliest < 2000:
+            yield from (Mark("birthdate", date, _FIELD, _EARLIEST) for year, date in dates if year == earliest)

@@ -1,0 +1,48 @@
+"""What could not be read on a page, and so must not pass unseen."""
+
+import math
+from collections.abc import Iterator
+
+from pdfjob_documents.ocr.engine import OcrLine
+from pdfjob_documents.pdf.geometry import Box, bounds, multiply
+from pdfjob_documents.read.ocr_scanner import Scan
+
+#: Under this confidence a line is not read at all. Under the second, a number or an email in it may be misread.
+_UNREAD, _SHAKY = 0.7, 0.85
+#: Print has about two characters to each height of its line. With under this many, most were left out.
+_FEWEST_CHARACTERS = 0.5
+#: A shorter line than this, in its own heights, is as often a logo, a stamp or a tick box as it is writing.
+_SHORTEST = 5
+#: So many short lines that cannot be read are writing all the same.
+_MOST_SHORT_LINES = 6
+#: In points. What is lower than this on the page and beyond OCR too is a pattern to a reader.
+_MICROPRINT = 3
+
+
+def find_unread_lines(scan: Scan) -> Iterator[Box]:
+    """Yield the lines of a scene that are blurred, scrawled or in a script that OCR lacks, in view space."""
+    # A font that says it draws another script is believed, since its text has been searched as text.
+    if scan.scene.runs and any(_is_another_script(run.piece.text) for run in scan.scene.runs):
+        return
+    unread = [line for line in scan.lines if _is_unread(line) and _length(line) >= 2]
+    unread = [line for line in unread if math.hypot(*multiply(line.matrix, scan.scene.matrix)[2:4]) >= _MICROPRINT]
+    is_unreadable = scan.scene.is_image and len(unread) >= _MOST_SHORT_LINES and 3 * len(unread) > len(scan.lines)
+    for line in unread:
+        if is_unreadable or _length(line) >= _SHORTEST:
+            yield bounds(multiply(line.matrix, scan.scene.matrix))
+
+
+def _length(line: OcrLine) -> float:
+    return math.hypot(*line.matrix[:2]) / math.hypot(*line.matrix[2:4])
+
+
+def _is_unread(line: OcrLine) -> bool:
+    text = "".join(word.text for word in line.words)
+    if line.confidence < _UNREAD:
+        return True
+    is_sparse = len(text) < _FEWEST_CHARACTERS * _length(line)
+    return line.confidence < _SHAKY and (is_sparse or "@" in text or sum(map(str.isdigit, text)) >= 7)
+
+
+def _is_another_script(text: str) -> bool:
+    return any(character.isalpha() and "\u0370" <= character < "\u1e00" for character in text)
