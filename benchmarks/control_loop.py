@@ -15,7 +15,7 @@ from datetime import datetime
 
 from benchmarks import kopf_peer
 from benchmarks.rig import NAMESPACE, Ends, Rig, receipt, rig, together, until
-from pdfjob.api import DEPLOYMENTS, Body, Kind
+from pdfjob.kube.api import DEPLOYMENTS, Body, Kind
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob_documents import api
 from pdfjob_documents.work import Template, Work

@@ -14,7 +14,7 @@ import statistics
 import psutil
 
 from benchmarks.rig import NAMESPACE, Rig, cpu_seconds, rig, together
-from pdfjob.api import JOBS, Body
+from pdfjob.kube.api import JOBS, Body
 
 COUNTED, ROUND = 1200, 200
 

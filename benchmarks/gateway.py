@@ -28,7 +28,7 @@ from urllib3 import encode_multipart_formdata
 
 from benchmarks.rig import NAMESPACE, Rig, receipt, rig, until
 from pdfjob import serving
-from pdfjob.api import JOBS
+from pdfjob.kube.api import JOBS
 from pdfjob_cli.local.programs import fetch
 from pdfjob_gateway.app import application
 from pdfjob_gateway.gateway import Gateway

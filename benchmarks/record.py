@@ -18,9 +18,9 @@ from pathlib import Path
 
 from obstore.store import LocalStore
 
-from pdfjob.phases import Phase
-from pdfjob.record import ledger, manifests, story
+from pdfjob.record import audit, ledger, manifests
 from pdfjob.resources.job import Outcome
+from pdfjob.resources.phases import Phase
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 from pdfjob_operator.settings import Retention
@@ -52,7 +52,7 @@ async def filled(folder: Path, count: int) -> Tenant:
     for subject in (f"order-{number}" for number in range(count)):
         await serve(quick, subject)
         manifest = manifests.Manifest.model_validate(names | {"subject": subject, "outcome": outcome})
-        await quick.store.settle(manifests.key(subject, "x", 0), manifest)
+        await quick.store.get_or_create(manifests.key(subject, "x", 0), manifest)
     (folder / "keys.pem").write_text((await tenant.keyring.trust()).pem())
     return tenant
 
@@ -64,7 +64,7 @@ async def audit_seconds(folder: Path, tenant: Tenant) -> tuple[float, float]:
     await asyncio.to_thread(subprocess.check_output, [*command, "--keys", folder / "keys.pem"])
     between = time.perf_counter()
     for _ in range(20):
-        await story.tell(tenant.store, SUBJECT, await tenant.keyring.trust())
+        await audit.build_report(tenant.store, SUBJECT, await tenant.keyring.trust())
     return between - began, (time.perf_counter() - between) / 20
 
 

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.rig import NAMESPACE, Rig, rig, until
-from pdfjob.api import JOBS, LEASES, Body
+from pdfjob.kube.api import JOBS, LEASES, Body
 from pdfjob_cli.local import release
 
 

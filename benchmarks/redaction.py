@@ -25,8 +25,8 @@ import pikepdf
 import pymupdf
 from pikepdf import Dictionary, Name
 
-from pdfjob.reasons import Problem
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
+from pdfjob.resources.reasons import Problem
 from pdfjob_cli.local.programs import fetch
 from pdfjob_documents import api
 from pdfjob_documents.detect import Detector

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from pdfjob.api import JOBS, PODS, POOLS, SECRETS, Api, Body, Kind
+from pdfjob.kube.api import JOBS, PODS, POOLS, SECRETS, Api, Body, Kind
 from pdfjob_cli.local import release
 from pdfjob_cli.local.cluster import Cluster
 

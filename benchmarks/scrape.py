@@ -14,7 +14,7 @@ import aiohttp
 import psutil
 
 from benchmarks.rig import Rig, rig, until
-from pdfjob.api import Body
+from pdfjob.kube.api import Body
 
 SCRAPES = 200
 

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 
-from pdfjob import evidence
-from pdfjob.evidence import Predicate, Verifier
-from pdfjob.keys import PrivateKeys, Trust, new_secret_data
 from pdfjob.record import artifacts
 from pdfjob.record.ledger import Claim, Ledger, Result
+from pdfjob.signing import evidence
+from pdfjob.signing.evidence import Predicate, Verifier
+from pdfjob.signing.keys import PrivateKeys, Trust, new_secret_data
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 

@@ -4,9 +4,9 @@ import re
 
 import click
 
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import marks
+from pdfjob.record import lifecycle_events
 from pdfjob.record.ledger import UNCHECKED, Ledger
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.session import Session, in_cluster
 
 
@@ -31,5 +31,5 @@ async def acknowledge(session: Session, entry: str) -> None:
         if problem.reason is not Reason.RECORD_UNREADABLE:
             raise
     by = await session.user()
-    await marks.add(tenant.store, subject, "acknowledge", entry, by=by, keys=await tenant.keyring.signer())
+    await lifecycle_events.add(tenant.store, subject, "acknowledge", entry, by=by, keys=await tenant.keyring.signer())
     click.echo(f"Acknowledged for {subject}, by {by}.")

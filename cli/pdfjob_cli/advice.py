@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from pdfjob.phases import WAITING, Phase
-from pdfjob.reasons import Reason
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import WAITING, Phase
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.resources.reasons import Reason
 
 _OPERATOR_LOG = "kubectl logs -n {system} -l app.kubernetes.io/component=operator --tail=50"
 _WORKERS = "kubectl get pods -n {namespace} -l pdfjob.dev/pool={pool} -o wide"

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from pdfjob import evidence
-from pdfjob.api import Api
-from pdfjob.keys import Trust, public_pem
-from pdfjob.record import artifacts, marks
+from pdfjob.kube.api import Api
+from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record.audit import AuditReport, build_report
 from pdfjob.record.manifests import Manifest
-from pdfjob.record.story import Story, tell
+from pdfjob.signing import evidence
+from pdfjob.signing.keys import Trust, public_pem
 from pdfjob.store import Store
 from pdfjob_cli.session import Session, chosen_namespace, echo_json, namespace_option, output_option, subject_option
 
@@ -37,43 +37,43 @@ def _job_lines(job: Manifest) -> Iterator[str]:
         yield f"  email     {job.delivery.state}"
 
 
-def _lines(story: Story) -> Iterator[str]:
-    yield f"Subject {story.subject}" + (", under a hold" if story.held else "")
-    for job in story.jobs:
+def _lines(report: AuditReport) -> Iterator[str]:
+    yield f"Subject {report.subject}" + (", under a hold" if report.held else "")
+    for job in report.jobs:
         yield from _job_lines(job)
-    for work in story.works:
+    for work in report.works:
         yield f"Work {work.edition}: {work.state}"
         if said := work.evidence:
             yield f"  pdf       sha256 {work.sha256}, {said.size} bytes, pages: {said.pages}"
             yield f"  verifier  {said.verifier.result} ({', '.join(said.verifier.checks)})"
             yield f"  signature valid, by key {said.key_id} at {_time(said.time)}"
-    for send in story.sends:
+    for send in report.sends:
         answer = f": {send.result.result} {send.result.reply or ''}".rstrip() if send.result else ": no result"
         yield f"Email {send.claim.message_id} by job {send.claim.job} at {_time(send.claim.at)}{answer}"
         yield f"  attached  sha256 {send.claim.sha256}, {'as signed' if send.covered else 'WITHOUT VALID EVIDENCE'}"
         if send.decision:
             yield f"  decided   {send.decision.action}, by {send.decision.by} at {_time(send.decision.at)}"
-    for mark in story.marks:
+    for mark in report.marks:
         yield f"Mark {mark.action} {mark.about}, by {mark.by} at {_time(mark.time)}"
-    for fault in story.faults:
+    for fault in report.faults:
         yield f"FAULT: {fault}"
 
 
-async def _bundle(store: Store, story: Story, trust: Trust) -> dict[str, bytes]:
+async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, bytes]:
     """Without the plain source digests, which would let an outsider test a guess at a redacted field."""
     hidden: dict[str, Any] = {
         "jobs": {"__all__": {"object_keys": True, "intake": {"sources": {"__all__": {"sha256"}}}}}
     }
-    files = {"story.json": story.model_dump_json(indent=2, exclude_none=True, exclude=hidden).encode()}
+    files = {"story.json": report.model_dump_json(indent=2, exclude_none=True, exclude=hidden).encode()}
     files["keys.pem"] = trust.pem().encode()
     guide = ["Get the public keys from the tenant by another way too, and compare. Then, for each PDF, either line:"]
-    for work in story.works:
-        envelope = await store.get(artifacts.evidence_key(story.subject, work.edition)) or b""
+    for work in report.works:
+        envelope = await store.get(artifacts.evidence_key(report.subject, work.edition)) or b""
         pdf = f"{work.edition}.pdf"
         files[f"{pdf}.evidence.json"] = envelope
         if work.evidence and work.state == "Available":
             key_id = work.evidence.key_id
-            files[pdf] = (await artifacts.release(store, story.subject, work.evidence.work_id, trust))[1]
+            files[pdf] = (await artifacts.release(store, report.subject, work.evidence.work_id, trust))[1]
             files[f"{pdf}.sigstore.json"] = evidence.sigstore_bundle(envelope, key_id)
             files[f"{key_id}.pem"] = public_pem(trust.keys[key_id]).encode()
             guide += [
@@ -81,8 +81,8 @@ async def _bundle(store: Store, story: Story, trust: Trust) -> dict[str, bytes]:
                 f"cosign verify-blob-attestation --key {key_id}.pem --bundle {pdf}.sigstore.json"
                 f" --type {evidence.PREDICATE_TYPE} --insecure-ignore-tlog {pdf}",
             ]
-    for name in (await marks.of_subject(store, story.subject)).names:
-        files[f"mark.{name}.json"] = await store.get(marks.key(story.subject, name)) or b""
+    for name in (await lifecycle_events.of_subject(store, report.subject)).names:
+        files[f"mark.{name}.json"] = await store.get(lifecycle_events.key(report.subject, name)) or b""
     return files | {"README.txt": "\n".join([*guide, ""]).encode()}
 
 
@@ -113,21 +113,21 @@ def audit(
         raise click.UsageError("--store and --keys go together.")
     pem = keys.read_bytes() if keys else None
 
-    async def read() -> tuple[Story, dict[str, bytes]]:
+    async def read() -> tuple[AuditReport, dict[str, bytes]]:
         store, trust = await _open(chosen_namespace(namespace), store_url, pem)
-        story = await tell(store, subject, trust)
-        return story, await _bundle(store, story, trust) if bundle else {}
+        report = await build_report(store, subject, trust)
+        return report, await _bundle(store, report, trust) if bundle else {}
 
-    story, files = asyncio.run(read())
-    if not (story.jobs or story.works or story.sends or story.marks or story.faults):
+    report, files = asyncio.run(read())
+    if not (report.jobs or report.works or report.sends or report.marks or report.faults):
         raise click.ClickException(f"The store has no record of {subject}.")
     if output == "json":
-        echo_json(story.wire())
+        echo_json(report.wire())
     else:
-        click.echo("\n".join(_lines(story)))
+        click.echo("\n".join(_lines(report)))
     if bundle:
         bundle.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
             (bundle / name).write_bytes(data)
-    if story.faults:
+    if report.faults:
         raise click.exceptions.Exit(1)

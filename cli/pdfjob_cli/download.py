@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import click
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli import offline
 from pdfjob_cli.gateway import Gateway, through_gateway
 

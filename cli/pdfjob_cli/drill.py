@@ -17,7 +17,7 @@ import aiohttp
 import click
 from yarl import URL
 
-from pdfjob.api import JOBS, POOLS, Body
+from pdfjob.kube.api import JOBS, POOLS, Body
 from pdfjob_cli.session import Session, echo_json, in_cluster, output_option
 
 _STALLED_AFTER_SECONDS = 5

@@ -8,8 +8,8 @@ import click
 from pydantic import ConfigDict, ValidationError, model_validator
 
 from pdfjob.model import Model
-from pdfjob.reasons import Problem
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem
 from pdfjob_cli.policy_file import read_yaml
 from pdfjob_documents.detect import Detector, occurs
 from pdfjob_documents.sandbox import Sandbox
@@ -80,7 +80,7 @@ def listed_cases(folder: Path) -> list[Case]:
         fault = error.errors()[0]
         hint = "; put a number or a date in quotes" if fault["type"] == "string_type" else ""
         raise click.UsageError(f"{folder / CASES}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}{hint}") from None
-    return [case.but(name=case.name or case.file or f"case {number}") for number, case in enumerate(cases, 1)]
+    return [case.replace(name=case.name or case.file or f"case {number}") for number, case in enumerate(cases, 1)]
 
 
 def all_cases(folder: Path) -> list[Case]:

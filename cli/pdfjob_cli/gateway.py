@@ -14,9 +14,9 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 import click
 
-from pdfjob.api import CONFIG_MAPS, Api, Refused
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import CONFIG_MAPS, Api, Refused
 from pdfjob.resources.meta import GATEWAY_AUDIENCE
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.session import chosen_namespace, namespace_option
 
 Form = Sequence[tuple[str, str | Path]]

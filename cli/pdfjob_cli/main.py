@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from pdfjob.stacks import as_problem
+from pdfjob.telemetry.stacks import as_problem
 from pdfjob_cli.problems import echo_problem
 
 # name: (where it lives in pdfjob_cli, what it does)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import click
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.sandbox import Sandbox
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.jobs import list_looked_for
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Document, Work

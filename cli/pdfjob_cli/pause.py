@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import click
 
-from pdfjob.api import POOLS
+from pdfjob.kube.api import POOLS
 from pdfjob.resources.pool import Paused, PdfWorkerPool
 from pdfjob_cli.session import Session, in_cluster
 

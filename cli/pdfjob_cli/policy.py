@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from pdfjob.reasons import Problem
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem
 from pdfjob_cli import offline
 from pdfjob_cli.fixtures import CASES, Case, all_cases, listed_cases
 from pdfjob_cli.policy_file import load_rules

@@ -6,9 +6,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.meta import API_VERSION
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import check_rules
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from pdfjob.reasons import Problem
+from pdfjob.resources.reasons import Problem
 
 
 def echo_problem(problem: Problem, prefix: str = "") -> None:

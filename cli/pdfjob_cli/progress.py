@@ -6,7 +6,7 @@ from typing import Self
 
 import click
 
-from pdfjob.phases import Phase
+from pdfjob.resources.phases import Phase
 
 _QUIET_SECONDS = 2
 #: A terminal's one line is rewritten often, and a log gets a new line seldom.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from pdfjob.reasons import Effect, Problem, Reason
+from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob_cli import offline, previews
 from pdfjob_cli.ocr_data import with_ocr
 from pdfjob_cli.policy_file import load_rules

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pdfjob.looked_for import LookedFor
-from pdfjob.reasons import Problem
+from pdfjob.resources.reasons import Problem
+from pdfjob.signing.looked_for import LookedFor
 from pdfjob_documents.work import Doubt, Finding
 
 #: By the detector that would remove it.

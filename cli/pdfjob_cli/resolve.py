@@ -6,11 +6,11 @@ import click
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from pdfjob.api import JOBS
-from pdfjob.phases import Phase
-from pdfjob.reasons import Reason
+from pdfjob.kube.api import JOBS
 from pdfjob.resources.job import PdfJob, Resolution
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Region
+from pdfjob.resources.reasons import Reason
 from pdfjob_cli.session import Session, in_cluster
 
 
@@ -31,7 +31,7 @@ def _read_regions(path: Path) -> tuple[Region, ...]:
 
 
 async def _decide(session: Session, job: PdfJob, resolution: Resolution) -> None:
-    spec = {"resolution": {"regions": None} | resolution.but(attempt=job.status.attempt).wire()}
+    spec = {"resolution": {"regions": None} | resolution.replace(attempt=job.status.attempt).wire()}
     await session.api.patch(
         JOBS, session.namespace, job.metadata.name, {"metadata": {"uid": job.metadata.uid}, "spec": spec}
     )

@@ -2,8 +2,8 @@
 
 import click
 
-from pdfjob.phases import FINISHED
-from pdfjob.record import erasure, marks
+from pdfjob.record import erasure, lifecycle_events
+from pdfjob.resources.phases import FINISHED
 from pdfjob_cli.session import Session, in_cluster, subject_option
 from pdfjob_cli.steer import call_off
 
@@ -15,10 +15,10 @@ from pdfjob_cli.steer import call_off
 async def hold(session: Session, subject: str, release: bool) -> None:
     """Keep all that the store has of a subject, temporary inputs included, from expiry, clean-up and erasure."""
     tenant = await session.tenant()
-    standing = await marks.of_subject(tenant.store, subject)
+    standing = await lifecycle_events.of_subject(tenant.store, subject)
     if standing.held == release:
         by, keys = await session.user(), await tenant.keyring.signer()
-        await marks.add(
+        await lifecycle_events.add(
             tenant.store, subject, "release" if release else "hold", str(standing.releases), by=by, keys=keys
         )
     click.echo(f"{subject} is {'not ' * release}held.")

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import click
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Reason
 from pdfjob.record import snapshots
 from pdfjob.record.submissions import Submissions
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Reason
 from pdfjob_cli import offline, previews
 from pdfjob_cli.ocr_data import with_ocr
 from pdfjob_cli.session import Session, in_cluster

@@ -4,11 +4,11 @@ import re
 
 import click
 
-from pdfjob import evidence
-from pdfjob.api import POLICIES
-from pdfjob.reasons import Problem
-from pdfjob.record import artifacts, ledger, marks
+from pdfjob.kube.api import POLICIES
+from pdfjob.record import artifacts, ledger, lifecycle_events
 from pdfjob.resources.policy import RedactionPolicy
+from pdfjob.resources.reasons import Problem
+from pdfjob.signing import evidence
 from pdfjob.store import Store
 from pdfjob_cli.session import Session, echo_json, in_cluster, output_option
 
@@ -43,7 +43,9 @@ async def revoke(session: Session, named: str, dry_run: bool, output: str) -> No
     """
     version, tenant = await _version(session, named), await session.tenant()
     if not dry_run:
-        await marks.revoke_policy(tenant.store, version, by=await session.user(), keys=await tenant.keyring.signer())
+        await lifecycle_events.revoke_policy(
+            tenant.store, version, by=await session.user(), keys=await tenant.keyring.signer()
+        )
         click.echo(f"Revoked {version}.", err=True)
     trust, served = (await tenant.keyring.trust()).of_the_past(), []
     async for stored in tenant.store.list(artifacts.EVIDENCE_FOLDER):

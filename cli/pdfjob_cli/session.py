@@ -11,9 +11,9 @@ from typing import Any
 import click
 from pydantic import TypeAdapter, ValidationError
 
-from pdfjob.api import CONFIG_MAPS, JOBS, WHO_AM_I, Api
-from pdfjob.keyring import Keyring
+from pdfjob.kube.api import CONFIG_MAPS, JOBS, WHO_AM_I, Api
 from pdfjob.resources.job import OpaqueID, PdfJob
+from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 

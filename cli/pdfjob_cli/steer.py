@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from pdfjob.api import JOBS, Refused
-from pdfjob.phases import FINISHED, RETRYABLE, Phase
-from pdfjob.reasons import Reason
+from pdfjob.kube.api import JOBS, Refused
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import FINISHED, RETRYABLE, Phase
+from pdfjob.resources.reasons import Reason
 from pdfjob_cli.session import Session, in_cluster
 
 _AT_ONCE = 8

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pdfjob import providers
-from pdfjob.providers.client import Provider, Setback
+from pdfjob.providers.client import Provider, ProviderError
 from pdfjob.providers.settings import Renderer, key_of
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.profile import paper
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Measures, Work
 
@@ -79,8 +79,8 @@ class Bench:
             html = (await self._bytes("remote:outgoing", self.work)).decode()
             async with asyncio.timeout(self.timeout), providers.connect(name, settings, key_of(name)) as provider:
                 raw = await self._fetch(provider, html)
-        except Setback as setback:
-            return Trial(problem=setback.problem)
+        except ProviderError as error:
+            return Trial(problem=error.problem)
         except TimeoutError:
             late = f"it was not done within {self.timeout} s"
             return Trial(problem=Problem(Reason.PROVIDER_UNAVAILABLE, name=name, cause=late))
@@ -100,8 +100,8 @@ class Bench:
                 if address:
                     return await provider.download(address, self.work.rules.limits.max_bytes)
                 pause = _POLL_SECONDS
-            except Setback as setback:
-                if setback.problem.reason is not Reason.PROVIDER_THROTTLED:
+            except ProviderError as error:
+                if error.problem.reason is not Reason.PROVIDER_THROTTLED:
                     raise
                 pause = 1
             await asyncio.sleep(max(pause, provider.asked_to_wait))

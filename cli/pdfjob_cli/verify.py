@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import pdfjob
-from pdfjob.looked_for import LookedFor
+from pdfjob.signing.looked_for import LookedFor
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from pdfjob import tracing
-from pdfjob.api import JOBS, POOLS, Body, Refused
-from pdfjob.phases import SETTLED, Phase
+from pdfjob.kube.api import JOBS, POOLS, Body, Refused
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.telemetry import tracing
 from pdfjob_cli.advice import advise
 from pdfjob_cli.session import Session, echo_json, in_cluster, opaque_id, output_option
 

@@ -3,7 +3,7 @@
 The public API is `verify` and `Problem`. Everything else may change between releases.
 """
 
-from pdfjob.reasons import Problem
+from pdfjob.resources.reasons import Problem
 
 __all__ = ["Problem", "verify"]
 
@@ -13,8 +13,8 @@ def verify(pdf: bytes, evidence: bytes, keys: bytes) -> dict[str, object]:
 
     Raises `Problem` unless both the signature and the digest hold.
     """
-    from pdfjob.evidence import read  # Importing this package stays cheap.
-    from pdfjob.keys import Trust
+    from pdfjob.signing.evidence import read  # Importing this package stays cheap.
+    from pdfjob.signing.keys import Trust
 
     found = read(evidence, Trust.from_export(keys))
     found.check(pdf)

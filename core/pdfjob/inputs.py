@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from pdfjob.addresses import parse_address
-from pdfjob.keys import PrivateKeys
 from pdfjob.model import canonical
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import Transform
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keys import PrivateKeys
 
 MAX_TERMS_BYTES = 4 * 2**20
 MAX_RECIPIENT_BYTES = 1024

@@ -28,7 +28,7 @@ class Model(BaseModel):
     def wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
 

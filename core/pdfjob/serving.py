@@ -10,10 +10,10 @@ from aiohttp import web
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from pdfjob import logs, tracing
-from pdfjob.logs import log
-from pdfjob.reasons import Effect, Problem
+from pdfjob.resources.reasons import Effect, Problem
 from pdfjob.store import Store
+from pdfjob.telemetry import logs, tracing
+from pdfjob.telemetry.logs import log
 
 
 class PodSettings(BaseSettings):
@@ -73,7 +73,7 @@ async def proven(store: Store) -> None:
     """Wait out an outage, but refuse a store that is unsafe."""
     while True:
         try:
-            return await store.prove()
+            return await store.check_conditional_put()
         except Problem as problem:
             if problem.reason.effect is not Effect.WAIT:
                 raise

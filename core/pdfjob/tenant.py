@@ -3,10 +3,10 @@
 import base64
 from dataclasses import dataclass
 
-from pdfjob.api import SECRETS, Api, Kind
-from pdfjob.keyring import Keyring
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import SECRETS, Api, Kind
 from pdfjob.resources.meta import INPUT_LABEL
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
 
 

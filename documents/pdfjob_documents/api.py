@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import get_args
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.profile import Profile, is_archival
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import check_rules, read_terms
 from pdfjob_documents.work import (
     TEXT_MISSING,

@@ -4,9 +4,9 @@ import codecs
 import os
 
 from pdfjob.inputs import Inputs
-from pdfjob.looked_for import LookedFor
 from pdfjob.resources.job import Resolution, Transform
 from pdfjob.resources.profile import is_archival
+from pdfjob.signing.looked_for import LookedFor
 from pdfjob_documents.work import TRANSFORM_VERSION, Template, Work
 
 

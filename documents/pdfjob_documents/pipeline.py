@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.profile import is_archival
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents import progress
 from pdfjob_documents.detect import Detector, context_free, read_terms
 from pdfjob_documents.pdf import files
@@ -111,7 +111,7 @@ def check_any_pdf(work: Work) -> list[Doubt]:
     from pdfjob_documents.locate.finder import Finder
     from pdfjob_documents.verify import foreign
 
-    rules, terms = work.rules.but(scanned_pages="OCR"), read_terms(work.terms)
+    rules, terms = work.rules.replace(scanned_pages="OCR"), read_terms(work.terms)
     data, finder = uploads.as_pdf(1, work.sources[0]), Finder(rules, terms)
     _survey([data], finder, rules.limits.max_image_pixels)
     with files.parse_errors_as(1):

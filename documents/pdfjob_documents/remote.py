@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import Detector, context_free
 from pdfjob_documents.pipeline import redact_and_verify
 from pdfjob_documents.redact.editor import REGION

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cachetools import TLRUCache
 
-from pdfjob.api import ACCESS_REVIEWS, JOBS, TOKEN_REVIEWS, Api, Body
+from pdfjob.kube.api import ACCESS_REVIEWS, JOBS, TOKEN_REVIEWS, Api, Body
 from pdfjob.resources.meta import GATEWAY_AUDIENCE, GROUP
 from pdfjob_gateway.flights import Flights
 from pdfjob_gateway.refusals import Cause, Refusal

@@ -2,10 +2,10 @@
 
 from fastapi import Response
 
-from pdfjob.evidence import Evidence
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import artifacts, marks
+from pdfjob.record import artifacts, lifecycle_events
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.evidence import Evidence
 from pdfjob_gateway.refusals import Cause, Refusal
 from pdfjob_gateway.status import JobState
 from pdfjob_gateway.view import View
@@ -32,9 +32,11 @@ async def release(view: View, subject: str, work_id: str) -> tuple[Evidence, byt
 async def evidence(view: View, subject: str, work_id: str) -> Evidence:
     """It outlives its PDF, as the proof of what was sent."""
     store, trust = view.tenant.store, await view.tenant.keyring.trust()
-    standing = await marks.of_subject(store, subject)
-    if found := await artifacts.find(store, subject, marks.edition_name(work_id, standing.edition(work_id)), trust):
-        if await marks.policy_is_revoked(store, version := found.predicate.policy_version):
+    standing = await lifecycle_events.of_subject(store, subject)
+    if found := await artifacts.find(
+        store, subject, lifecycle_events.edition_name(work_id, standing.edition(work_id)), trust
+    ):
+        if await lifecycle_events.policy_is_revoked(store, version := found.predicate.policy_version):
             raise Problem(Reason.POLICY_REVOKED, version=version[:12])
         return found
     raise Problem(Reason.WITHDRAWN) if standing.withdrawn(work_id) else Refusal.because(Cause.EVIDENCE_MISSING)

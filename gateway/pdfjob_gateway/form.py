@@ -12,10 +12,10 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from pdfjob.inputs import MAX_RECIPIENT_BYTES, MAX_TERMS_BYTES
 from pdfjob.model import Model
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import MAX_SOURCES, OpaqueID, Priority
 from pdfjob.resources.meta import Name
 from pdfjob.resources.profile import Profile
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_gateway.refusals import Cause, Refusal, invalid
 from pdfjob_gateway.spool import Source, Spool
 

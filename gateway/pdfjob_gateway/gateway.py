@@ -1,7 +1,7 @@
 """What every request starts from: the caller's rights first, and only then the tenant."""
 
-from pdfjob.api import Api
-from pdfjob.keyring import Keyring
+from pdfjob.kube.api import Api
+from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 from pdfjob_gateway.access import Access, Caller, Right

@@ -10,11 +10,11 @@ from typing import get_args
 from pydantic import ValidationError
 from sortedcontainers import SortedList
 
-from pdfjob.api import JOBS, Api, Body
-from pdfjob.logs import log
-from pdfjob.phases import SETTLED, Phase
-from pdfjob.reasons import Effect, Problem, Reason
+from pdfjob.kube.api import JOBS, Api, Body
 from pdfjob.resources.job import PdfJob, Priority
+from pdfjob.resources.phases import SETTLED, Phase
+from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob.telemetry.logs import log
 from pdfjob_gateway.status import is_done
 
 #: Priority, arrival and UID: the order in which the operator assigns.

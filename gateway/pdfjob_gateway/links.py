@@ -11,9 +11,9 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime
 
-from pdfjob.evidence import Evidence
-from pdfjob.keys import PrivateKeys
 from pdfjob.model import Model, canonical
+from pdfjob.signing.evidence import Evidence
+from pdfjob.signing.keys import PrivateKeys
 from pdfjob_gateway.refusals import Cause, Refusal
 
 

@@ -13,8 +13,8 @@ from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, disable_created_metrics, generate_latest
 
 from pdfjob import serving
-from pdfjob.api import Api
-from pdfjob.logs import log
+from pdfjob.kube.api import Api
+from pdfjob.telemetry.logs import log
 from pdfjob_gateway.app import application
 from pdfjob_gateway.gateway import Gateway
 from pdfjob_gateway.settings import Settings

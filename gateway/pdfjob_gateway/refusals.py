@@ -9,9 +9,9 @@ from typing import Self
 
 from fastapi.responses import JSONResponse
 
-from pdfjob.api import Refused
+from pdfjob.kube.api import Refused
 from pdfjob.model import Model
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_gateway.status import JobState
 
 MEDIA_TYPE = "application/problem+json"

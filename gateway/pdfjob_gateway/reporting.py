@@ -12,9 +12,9 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pdfjob import tracing
-from pdfjob.logs import about, log
-from pdfjob.stacks import as_problem
+from pdfjob.telemetry import tracing
+from pdfjob.telemetry.logs import about, log
+from pdfjob.telemetry.stacks import as_problem
 from pdfjob_gateway.refusals import Cause, Refusal
 
 #: The routes that join their job's trace, and as what.

@@ -9,11 +9,11 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import Digest, OpaqueID
 from pdfjob.resources.meta import Name
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Limits
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_gateway import downloads, form, links
 from pdfjob_gateway.access import DOWNLOAD, LOOK, SUBMIT, Caller, Right
 from pdfjob_gateway.gateway import Gateway

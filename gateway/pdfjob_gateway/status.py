@@ -7,8 +7,8 @@ from typing import Literal, Self
 from pydantic import AwareDatetime
 
 from pdfjob.model import Model
-from pdfjob.phases import RETRYABLE, SETTLED, Phase
 from pdfjob.resources.job import Artifact, PdfJob
+from pdfjob.resources.phases import RETRYABLE, SETTLED, Phase
 from pdfjob.resources.pool import PdfWorkerPool
 
 _LONGEST_RETRY_SECONDS = 30

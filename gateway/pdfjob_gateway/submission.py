@@ -8,17 +8,17 @@ import contextlib
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pdfjob.api import CONFIG_MAPS, JOBS, Refused
-from pdfjob.evidence import Evidence
 from pdfjob.inputs import Inputs, check_domain, read_recipient
-from pdfjob.keys import PrivateKeys, Trust
+from pdfjob.kube.api import CONFIG_MAPS, JOBS, Refused
 from pdfjob.model import canonical
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import artifacts, inbox, marks, works
+from pdfjob.record import artifacts, inbox, lifecycle_events, works
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import BUILTIN_TEMPLATES, PdfJob, Transform
 from pdfjob.resources.meta import GROUP
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.evidence import Evidence
+from pdfjob.signing.keys import PrivateKeys, Trust
 from pdfjob.store import Chunks
 from pdfjob_documents.jobs import current_transform
 from pdfjob_gateway.form import Form
@@ -103,7 +103,7 @@ class Submission:
     async def job(self) -> PdfJob:
         """This request's job, which is created unless it exists."""
         store, fields = self.view.tenant.store, self.form.fields
-        if await marks.policy_is_revoked(store, version := self.inputs.rules.version):
+        if await lifecycle_events.policy_is_revoked(store, version := self.inputs.rules.version):
             raise Problem(Reason.POLICY_REVOKED, version=version[:12])
         if await works.find_erased(store, self.inputs, self.keys):
             raise Problem(Reason.WITHDRAWN)

@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from pathlib import Path
 
-from pdfjob.logs import log
+from pdfjob.telemetry.logs import log
 
 _CHECK_SECONDS = 2
 

@@ -6,11 +6,11 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from pdfjob.api import POLICIES, POOLS, Kind
-from pdfjob.keys import PrivateKeys, Trust
+from pdfjob.kube.api import POLICIES, POOLS, Kind
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.signing.keys import PrivateKeys, Trust
 from pdfjob.tenant import Tenant
 from pdfjob_gateway.flights import Flights
 from pdfjob_gateway.jobs import Jobs

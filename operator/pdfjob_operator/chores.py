@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from pdfjob.logs import describe, log
-from pdfjob.phases import Phase
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import Phase
+from pdfjob.telemetry.logs import describe, log
 from pdfjob_operator import expiry, sends
 from pdfjob_operator.completed import Completed
 from pdfjob_operator.identity import Identity

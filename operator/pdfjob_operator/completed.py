@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pdfjob.api import JOBS
-from pdfjob.phases import Phase
+from pdfjob.kube.api import JOBS
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator import conditions, decide
 from pdfjob_operator.ranking import Ranking

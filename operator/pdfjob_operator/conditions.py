@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from pdfjob.phases import SETTLED, Phase
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.meta import Condition
+from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.pool import PoolSpec
 
 #: A condition's type, whether it holds, its reason and its message.
@@ -51,4 +51,4 @@ def describe(job: PdfJob, status: JobStatus, pool: PoolSpec, now: datetime, runb
             late = f"Blocked by {status.blocked.reason} for over {pool.stalled_after_seconds} s. See {runbook}"
         facts.append(("Overdue", True, phase.value, late))
     generation = job.metadata.generation
-    return status.but(conditions=state(status.conditions, facts, generation, now), observed_generation=generation)
+    return status.replace(conditions=state(status.conditions, facts, generation, now), observed_generation=generation)

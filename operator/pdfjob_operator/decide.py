@@ -6,10 +6,10 @@ Each rule is named for the fact that it looks for, and returns the status unchan
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pdfjob.phases import FINISHED, RETRYABLE, SETTLED, WAITING, WORKING, Phase
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import JobStatus, PdfJob, Report
+from pdfjob.resources.phases import FINISHED, RETRYABLE, SETTLED, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PoolSpec
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_operator.transitions import apply, enter, note_provider, restart, say, suffer
 
 #: The worker stops a stage at the limit and says so. The operator steps in only if it does not.
@@ -84,17 +84,17 @@ def _first_seen(at: Situation, status: JobStatus) -> JobStatus:
     received = at.now if at.now < created + timedelta(seconds=1) else created
     correlation_id = at.job.spec.correlation_id or at.job.metadata.uid
     status = enter(status, Phase.RECEIVED, received)
-    return status.but(correlation_id=correlation_id, started_at=received, cleanup="Pending")
+    return status.replace(correlation_id=correlation_id, started_at=received, cleanup="Pending")
 
 
 def _retried(at: Situation, status: JobStatus) -> JobStatus:
     asked = at.job.spec.retry_generation
     if asked == status.retry_generation or status.phase is Phase.RECORDING:
         return status
-    status = status.but(retry_generation=asked)
+    status = status.replace(retry_generation=asked)
     if status.phase not in RETRYABLE or at.job.spec.cancel:
         return status
-    status = status.but(artifact=None, duplicate_of=None, resolution=None, report=None, provider=None)
+    status = status.replace(artifact=None, duplicate_of=None, resolution=None, report=None, provider=None)
     return restart(status, Phase.RECEIVED, Problem(Reason.RETRIED), at.now)
 
 
@@ -106,7 +106,7 @@ def _resolved(at: Situation, status: JobStatus) -> JobStatus:
         # The first release sent unread pages to review. Nobody has seen what OCR will doubt there, so only retry.
         return restart(status, Phase.QUEUED, Problem(Reason.RETRIED), at.now)
     earlier = (status.resolution and status.resolution.regions) or ()
-    status = status.but(resolution=decision.but(regions=(*earlier, *(decision.regions or ())) or None))
+    status = status.replace(resolution=decision.replace(regions=(*earlier, *(decision.regions or ())) or None))
     if decision.action == "Reject":
         return suffer(at.job, status, Problem(Reason.REVIEW_REJECTED), at.now)
     if decision.action == "Sent" and status.reason == Reason.DELIVERY_UNCERTAIN and status.cleanup == "Done":
@@ -123,9 +123,9 @@ def _report_arrived(at: Situation, status: JobStatus) -> JobStatus:
         if step.phase in WORKING and step.phase not in entered:
             status = enter(status, step.phase, min(step.at, at.now))
     if report.artifact:
-        status = status.but(artifact=report.artifact, duplicate_of=report.duplicate_of)
+        status = status.replace(artifact=report.artifact, duplicate_of=report.duplicate_of)
     if report.delivery:
-        status = status.but(delivery=report.delivery)
+        status = status.replace(delivery=report.delivery)
     if report.reason is None:
         return status
     try:
@@ -147,13 +147,13 @@ def _suspended(at: Situation, status: JobStatus) -> JobStatus:
         return status
     if status.lease and status.phase is not Phase.DELIVERING:
         status = suffer(at.job, status, Problem(Reason.SUSPENDED), at.now)
-    return status.but(started_at=None)
+    return status.replace(started_at=None)
 
 
 def _resumed(at: Situation, status: JobStatus) -> JobStatus:
     if at.job.spec.suspend or status.started_at or not is_open(status):
         return status
-    return enter(status, status.phase, at.now).but(started_at=at.now, blocked=None)
+    return enter(status, status.phase, at.now).replace(started_at=at.now, blocked=None)
 
 
 def _past_deadline(at: Situation, status: JobStatus) -> JobStatus:

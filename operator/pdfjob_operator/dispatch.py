@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import get_args
 
-from pdfjob.heartbeat import Heartbeat
+from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.job import Priority
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.ranking import Ranking

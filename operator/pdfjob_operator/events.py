@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from datetime import UTC, datetime
 
-from pdfjob.api import EVENTS, JOBS, Api
-from pdfjob.phases import SETTLED, Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import EVENTS, JOBS, Api
 from pdfjob.resources.job import JobStatus, PdfJob
+from pdfjob.resources.phases import SETTLED, Phase
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_operator import conditions
 
 _BACKLOG = 100

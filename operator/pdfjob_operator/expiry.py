@@ -6,8 +6,8 @@ worker gets a fresh period. A blind watch would make live workers look dead, so 
 
 import time
 
-from pdfjob.api import LEASES
-from pdfjob.logs import log
+from pdfjob.kube.api import LEASES
+from pdfjob.telemetry.logs import log
 from pdfjob_operator.dispatch import Worker
 from pdfjob_operator.leader import Leader
 from pdfjob_operator.pool import Pool

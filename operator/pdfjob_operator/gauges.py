@@ -12,9 +12,9 @@ from itertools import pairwise
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from pdfjob.phases import FINISHED, SETTLED, WORKING, Phase
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.job import JobStatus, PdfJob
+from pdfjob.resources.phases import FINISHED, SETTLED, WORKING, Phase
 from pdfjob_operator.chores import Chores
 from pdfjob_operator.pool import Pool
 from pdfjob_operator.recording import RELEASE

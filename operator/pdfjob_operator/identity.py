@@ -6,9 +6,9 @@ key it was written under, and intake waits while the Secret holds a different on
 
 from typing import Literal
 
-from pdfjob.keys import PrivateKeys
 from pdfjob.model import Model
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keys import PrivateKeys
 from pdfjob.tenant import Tenant
 
 
@@ -30,7 +30,7 @@ class Identity:
                 raise
             private = await self._tenant.keyring.provide()
         layout = Layout(identity=private.keyed("layout", b""))
-        self._layout = self._layout or await self._tenant.store.settle("layout.json", layout)
+        self._layout = self._layout or await self._tenant.store.get_or_create("layout.json", layout)
         if self._layout != layout:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause="the store was written under another identity key; restore it")
         return private

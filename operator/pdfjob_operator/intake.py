@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from pdfjob.inputs import check_domain
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import marks, snapshots, works
+from pdfjob.record import lifecycle_events, snapshots, works
 from pdfjob.record.snapshots import Header, Intake, Source
 from pdfjob.resources.job import DeliveryStatus, InputSummary, JobStatus, PdfJob, Transform
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.jobs import work_of
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_operator import references
@@ -45,7 +45,7 @@ class Intaker:
         if policy is None:
             raise Problem(Reason.POLICY_MISSING, name=spec.policy_ref.name)
         version = policy.spec.version
-        if await marks.policy_is_revoked(store, version):
+        if await lifecycle_events.policy_is_revoked(store, version):
             raise Problem(Reason.POLICY_UNUSABLE, version=version[:12])
         keys = await self.identity.keys()
         inputs = await references.gather(self._tenant, job, policy.spec)
@@ -91,7 +91,7 @@ class Intaker:
             intake = intake.renamed(await self._derive_work_id(job, status.transform), status.transform)
         digests = " ".join(source.sha256 for source in intake.sources).encode()
         digest = (await self.identity.keys()).keyed("input", digests)
-        return status.but(
+        return status.replace(
             work_id=intake.work_id,
             transform=intake.transform,
             policy_version=intake.policy_version,
@@ -109,7 +109,7 @@ class Intaker:
             return status
         if await works.is_settled(self._tenant.store, job.spec.subject, status.work_id or ""):
             return status
-        return status.but(work_id=await self._derive_work_id(job, transform), transform=transform)
+        return status.replace(work_id=await self._derive_work_id(job, transform), transform=transform)
 
     async def _derive_work_id(self, job: PdfJob, transform: Transform) -> str:
         # One at a time: a snapshot is read whole, and after an upgrade every free slot asks at once.

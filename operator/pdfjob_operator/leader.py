@@ -10,10 +10,10 @@ import math
 import time
 from datetime import UTC, datetime
 
-from pdfjob.api import LEASES, Api, Body
-from pdfjob.heartbeat import micro_time
-from pdfjob.logs import log
-from pdfjob.reasons import Problem
+from pdfjob.kube.api import LEASES, Api, Body
+from pdfjob.kube.heartbeat import micro_time
+from pdfjob.resources.reasons import Problem
+from pdfjob.telemetry.logs import log
 
 _BEAT_SECONDS = 1
 _ACT_SECONDS = 8

@@ -6,12 +6,13 @@ import gc
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, disable_created_metrics
 
-from pdfjob import runbooks, serving, tracing
-from pdfjob.api import Api
-from pdfjob.keyring import Keyring
-from pdfjob.logs import about, describe, log
+from pdfjob import runbooks, serving
+from pdfjob.kube.api import Api
 from pdfjob.resources.job import PdfJob
+from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
+from pdfjob.telemetry import tracing
+from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.tenant import Tenant
 from pdfjob_operator import expiry, spans, watches
 from pdfjob_operator.chores import Chores

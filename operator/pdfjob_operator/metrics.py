@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 
-from pdfjob.phases import FINISHED, Phase
-from pdfjob.reasons import BLOCKING, Effect, Reason
 from pdfjob.resources.job import JobStatus, PdfJob
+from pdfjob.resources.phases import FINISHED, Phase
+from pdfjob.resources.reasons import BLOCKING, Effect, Reason
 from pdfjob_operator.chores import Chores
 from pdfjob_operator.gauges import Gauges
 from pdfjob_operator.transitions import is_retry, steps

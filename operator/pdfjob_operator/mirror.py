@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pdfjob.api import Api, Body, Kind, Refused
-from pdfjob.logs import log
+from pdfjob.kube.api import Api, Body, Kind, Refused
 from pdfjob.model import Model
 from pdfjob.resources.meta import Metadata
+from pdfjob.telemetry.logs import log
 
 _CATCH_UP_SECONDS = 1
 #: Censuses in a row that found changes while the watch said nothing. kopf mends a broken connection sooner.

@@ -3,9 +3,9 @@
 import time
 from datetime import UTC, datetime
 
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import marks
+from pdfjob.record import lifecycle_events
 from pdfjob.resources.policy import RedactionPolicy
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import check_rules
 from pdfjob_operator import conditions
 from pdfjob_operator.view import View
@@ -20,7 +20,7 @@ class PolicyChecker:
         self._checked_at = time.monotonic()
 
     async def _readiness(self, policy: RedactionPolicy) -> conditions.Fact:
-        revoked = await marks.policy_is_revoked(self._view.tenant.store, policy.spec.version)
+        revoked = await lifecycle_events.policy_is_revoked(self._view.tenant.store, policy.spec.version)
         try:
             if revoked:
                 raise Problem(Reason.POLICY_UNUSABLE, version=policy.spec.version[:12])
@@ -39,6 +39,6 @@ class PolicyChecker:
                 said = conditions.state(
                     before.conditions, [await self._readiness(policy)], generation, datetime.now(UTC)
                 )
-                status = before.but(version=policy.spec.version, conditions=said, observed_generation=generation)
+                status = before.replace(version=policy.spec.version, conditions=said, observed_generation=generation)
                 if status != before:
                     await self._view.policy_mirror.set_status(policy.metadata, status)

@@ -5,10 +5,10 @@ Each question is answered without visiting the jobs, so a deep queue costs no mo
 
 from datetime import datetime
 
-from pdfjob.phases import SETTLED, WAITING, WORKING, Phase
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import SETTLED, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_operator.decide import current_report, hold
 from pdfjob_operator.dispatch import PRIORITIES, Dispatcher
 from pdfjob_operator.pacing import Pacer

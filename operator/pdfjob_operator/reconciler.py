@@ -9,14 +9,14 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from pdfjob.api import JOBS
-from pdfjob.logs import about, describe, log
-from pdfjob.phases import WAITING, Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import JOBS
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import JobStatus, PdfJob
+from pdfjob.resources.phases import WAITING, Phase
 from pdfjob.resources.pool import PoolSpec
-from pdfjob.stacks import as_problem
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.telemetry.logs import about, describe, log
+from pdfjob.telemetry.stacks import as_problem
 from pdfjob_operator import conditions, decide, recording, transitions
 from pdfjob_operator.decide import Situation
 from pdfjob_operator.dispatch import PRIORITIES
@@ -125,8 +125,8 @@ class Reconciler:
         if status == job.status:
             await self._delete_if_expired(view, job)
         elif body := await view.job_mirror.set_status(job.metadata, status):
-            metadata = job.metadata.but(resource_version=body["metadata"]["resourceVersion"])
-            self._on_written(view, job, job.but(metadata=metadata, status=status))
+            metadata = job.metadata.replace(resource_version=body["metadata"]["resourceVersion"])
+            self._on_written(view, job, job.replace(metadata=metadata, status=status))
 
     @staticmethod
     async def _delete_if_expired(view: View, job: PdfJob) -> None:
@@ -152,7 +152,7 @@ class Reconciler:
             return transitions.suffer(job, status, _explain(error, job), _now())
         finally:
             pool.leave_door(job.metadata.uid)
-        status = transitions.enter(status, Phase.QUEUED, _now()).but(next_attempt_at=None, blocked=None)
+        status = transitions.enter(status, Phase.QUEUED, _now()).replace(next_attempt_at=None, blocked=None)
         status = transitions.say(status, Problem(Reason.WAITING_FOR_WORKER))
         return decide.held_in_queue(Situation(job, pool.spec, _now(), mismatch=pool.mismatch), status)
 
@@ -168,7 +168,7 @@ class Reconciler:
         dispatcher, uid = view.pool_of(job).dispatcher, job.metadata.uid
         if (granted := dispatcher.holders.get(uid)) and not granted.slots(time.monotonic()):
             dispatcher.remove(uid)
-        view.place(job.but(status=status))
+        view.place(job.replace(status=status))
         worker = dispatcher.holders.get(uid)
         return transitions.assign(status, worker.name, worker.nonce, _now()) if worker else status
 

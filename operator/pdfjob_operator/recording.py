@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Literal
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Effect, Problem, Reason
-from pdfjob.record import artifacts, inbox, manifests, marks, snapshots
+from pdfjob.record import artifacts, inbox, lifecycle_events, manifests, snapshots
 from pdfjob.record.ledger import Ledger
 from pdfjob.record.manifests import Manifest
 from pdfjob.record.submissions import Submissions
 from pdfjob.resources.job import JobStatus, Outcome, PdfJob
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 from pdfjob_operator.transitions import enter
@@ -28,10 +28,12 @@ async def delete_uploads(store: Store, object_keys: list[str] | tuple[str, ...])
         await store.delete(inbox.key(key))
 
 
-async def _confirm_completion(tenant: Tenant, job: PdfJob, status: JobStatus, standing: marks.Marks) -> None:
+async def _confirm_completion(
+    tenant: Tenant, job: PdfJob, status: JobStatus, standing: lifecycle_events.Lifecycle
+) -> None:
     """A worker's word is not enough for `Completed`."""
     work_id, subject = status.work_id or "", job.spec.subject
-    edition = marks.edition_name(work_id, standing.edition(work_id))
+    edition = lifecycle_events.edition_name(work_id, standing.edition(work_id))
     trust = (await tenant.keyring.current())[1].of_the_past()
     try:
         found = await artifacts.find(tenant.store, subject, edition, trust)
@@ -44,7 +46,7 @@ async def _confirm_completion(tenant: Tenant, job: PdfJob, status: JobStatus, st
 
 
 def _ending(status: JobStatus, phase: Phase, problem: Problem) -> JobStatus:
-    return status.but(outcome=Outcome(phase=phase, reason=problem.reason.value, message=problem.message))
+    return status.replace(outcome=Outcome(phase=phase, reason=problem.reason.value, message=problem.message))
 
 
 def _after_late_send(status: JobStatus) -> JobStatus:
@@ -58,10 +60,10 @@ def _after_late_send(status: JobStatus) -> JobStatus:
     return status
 
 
-async def _checked(tenant: Tenant, job: PdfJob, status: JobStatus, standing: marks.Marks) -> JobStatus:
+async def _checked(tenant: Tenant, job: PdfJob, status: JobStatus, standing: lifecycle_events.Lifecycle) -> JobStatus:
     try:
         if status.delivery:
-            status = status.but(delivery=await Ledger(tenant.store, status.delivery.key).status(job.metadata.uid))
+            status = status.replace(delivery=await Ledger(tenant.store, status.delivery.key).status(job.metadata.uid))
         if status.outcome and status.outcome.reason == Reason.DELIVERY_TOO_LATE:
             status = _after_late_send(status)
         if status.outcome and status.outcome.phase is Phase.COMPLETED:
@@ -109,7 +111,7 @@ async def _clean(
 
 async def record(tenant: Tenant, job: PdfJob, status: JobStatus) -> JobStatus:
     store, subject = tenant.store, job.spec.subject
-    standing = await marks.of_subject(store, subject)
+    standing = await lifecycle_events.of_subject(store, subject)
     status = await _checked(tenant, job, status, standing)
     assert status.outcome
     proposal = Manifest(
@@ -128,9 +130,9 @@ async def record(tenant: Tenant, job: PdfJob, status: JobStatus) -> JobStatus:
         resolution=status.resolution,
         transitions=status.history,
     )
-    outcome = (await store.settle(manifests.key(subject, job.metadata.uid, status.manifests), proposal)).outcome
+    outcome = (await store.get_or_create(manifests.key(subject, job.metadata.uid, status.manifests), proposal)).outcome
     cleanup = await _clean(store, job, status, outcome, held=standing.held)
     status = enter(status, outcome.phase, datetime.now(UTC))
-    return status.but(
+    return status.replace(
         reason=outcome.reason, message=outcome.message, outcome=None, manifests=status.manifests + 1, cleanup=cleanup
     )

@@ -2,12 +2,12 @@
 
 import hashlib
 
-from pdfjob.api import CONFIG_MAPS, SECRETS, Kind
 from pdfjob.inputs import MAX_RECIPIENT_BYTES, MAX_TERMS_BYTES, Inputs, read_recipient
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import CONFIG_MAPS, SECRETS, Kind
 from pdfjob.record import inbox
 from pdfjob.resources.job import ObjectRef, PdfJob, Reference
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.tenant import Tenant
 
 

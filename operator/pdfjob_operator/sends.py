@@ -7,10 +7,10 @@ the check reads only what is new, and what it has found survives a restart.
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pdfjob.keys import Trust
-from pdfjob.reasons import Effect, Problem
-from pdfjob.record import artifacts, marks
+from pdfjob.record import artifacts, lifecycle_events
 from pdfjob.record.ledger import UNCHECKED, Claim, Ledger
+from pdfjob.resources.reasons import Effect, Problem
+from pdfjob.signing.keys import Trust
 from pdfjob.store import Store, Stored
 from pdfjob.tenant import Tenant
 
@@ -28,7 +28,7 @@ class Unproven:
 
 
 async def _is_covered(store: Store, claim: Claim, entry: str, trust: Trust) -> bool:
-    standing = await marks.of_subject(store, claim.subject)
+    standing = await lifecycle_events.of_subject(store, claim.subject)
     if standing.has("acknowledge", entry):
         return True
     found = await artifacts.find(store, claim.subject, claim.edition, trust)
@@ -48,7 +48,7 @@ async def _check(tenant: Tenant, stored: Stored, now: datetime) -> Unproven | No
         if problem.reason.effect is Effect.WAIT:
             raise
         # A ledger that cannot be read names no subject, so its key stands in for one.
-        if entry or not (await marks.of_subject(tenant.store, key)).has("acknowledge", stored.name):
+        if entry or not (await lifecycle_events.of_subject(tenant.store, key)).has("acknowledge", stored.name):
             return Unproven(stored.name, entry.claim if entry else None)
     if (entry and entry.result) or now - stored.modified > _ABANDONED:
         await tenant.store.delete(stored.key)

@@ -10,11 +10,11 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from pdfjob.api import DEPLOYMENTS, PODS, Body, Refused
-from pdfjob.logs import log
-from pdfjob.phases import WORKING, Phase
+from pdfjob.kube.api import DEPLOYMENTS, PODS, Body, Refused
 from pdfjob.resources.meta import POOL_LABEL
+from pdfjob.resources.phases import WORKING, Phase
 from pdfjob.resources.pool import PdfWorkerPool, Scaling
+from pdfjob.telemetry.logs import log
 from pdfjob_operator import conditions
 from pdfjob_operator.dispatch import Worker
 from pdfjob_operator.pool import Pool
@@ -109,7 +109,7 @@ class Sizer:
         if deployment is None and pool.spec.scaling == "Age":
             why = f"spec.scaleTargetRef must name a Deployment with the label {POOL_LABEL}={pool.name}."
             fact = ("Ready", False, "NoScaleTarget", why)
-        status = before.but(
+        status = before.replace(
             replicas=deployment["spec"]["replicas"] if deployment else len(ready),
             ready_replicas=len(ready),
             slots=sum(ready.values()),

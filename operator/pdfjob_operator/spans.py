@@ -1,8 +1,8 @@
 """A job's spans, read off its history as the operator writes it: a span for each phase, attempt and the whole."""
 
-from pdfjob import tracing
-from pdfjob.phases import FINISHED, WORKING, Phase
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import FINISHED, WORKING, Phase
+from pdfjob.telemetry import tracing
 from pdfjob_operator.transitions import is_retry, steps
 
 

@@ -10,14 +10,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from pdfjob.api import JOBS, Refused
-from pdfjob.logs import log
-from pdfjob.phases import SETTLED, Phase
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import artifacts, inbox, ledger, manifests, marks, snapshots, submissions
+from pdfjob.kube.api import JOBS, Refused
+from pdfjob.record import artifacts, inbox, ledger, lifecycle_events, manifests, snapshots, submissions
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.job import Outcome, PdfJob
+from pdfjob.resources.phases import SETTLED, Phase
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import SCRATCH, Stored
+from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_operator.recording import COPY_IS_USELESS, RELEASE, delete_uploads
 from pdfjob_operator.settings import Retention
@@ -113,8 +113,8 @@ class Sweep:
             return False
         return status.phase not in SETTLED or not self._outlived(status.phase_since, self._retention.inputs)
 
-    async def _unheld(self, subject: str) -> marks.Marks:
-        standing = await marks.of_subject(self._store, subject)
+    async def _unheld(self, subject: str) -> lifecycle_events.Lifecycle:
+        standing = await lifecycle_events.of_subject(self._store, subject)
         if standing.held:
             raise _Held
         return standing
@@ -135,7 +135,7 @@ class Sweep:
         await self._unheld(subject)
         if job:
             # First, so that a retry that slips in keeps its inputs: the write then fails.
-            status, version = job.status.but(cleanup="Done").wire(), job.metadata.resource_version
+            status, version = job.status.replace(cleanup="Done").wire(), job.metadata.resource_version
             with contextlib.suppress(Refused):
                 await self._tenant.api.set_status(JOBS, header.namespace, header.job, version, status)
                 job = None
@@ -165,7 +165,7 @@ class Sweep:
             outcome=Outcome(phase=Phase.CANCELLED, reason=deleted.reason.value, message=deleted.message),
             delivery=delivery,
         )
-        await self._store.settle(manifests.key(header.subject, header.uid, number), manifest)
+        await self._store.get_or_create(manifests.key(header.subject, header.uid, number), manifest)
 
     async def _submission(self, stored: Stored) -> bool:
         """It lasts as long as its job's inputs."""
@@ -190,8 +190,8 @@ class Sweep:
         if self._held_objects is None:
             self._held_objects = {
                 key: subject
-                for subject in await marks.ever_held(self._store)
-                if (await marks.of_subject(self._store, subject)).held
+                for subject in await lifecycle_events.ever_held(self._store)
+                if (await lifecycle_events.of_subject(self._store, subject)).held
                 for manifest in await manifests.of_subject(self._store, subject)
                 for key in manifest.object_keys
             }
@@ -200,7 +200,7 @@ class Sweep:
     async def _expire(self, subject: str, edition: str) -> None:
         if not (await self._unheld(subject)).has("expire", edition):
             keys = await self._tenant.keyring.signer()
-            await marks.add(self._store, subject, "expire", edition, by="pdfjob-operator", keys=keys)
+            await lifecycle_events.add(self._store, subject, "expire", edition, by="pdfjob-operator", keys=keys)
 
     async def _artifact(self, stored: Stored) -> bool:
         if stored.key.count("/") != 3:

@@ -4,8 +4,6 @@ import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from pdfjob.phases import WAITING, Phase
-from pdfjob.reasons import BLOCKING, Effect, Problem, Reason
 from pdfjob.resources.job import (
     MAX_HISTORY,
     Blocked,
@@ -17,6 +15,8 @@ from pdfjob.resources.job import (
     Report,
     Transition,
 )
+from pdfjob.resources.phases import WAITING, Phase
+from pdfjob.resources.reasons import BLOCKING, Effect, Problem, Reason
 
 _BACKOFF_CAP_SECONDS = {Effect.RETRY: 120, Effect.WAIT: 30}
 #: Our own fault may come late in a long document, and takes a release to mend. So it is tried again less often.
@@ -28,7 +28,7 @@ _UP_TO_PROVIDER = (Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED, Reason.PR
 
 
 def say(status: JobStatus, problem: Problem) -> JobStatus:
-    return status.but(reason=problem.reason.value, message=problem.message)
+    return status.replace(reason=problem.reason.value, message=problem.message)
 
 
 def enter(status: JobStatus, phase: Phase, at: datetime) -> JobStatus:
@@ -37,7 +37,7 @@ def enter(status: JobStatus, phase: Phase, at: datetime) -> JobStatus:
     history = (*status.history, Transition(phase=phase, at=at, attempt=status.attempt))
     if len(history) > MAX_HISTORY:
         history = (history[0], *history[1 - MAX_HISTORY :])
-    return status.but(phase=phase, phase_since=at, history=history)
+    return status.replace(phase=phase, phase_since=at, history=history)
 
 
 def steps(before: JobStatus, after: JobStatus) -> Iterator[tuple[Transition | None, Transition]]:
@@ -65,15 +65,15 @@ def backoff(uid: str, round_: int, effect: Effect) -> timedelta:
 
 def restart(status: JobStatus, phase: Phase, problem: Problem, now: datetime) -> JobStatus:
     """Go on after a person acted, with fresh attempts and a fresh deadline."""
-    return say(enter(status, phase, now), problem).but(failures=0, started_at=now, cleanup="Pending")
+    return say(enter(status, phase, now), problem).replace(failures=0, started_at=now, cleanup="Pending")
 
 
 def assign(status: JobStatus, holder: str, nonce: str, now: datetime) -> JobStatus:
     attempt = status.attempt + 1
     lease = Lease(holder=holder, nonce=nonce, attempt=attempt)
-    status = status.but(attempt=attempt, lease=lease, report=Report(attempt=attempt), next_attempt_at=None)
+    status = status.replace(attempt=attempt, lease=lease, report=Report(attempt=attempt), next_attempt_at=None)
     if status.phase is Phase.POLLING and status.provider:
-        return status.but(provider=status.provider.but(polls=status.provider.polls + 1, last_poll_at=now))
+        return status.replace(provider=status.provider.replace(polls=status.provider.polls + 1, last_poll_at=now))
     first = Phase.SIGNING if status.artifact else Phase.RENDERING
     return say(enter(status, first, now), Problem(Reason.ASSIGNED, holder=holder))
 
@@ -84,8 +84,10 @@ def note_provider(status: JobStatus, report: Report, now: datetime) -> JobStatus
         return status
     known = status.provider if status.provider and status.provider.name == said.name else ProviderStatus(name=said.name)
     if said.job_id != known.job_id:
-        known = known.but(job_id=said.job_id, submitted_at=now if said.job_id else None)
-    return status.but(provider=known.but(throttles=known.throttles + (report.reason == Reason.PROVIDER_THROTTLED)))
+        known = known.replace(job_id=said.job_id, submitted_at=now if said.job_id else None)
+    return status.replace(
+        provider=known.replace(throttles=known.throttles + (report.reason == Reason.PROVIDER_THROTTLED))
+    )
 
 
 def _until_next_poll(uid: str, status: JobStatus) -> timedelta:
@@ -99,7 +101,7 @@ def end(status: JobStatus, reason: Reason, message: str, now: datetime) -> JobSt
     """Every outcome goes through `Recording`."""
     outcome = Outcome(phase=reason.effect.phase or Phase.FAILED, reason=reason.value, message=message)
     status = enter(status, Phase.RECORDING, now)
-    return status.but(
+    return status.replace(
         outcome=outcome, reason=reason.value, message=message, lease=None, next_attempt_at=None, blocked=None
     )
 
@@ -110,9 +112,9 @@ def apply(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: dat
         return end(status, reason, message, now)
     wait = None
     since = status.blocked.since if status.blocked else now
-    status = status.but(blocked=Blocked(reason=reason.value, since=since) if reason in BLOCKING else None)
+    status = status.replace(blocked=Blocked(reason=reason.value, since=since) if reason in BLOCKING else None)
     if reason.effect is Effect.RETRY:
-        status = status.but(failures=status.failures + 1)
+        status = status.replace(failures=status.failures + 1)
         if status.failures >= job.spec.max_attempts:
             last = Problem(Reason.ATTEMPTS_EXHAUSTED, count=status.failures, reason=reason, message=message)
             return end(status, last.reason, last.message, now)
@@ -123,10 +125,10 @@ def apply(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: dat
         wait = backoff(job.metadata.uid, status.attempt, Effect.WAIT)
     if status.lease and status.provider and (status.phase is Phase.POLLING or reason in _UP_TO_PROVIDER):
         wait = _until_next_poll(job.metadata.uid, status)
-        status = (status if status.phase is Phase.POLLING else enter(status, Phase.POLLING, now)).but(lease=None)
+        status = (status if status.phase is Phase.POLLING else enter(status, Phase.POLLING, now)).replace(lease=None)
     elif status.lease:
-        status = enter(status, Phase.QUEUED, now).but(lease=None)
-    return status.but(reason=reason.value, message=message, next_attempt_at=wait and now + wait)
+        status = enter(status, Phase.QUEUED, now).replace(lease=None)
+    return status.replace(reason=reason.value, message=message, next_attempt_at=wait and now + wait)
 
 
 def suffer(job: PdfJob, status: JobStatus, problem: Problem, now: datetime) -> JobStatus:

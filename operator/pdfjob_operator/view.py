@@ -11,16 +11,16 @@ from itertools import islice
 
 from pydantic import ValidationError
 
-from pdfjob import api
-from pdfjob.api import Body
-from pdfjob.heartbeat import Heartbeat
-from pdfjob.logs import log
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube import api
+from pdfjob.kube.api import Body
+from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.meta import POOL_LABEL, Condition
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.jobs import current_transform
 from pdfjob_operator.dispatch import Worker
@@ -124,7 +124,9 @@ class View:
         except ValidationError:
             log.error("the job does not fit this release's schema", job=body["metadata"]["name"])
             return
-        job = self.jobs[job.metadata.uid] = job.but(status=job.status.but(conditions=_shared(job.status.conditions)))
+        job = self.jobs[job.metadata.uid] = job.replace(
+            status=job.status.replace(conditions=_shared(job.status.conditions))
+        )
         self.place(job)
         self.wake(job.metadata.uid)
 
@@ -201,7 +203,7 @@ class View:
             if worker.heartbeat and _has_ended(body, worker.heartbeat.booted):
                 self.lose(worker)
             elif worker.heartbeat and "deletionTimestamp" in body["metadata"]:
-                worker.heartbeat = worker.heartbeat.but(draining=True)
+                worker.heartbeat = worker.heartbeat.replace(draining=True)
 
     def _on_pod_gone(self, uid: str, name: str) -> None:
         if self.pods.get(name, {}).get("metadata", {}).get("uid") == uid:

@@ -5,8 +5,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from pdfjob.reasons import Problem
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem
 from pdfjob_cli.main import main
 from pdfjob_cli.policy_file import load_rules
 from tests.documents.render.orders import EXAMPLES

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli import progress, report
 from pdfjob_cli.main import main
 from pdfjob_documents.sandbox import Sandbox, allowed

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pdfjob.api import CONFIG_MAPS, Api
+from pdfjob.kube.api import CONFIG_MAPS, Api
 from pdfjob_operator.mirror import Mirror
 
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pdfjob
-from pdfjob import evidence
-from pdfjob.keys import Trust
-from pdfjob.record import artifacts, marks
+from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.signing import evidence
+from pdfjob.signing.keys import Trust
 from pdfjob_cli.main import main
 from tests.tenant import FixedKeyring, offline_tenant, signed
 
@@ -82,7 +82,7 @@ def test_a_revoked_key_is_refused_and_not_exported():
 async def test_evidence_for_other_work_or_a_signed_mark_is_no_evidence(tmp_path):
     tenant = offline_tenant(tmp_path)
     store, keys, trust = tenant.store, tenant.keyring.keys, tenant.keyring.trusted
-    await marks.add(store, "order-3", "hold", "0", by="me", keys=keys)
+    await lifecycle_events.add(store, "order-3", "hold", "0", by="me", keys=keys)
     for subject, envelope in (("order-2", signed(keys).envelope), ("order-3", await store.get("marks/order-3/hold.0"))):
         await store.create(artifacts.evidence_key(subject, "a" * 64), envelope)
         with pytest.raises(pdfjob.Problem, match="does not hold"):
@@ -92,7 +92,7 @@ async def test_evidence_for_other_work_or_a_signed_mark_is_no_evidence(tmp_path)
 async def test_a_commit_that_races_an_erasure_leaves_no_copy(tmp_path):
     tenant = offline_tenant(tmp_path)
     found = signed(tenant.keyring.keys)
-    await marks.add(tenant.store, "order-1", "erase", "a" * 64, by="me", keys=tenant.keyring.keys)
+    await lifecycle_events.add(tenant.store, "order-1", "erase", "a" * 64, by="me", keys=tenant.keyring.keys)
     with pytest.raises(pdfjob.Problem, match="erased"):
         await artifacts.commit(tenant.store, b"%PDF", found)
     assert await tenant.store.get(artifacts.artifact_key(found)) is None

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdfjob.inputs import Inputs, read_recipient
-from pdfjob.reasons import Problem
-from pdfjob.record import artifacts, marks, snapshots
+from pdfjob.record import artifacts, lifecycle_events, snapshots
 from pdfjob.record.snapshots import Header, Intake, Source
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
+from pdfjob.resources.reasons import Problem
 from pdfjob.store import Store
 from tests.tenant import FixedKeyring, signed
 
@@ -64,7 +64,7 @@ def test_no_text_adds_a_recipient_or_a_line(noise, at):
 
 async def test_an_erasure_of_the_former_id_stops_the_commit_of_renamed_work(tmp_path):
     store, renamed = Store.open(tmp_path.as_uri(), "default"), signed(KEYS, work_id="b" * 64)
-    await marks.add(store, "order-1", "erase", "a" * 64, by="ana", keys=KEYS)
+    await lifecycle_events.add(store, "order-1", "erase", "a" * 64, by="ana", keys=KEYS)
     with pytest.raises(Problem, match="erased"):
         await artifacts.commit(store, b"%PDF", renamed, former_id="a" * 64)
     assert await store.get(artifacts.artifact_key(renamed)) is None
@@ -79,7 +79,7 @@ async def test_a_snapshot_gives_back_what_was_saved_and_notices_damage(tmp_path)
         namespace="default", job="j", uid="u", subject="order-1", correlation_id="c", object_keys=(), intake=intake
     )
     saved = await snapshots.save(store, header, inputs)
-    assert await snapshots.save(store, header.but(job="later"), INPUTS) == saved
+    assert await snapshots.save(store, header.replace(job="later"), INPUTS) == saved
     assert (await snapshots.load(store, "u", "order-1")).inputs == inputs
     path = tmp_path / "default/inputs/u.order-1"
     path.write_bytes(path.read_bytes()[:-1])

@@ -3,7 +3,7 @@ import sys
 
 PROGRAM = """
 import logging
-from pdfjob import logs
+from pdfjob.telemetry import logs
 logs.configure()
 try:
     int("Ines Okafor")

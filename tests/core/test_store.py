@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.record.ledger import Decision
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import Store
 from tests.mail import free_port
 from tests.s3 import BUCKET, CREDENTIALS, credentials_of, s3_server
@@ -43,7 +43,7 @@ async def keys(store, folder):
 
 
 async def test_the_first_write_stands(store):
-    await store.prove()
+    await store.check_conditional_put()
     assert [await store.create("a/b:1.json", data) for data in (b"first", b"second")] == [True, False]
     assert [await store.get("a/b:1.json", first=size) for size in (None, 3, 99)] == [b"first", b"fir", b"first"]
     assert await keys(store, "scratch") == []
@@ -136,7 +136,7 @@ async def test_a_store_that_ignores_put_if_absent_is_refused():
         threading.Thread(target=server.serve_forever).start()
         try:
             with pytest.raises(Problem) as raised:
-                await on_s3(f"http://127.0.0.1:{server.server_port}", "tenant").prove()
+                await on_s3(f"http://127.0.0.1:{server.server_port}", "tenant").check_conditional_put()
         finally:
             server.shutdown()
     assert raised.value.reason is Reason.STORE_UNSAFE
@@ -145,5 +145,5 @@ async def test_a_store_that_ignores_put_if_absent_is_refused():
 @pytest.mark.slow
 async def test_credentials_for_the_tenants_prefix_are_enough(endpoint):
     store = Store.open(f"s3://{BUCKET}", "limited", endpoint=endpoint, region="us-east-1", **credentials_of("limited"))
-    await store.prove()
+    await store.check_conditional_put()
     assert await keys(store, "scratch") == []

@@ -8,9 +8,9 @@ import pikepdf
 import pytest
 from PIL import Image
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Limits, Pattern, Region, Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_documents.api import check, probe, produce
 from pdfjob_documents.work import Probe, Template

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from urllib3 import encode_multipart_formdata
 
-from pdfjob.reasons import Problem
+from pdfjob.resources.reasons import Problem
 from pdfjob_gateway import form
 from pdfjob_gateway.refusals import Refusal
 from pdfjob_gateway.spool import Room, Spool

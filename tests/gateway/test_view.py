@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from pdfjob.api import POLICIES
+from pdfjob.kube.api import POLICIES
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob_gateway.jobs import Queues

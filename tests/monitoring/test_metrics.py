@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import BLOCKING, Reason
 from pdfjob.resources.job import ProviderReport
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.resources.reasons import BLOCKING, Reason
 from pdfjob_cli.local.release import CHART
 from pdfjob_operator import transitions
 from pdfjob_operator.decide import Situation, decide
@@ -38,7 +38,7 @@ class Exporter:
 
     def end_attempt(self, job, reason, seconds=0, **report):
         job = reported(job, reason=reason, **report)
-        return self.write(job, job.but(status=decide(Situation(job, POOL, at(seconds)))))
+        return self.write(job, job.replace(status=decide(Situation(job, POOL, at(seconds)))))
 
     def families(self):
         families = text_string_to_metric_families(self._metrics.scrape().decode())
@@ -137,8 +137,8 @@ def test_retries_are_counted_by_reason_but_not_a_rollout_or_a_pause(exporter):
 )
 def test_an_outcome_raises_one_counter_that_was_there_at_zero(exporter, reason, counter):
     job, known = queued(), {(each.name, each.labels.get("reason")) for each in exporter.samples()}
-    status = transitions.enter(job.status, reason.effect.phase, at(1)).but(reason=reason.value, manifests=1)
-    exporter.write(job, job.but(status=status))
+    status = transitions.enter(job.status, reason.effect.phase, at(1)).replace(reason=reason.value, manifests=1)
+    exporter.write(job, job.replace(status=status))
     for name in ("rejections_total", "failures_total", "verification_failures_total", "transitions_total"):
         raised = name in (counter, "transitions_total")
         assert exporter.counted(name) == ({reason: 1} if raised else {})

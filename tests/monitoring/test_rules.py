@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
-from pdfjob.reasons import BLOCKING
 from pdfjob.resources.pool import PoolSpec
+from pdfjob.resources.reasons import BLOCKING
 from pdfjob_cli.local.release import CHART
 from tests import debian
 

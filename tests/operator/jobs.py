@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pdfjob.phases import Phase
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator import transitions
 from pdfjob_operator.decide import Situation, decide
@@ -21,26 +21,28 @@ def received(uid="u", seconds=0, **spec):
     job = PdfJob.model_validate(
         {"metadata": metadata, "spec": {"subject": "s", "sources": [{"object": {"key": "k"}}]} | spec}
     )
-    return job.but(status=decide(Situation(job, POOL, at(seconds))))
+    return job.replace(status=decide(Situation(job, POOL, at(seconds))))
 
 
 def queued(uid="u", seconds=0, **spec):
     job = received(uid, seconds, **spec)
-    return job.but(status=transitions.enter(job.status, Phase.QUEUED, at(seconds)))
+    return job.replace(status=transitions.enter(job.status, Phase.QUEUED, at(seconds)))
 
 
 def leased(job=None, holder="w", seconds=0):
     job = job or queued()
-    return job.but(status=transitions.assign(job.status, holder, "n", at(seconds)))
+    return job.replace(status=transitions.assign(job.status, holder, "n", at(seconds)))
 
 
 def reported(job, **report):
-    return job.but(status=job.status.but(report=job.status.report.but(**report)))
+    return job.replace(status=job.status.replace(report=job.status.report.replace(**report)))
 
 
 def edited(job, **spec):
-    return job.but(spec=job.spec.but(**spec))
+    return job.replace(spec=job.spec.replace(**spec))
 
 
 def ended(job, phase):
-    return job.but(status=transitions.enter(job.status, phase, job.status.phase_since).but(lease=None, outcome=None))
+    return job.replace(
+        status=transitions.enter(job.status, phase, job.status.phase_since).replace(lease=None, outcome=None)
+    )

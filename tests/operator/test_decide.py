@@ -2,9 +2,9 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from pdfjob.phases import SETTLED, WORKING, Phase
-from pdfjob.reasons import Effect, Reason
 from pdfjob.resources.job import MAX_HISTORY, Resolution, Transition
+from pdfjob.resources.phases import SETTLED, WORKING, Phase
+from pdfjob.resources.reasons import Effect, Reason
 from pdfjob_operator import conditions, transitions
 from pdfjob_operator.decide import Situation, decide, outcome_is_fixed
 from pdfjob_operator.reconciler import next_look
@@ -78,7 +78,7 @@ def test_a_lost_worker_costs_no_attempt_and_no_wait():
 
 def test_approving_pages_that_the_first_release_left_unread_only_retries():
     job = resolved("Approve")
-    status = decide(Situation(job.but(status=job.status.but(reason="NoOCR")), POOL, at(1)))
+    status = decide(Situation(job.replace(status=job.status.replace(reason="NoOCR")), POOL, at(1)))
     assert (status.phase, status.reason, status.resolution) == (Phase.QUEUED, "Retried", None)
 
 
@@ -86,7 +86,7 @@ def test_our_own_fault_is_tried_ever_less_often_until_an_attempt_gets_past_it():
     job, waits = queued(), [0]
     for _ in range(12):
         job = reported(leased(job, seconds=sum(waits)), reason="InternalError")
-        job = job.but(status=decide(Situation(job, POOL, at(sum(waits)))))
+        job = job.replace(status=decide(Situation(job, POOL, at(sum(waits)))))
         waits.append((job.status.next_attempt_at - at(sum(waits))).total_seconds())
     assert waits[1:] == [1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
     assert conditions.overdue_at(job, job.status, POOL) == at(POOL.stalled_after_seconds)
@@ -96,7 +96,7 @@ def test_our_own_fault_is_tried_ever_less_often_until_an_attempt_gets_past_it():
 
 def test_the_back_off_is_in_the_status_so_that_a_restart_keeps_it():
     job = reported(leased(), reason="ChildCrashed")
-    job = job.but(status=decide(Situation(job, POOL, at(10))))
+    job = job.replace(status=decide(Situation(job, POOL, at(10))))
     assert at(10.5) <= job.status.next_attempt_at <= at(11)
     assert decide(Situation(job, POOL, at(10.2))) == job.status
     assert next_look(job, POOL, at(10.2)) == job.status.next_attempt_at
@@ -116,7 +116,7 @@ class Life(RuleBasedStateMachine):
         self.job, self.seconds, self.lost = received(maxAttempts=2, activeDeadlineSeconds=5000), 0, False
 
     def put(self, status):
-        self.job = self.job.but(status=status)
+        self.job = self.job.replace(status=status)
 
     @rule(seconds=st.sampled_from([0, 1, 200, 2000]))
     def reconcile(self, seconds):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdfjob.heartbeat import Heartbeat
+from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.dispatch import PRIORITIES
 from pdfjob_operator.pool import Pool
@@ -53,7 +53,7 @@ def test_the_only_slot_is_never_reserved():
 def test_a_worker_that_is_silent_draining_or_retiring_gets_nothing():
     pool = pool_of(1, 1, 1)
     silent, draining, retiring = pool.dispatcher.workers.values()
-    silent.heard, draining.heartbeat, retiring.retiring_until = -12, draining.heartbeat.but(draining=True), 5
+    silent.heard, draining.heartbeat, retiring.retiring_until = -12, draining.heartbeat.replace(draining=True), 5
     pool.place(queued(), START)
     assert [pool.dispatcher.grant(UNRESERVED, START, clock) for clock in (0, 5)] == [[], ["u"]]
 
@@ -61,7 +61,7 @@ def test_a_worker_that_is_silent_draining_or_retiring_gets_nothing():
 def test_only_a_job_that_could_start_now_is_runnable():
     pool, backing_off = pool_of(), queued("b")
     pool.place(queued("s", suspend=True), at(9))
-    pool.place(backing_off := backing_off.but(status=backing_off.status.but(next_attempt_at=at(10))), at(9))
+    pool.place(backing_off := backing_off.replace(status=backing_off.status.replace(next_attempt_at=at(10))), at(9))
     assert (len(pool.runnable), pool.unfinished.oldest_age(at(9))) == (0, 9)
     pool.place(backing_off, at(12))
     assert pool.runnable.oldest_age(at(12)) == 2

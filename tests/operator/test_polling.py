@@ -13,7 +13,7 @@ from tests.operator.jobs import POOL, START, at, leased, queued, reported
 def answered(job, seconds=0, reason="ProviderWorking", **said):
     """The job after one attempt at that time, read back as after a restart."""
     job = reported(leased(job, seconds=seconds), reason=reason, provider=ProviderReport(name="r", job_id="j", **said))
-    return PdfJob.model_validate(job.but(status=decide(Situation(job, POOL, at(seconds)))).wire())
+    return PdfJob.model_validate(job.replace(status=decide(Situation(job, POOL, at(seconds)))).wire())
 
 
 def due(job):
@@ -58,7 +58,7 @@ OVERDUE = {f"u{number}": answered(queued(f"u{number}")) for number in range(60)}
 @given(st.integers(1, 20), st.lists(st.tuples(st.floats(0, 3), st.booleans()), min_size=1, max_size=30))
 def test_polls_that_all_fell_due_in_an_outage_start_at_the_pools_rate(rate, steps):
     pool, now = Pool("default", "default"), at(3600)
-    pool.resource = PdfWorkerPool(metadata=queued().metadata, spec=POOL.but(max_polls_per_second=rate))
+    pool.resource = PdfWorkerPool(metadata=queued().metadata, spec=POOL.replace(max_polls_per_second=rate))
     for job in OVERDUE.values():
         pool.place(job, now)
     clock, burst, started = 0, max(1, rate / 2), []

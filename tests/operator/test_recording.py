@@ -4,10 +4,10 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from pdfjob.phases import Phase
 from pdfjob.record import artifacts, manifests
 from pdfjob.record.ledger import Ledger, Result
 from pdfjob.resources.job import Artifact, DeliveryStatus, Resolution
+from pdfjob.resources.phases import Phase
 from pdfjob_operator.decide import Situation, decide
 from pdfjob_operator.pool import Pool
 from pdfjob_operator.reconciler import Reconciler
@@ -27,7 +27,7 @@ async def sending(tmp_path):
     await book.claim(0, claim_for(found))
     job = leased(queued("x", subject="order-1", delivery={"email": {"to": {"object": {"key": "to"}}}}))
     artifact, delivery = Artifact(sha256=found.sha256, size=4, pages=1), DeliveryStatus(state="Pending", key="key")
-    return job.but(status=job.status.but(work_id="a" * 64, artifact=artifact, delivery=delivery)), tenant, book
+    return job.replace(status=job.status.replace(work_id="a" * 64, artifact=artifact, delivery=delivery)), tenant, book
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ async def test_when_the_deadline_passes_during_a_send_the_ledger_decides(sending
 async def test_an_uncertain_send_can_be_called_sent_after_its_inputs_have_expired(sending):
     job, tenant, book = sending
     job = edited(ended(job, Phase.NEEDS_REVIEW), resolution=Resolution(action="Sent", by="ana", attempt=1))
-    job = job.but(status=job.status.but(reason="DeliveryUncertain", cleanup="Done"))
+    job = job.replace(status=job.status.replace(reason="DeliveryUncertain", cleanup="Done"))
     await book.decide(0, "Sent", "ana")
     status = await record(tenant, job, decide(Situation(job, POOL, at(8 * DAY))))
     assert (status.phase, status.delivery.state) == (Phase.COMPLETED, "Sent")

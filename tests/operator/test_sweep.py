@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pdfjob.record import artifacts, inbox, marks
+from pdfjob.record import artifacts, inbox, lifecycle_events
 from pdfjob.record.ledger import Ledger
 from pdfjob_operator import sends
 from pdfjob_operator.settings import Retention
@@ -33,17 +33,17 @@ async def test_each_kind_of_record_has_its_own_lifetime_and_leaves_what_stops_a_
     await tenant.store.create(inbox.key(inbox.new_upload("order-2")), b"x")
     removed = [dict((await sweep(tenant, days)).removed) for days in (0, 0.1, 2, 11, 101, 1001)]
     assert removed == [{}, {"inbox": 1}, {"inbox": 1}, {"artifacts": 1}, {"evidence": 1}, {"recipients": 1}]
-    assert (await marks.of_subject(tenant.store, "order-1")).withdrawn("a" * 64)
+    assert (await lifecycle_events.of_subject(tenant.store, "order-1")).withdrawn("a" * 64)
     assert ((await book.status("new")).state, await book.slots()) == ("AlreadySent", [])
 
 
 async def test_a_hold_keeps_everything_until_it_is_released(tenant):
     await serve(tenant)
     await tenant.store.create(inbox.key(inbox.new_upload("order-1")), b"x")
-    await marks.add(tenant.store, "order-1", "hold", "0", by="me", keys=tenant.keyring.keys)
+    await lifecycle_events.add(tenant.store, "order-1", "hold", "0", by="me", keys=tenant.keyring.keys)
     swept = await sweep(tenant, 2000)
     assert (swept.removed.total(), swept.held.total()) == (0, 4)
-    await marks.add(tenant.store, "order-1", "release", "0", by="me", keys=tenant.keyring.keys)
+    await lifecycle_events.add(tenant.store, "order-1", "release", "0", by="me", keys=tenant.keyring.keys)
     assert (await sweep(tenant, 2000, before=swept)).removed.total() == 4
 
 
@@ -52,7 +52,7 @@ async def test_an_orphan_goes_once_no_job_could_adopt_it(tenant):
     await tenant.store.create(artifacts.artifact_key(signed(tenant.keyring.keys, b"the loser's")), b"the loser's")
     await tenant.store.create("inbox/k", b"x")
     job = queued()
-    swept = await sweep(tenant, 2, [job.but(status=job.status.but(work_id="a" * 64))])
+    swept = await sweep(tenant, 2, [job.replace(status=job.status.replace(work_id="a" * 64))])
     assert not swept.removed
     assert (await sweep(tenant, 2, before=swept)).removed == {"artifacts": 1, "inbox": 1}
     assert await tenant.store.get(artifacts.artifact_key(found))

@@ -7,9 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from pdfjob.heartbeat import Heartbeat
-from pdfjob.phases import SETTLED, WAITING, Phase
+from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.job import PdfJob, Report
+from pdfjob.resources.phases import SETTLED, WAITING, Phase
 from pdfjob_operator import transitions
 from pdfjob_operator.decide import Situation, decide
 from pdfjob_operator.dispatch import PRIORITIES
@@ -54,11 +54,11 @@ class Campaign(RuleBasedStateMachine):
         if status.phase is Phase.RECEIVED:
             status = transitions.enter(status, Phase.QUEUED, now)
         if status.phase in WAITING and not job.status.lease:
-            self.pool.place(job.but(status=status), now)
+            self.pool.place(job.replace(status=status), now)
             dispatcher.grant(POOL, now, 0)
             if worker := dispatcher.holders.get(uid):
                 status = transitions.assign(status, worker.name, worker.nonce, now)
-        job = job.but(status=status)
+        job = job.replace(status=status)
         return ended(job, status.outcome.phase) if status.phase is Phase.RECORDING else job
 
     @rule(priority=st.sampled_from(PRIORITIES))
@@ -90,7 +90,7 @@ class Campaign(RuleBasedStateMachine):
     def meet_an_outage(self, reason):
         for job in list(self.jobs.values()):
             if lease := job.status.lease:
-                self.put(job.but(status=job.status.but(report=Report(attempt=lease.attempt, reason=reason))))
+                self.put(job.replace(status=job.status.replace(report=Report(attempt=lease.attempt, reason=reason))))
         self.run_the_operator()
 
     @rule(number=st.integers(0, 20), reason=st.sampled_from(["Completed", "ChildCrashed"]))
@@ -99,12 +99,14 @@ class Campaign(RuleBasedStateMachine):
         uid, lease = self.pick(self.attempts, -1 - number)
         if (job := self.jobs.get(uid)) is None:
             return
-        told = job.but(status=job.status.but(report=Report(attempt=lease.attempt, reason=reason)))
+        told = job.replace(status=job.status.replace(report=Report(attempt=lease.attempt, reason=reason)))
         if job.status.lease == lease:
             self.crashed |= {uid} if reason == "ChildCrashed" else set()
             self.put(told)
         elif not (job.status.report and job.status.report.reason):
-            stale, plain = (decide(Situation(each, POOL, at(self.seconds))).but(report=None) for each in (told, job))
+            stale, plain = (
+                decide(Situation(each, POOL, at(self.seconds))).replace(report=None) for each in (told, job)
+            )
             assert stale == plain
 
     @precondition(lambda self: self.jobs)
@@ -136,7 +138,9 @@ class Campaign(RuleBasedStateMachine):
             self.run_the_operator()
             for job in list(self.jobs.values()):
                 if (lease := job.status.lease) and self.boots[lease.holder] == lease.nonce:
-                    self.put(job.but(status=job.status.but(report=Report(attempt=lease.attempt, reason="Completed"))))
+                    self.put(
+                        job.replace(status=job.status.replace(report=Report(attempt=lease.attempt, reason="Completed")))
+                    )
         assert {job.status.phase for job in self.jobs.values()} <= SETTLED
         assert (len(self.pool.unfinished), len(self.pool.runnable), self.pool.dispatcher.holders) == (0, 0, {})
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from pdfjob.providers.client import Setback, retry_after
+from pdfjob.providers.client import ProviderError, retry_after
 from pdfjob.providers.settings import Renderer
 from tests.fake_providers import HANG_UP, KEY, DocRaptor, Reply, Server, SubmitAndPoll
 
@@ -59,7 +59,7 @@ async def test_a_failed_submission_says_whether_it_may_have_been_taken_and_quote
 ):
     with api() as fake:
         fake.script["submit"] = [reply]
-        with pytest.raises(Setback) as raised:
+        with pytest.raises(ProviderError) as raised:
             async with client(fake) as provider:
                 await provider.submit("<p>", "A4", "token")
     assert (raised.value.problem.reason, raised.value.unsure, len(fake.requests["submit"])) == (reason, unsure, 1)
@@ -69,7 +69,7 @@ async def test_a_failed_submission_says_whether_it_may_have_been_taken_and_quote
 async def test_a_provider_that_is_down_was_surely_not_reached(client):
     with DocRaptor() as fake:
         pass
-    with pytest.raises(Setback, match="cannot be reached") as raised:
+    with pytest.raises(ProviderError, match="cannot be reached") as raised:
         async with client(fake) as provider:
             await provider.submit("<p>", "A4", "token")
     assert not raised.value.unsure
@@ -77,7 +77,7 @@ async def test_a_provider_that_is_down_was_surely_not_reached(client):
 
 @pytest.mark.parametrize(("key", "advice"), [("", "the Secret s has no usable `key`"), ("wrong", "check the key")])
 async def test_a_missing_or_wrong_key_is_named(client, key, advice):
-    with DocRaptor() as fake, pytest.raises(Setback, match=advice):
+    with DocRaptor() as fake, pytest.raises(ProviderError, match=advice):
         async with client(fake, key) as provider:
             await provider.submit("<p>", "A4", "token")
 
@@ -88,7 +88,7 @@ async def test_a_download_goes_only_to_listed_origins_and_they_get_no_key(client
         fake.script["download"] = [Reply(302, headers={"Location": files.url + signed})] * 2
         files.script["download"] = [Reply(200, b"%PDF")]
         async with client(fake) as provider:
-            with pytest.raises(Setback, match="not among its downloadOrigins"):
+            with pytest.raises(ProviderError, match="not among its downloadOrigins"):
                 await provider.download("/download/1", 100)
         assert files.requests["download"] == []
         async with client(fake, download_origins=[files.url]) as provider:
@@ -111,7 +111,7 @@ async def test_a_download_is_whole_and_bounded(client, replies, message):
     with DocRaptor() as fake:
         fake.script["download"] = list(replies)
         async with client(fake) as provider:
-            with pytest.raises(Setback, match=message):
+            with pytest.raises(ProviderError, match=message):
                 await provider.download("/download/1", 100)
 
 

@@ -14,7 +14,7 @@ import pytest
 import requests
 from pydantic import BaseModel, ConfigDict
 
-from pdfjob.providers.client import Setback, Ticket
+from pdfjob.providers.client import ProviderError, Ticket
 from tests.fake_providers import KEY, DocRaptor, Reply, SubmitAndPoll
 
 
@@ -106,8 +106,8 @@ async def polled(client, fake, reply, **settings):
         try:
             async with client(fake, **settings) as provider:
                 address = await provider.poll("1")
-        except Setback as setback:
-            return setback.problem.reason
+        except ProviderError as error:
+            return error.problem.reason
     return address and address.removeprefix(fake.url)
 
 

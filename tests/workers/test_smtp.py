@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdfjob.inputs import Inputs
-from pdfjob.reasons import Problem, Reason
 from pdfjob.record.snapshots import Header, Intake, Snapshot
 from pdfjob.resources.policy import DEFAULT_RULES
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers import letter, smtp
 from pdfjob_workers.settings import Mail
 from tests.mail import MailServer, attachment, free_port

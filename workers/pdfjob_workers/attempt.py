@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
-from pdfjob.logs import about, describe, log
 from pdfjob.providers.settings import Renderer
-from pdfjob.reasons import Problem, Reason
 from pdfjob.record import snapshots
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import Artifact, PdfJob
-from pdfjob.stacks import as_problem
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.telemetry.logs import about, describe, log
+from pdfjob.telemetry.stacks import as_problem
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers import making

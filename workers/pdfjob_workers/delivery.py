@@ -4,18 +4,18 @@ import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from pdfjob.api import LEASES, POOLS
-from pdfjob.evidence import Evidence
-from pdfjob.heartbeat import Heartbeat
 from pdfjob.inputs import check_domain
-from pdfjob.logs import log
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import LEASES, POOLS
+from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.record import artifacts
 from pdfjob.record.ledger import Claim, Entry, Ledger, Result
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import PdfJob
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.evidence import Evidence
+from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_workers import letter, smtp
 from pdfjob_workers.reporter import LeaseLost, Reporter

@@ -5,11 +5,11 @@ import contextlib
 import secrets
 from datetime import UTC, datetime
 
-from pdfjob.api import LEASES, Api, Refused
-from pdfjob.heartbeat import Heartbeat
-from pdfjob.logs import log
-from pdfjob.reasons import Problem
+from pdfjob.kube.api import LEASES, Api, Refused
+from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.pool import PoolSpec
+from pdfjob.resources.reasons import Problem
+from pdfjob.telemetry.logs import log
 from pdfjob_documents.jobs import current_transform
 from pdfjob_workers.settings import Settings
 
@@ -36,12 +36,12 @@ class Heart:
 
     def change(self, **facts: object) -> None:
         """What changes is published at once."""
-        if (beat := self.beat.but(**facts)) != self.beat:
+        if (beat := self.beat.replace(**facts)) != self.beat:
             self.beat = beat
             self._changed.set()
 
     async def _renew(self) -> None:
-        settings, lease = self._settings, self.beat.but(renewed=datetime.now(UTC)).lease()
+        settings, lease = self._settings, self.beat.replace(renewed=datetime.now(UTC)).lease()
         owner = {"apiVersion": "v1", "kind": "Pod", "name": settings.pod_name, "uid": settings.pod_uid}
         lease["metadata"]["ownerReferences"] = [owner]
         timeout = max(2, self.beat.seconds / 3)
@@ -54,7 +54,7 @@ class Heart:
         self.has_beaten = True
 
     async def run(self) -> None:
-        self.beat = self.beat.but(booted=datetime.now(UTC))
+        self.beat = self.beat.replace(booted=datetime.now(UTC))
         while True:
             self._changed.clear()
             rest = self.beat.seconds / _BEATS_PER_PERIOD

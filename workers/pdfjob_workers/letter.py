@@ -12,8 +12,8 @@ from pydantic import ConfigDict, ValidationError
 
 from pdfjob.addresses import parse_address
 from pdfjob.model import Model
-from pdfjob.reasons import Problem, Reason
 from pdfjob.record.snapshots import Snapshot
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.settings import Mail
 
 #: In a template's ConfigMap, this file overrides the chart's wording.

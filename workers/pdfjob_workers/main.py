@@ -9,13 +9,13 @@ import gc
 import signal
 
 from pdfjob import serving
-from pdfjob.api import JOBS, POOLS, Api, Body
-from pdfjob.keyring import Keyring
-from pdfjob.logs import log
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import JOBS, POOLS, Api, Body
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
+from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers.attempt import Attempt

@@ -3,13 +3,13 @@
 import asyncio
 from datetime import UTC, datetime
 
-from pdfjob import evidence
-from pdfjob.evidence import Evidence, Predicate, Review, Verifier
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import artifacts, marks
+from pdfjob.record import artifacts, lifecycle_events
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import FIRST_TRANSFORM, PdfJob
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing import evidence
+from pdfjob.signing.evidence import Evidence, Predicate, Review, Verifier
 from pdfjob.tenant import Tenant
 from pdfjob_documents import models
 from pdfjob_documents.jobs import current_transform, list_looked_for, work_of
@@ -81,7 +81,7 @@ async def ensure_evidence(
     store, subject, intake = tenant.store, job.spec.subject, snapshot.header.intake
     work_id = job.status.work_id or ""  # Not the snapshot's: after an upgrade, the operator renames the work.
     edition = await artifacts.current_edition(store, subject, work_id, intake.policy_version)
-    if await store.get(artifacts.evidence_key(subject, marks.edition_name(work_id, edition))) is not None:
+    if await store.get(artifacts.evidence_key(subject, lifecycle_events.edition_name(work_id, edition))) is not None:
         return await _adopt(tenant, subject, work_id)
     if job.status.artifact:
         raise Problem(Reason.EVIDENCE_INVALID, cause="it is gone from the store")

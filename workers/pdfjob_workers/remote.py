@@ -10,14 +10,14 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from pdfjob import providers
-from pdfjob.api import POOLS
-from pdfjob.providers.client import Provider, Setback, Ticket
+from pdfjob.kube.api import POOLS
+from pdfjob.providers.client import Provider, ProviderError, Ticket
 from pdfjob.providers.settings import Renderer, key_of
-from pdfjob.reasons import Problem, Reason
 from pdfjob.record.submissions import Claim, Round, Submissions
 from pdfjob.resources.job import PdfJob, ProviderReport
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.resources.profile import paper
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.tenant import Tenant
 from pdfjob_documents.jobs import may_go_remote
 from pdfjob_documents.sandbox import Sandbox
@@ -82,13 +82,13 @@ class Remote:
         try:
             async with provider:
                 await self._advance(provider, round_, work, page)
-        except Setback as setback:
-            if setback.dead:
+        except ProviderError as error:
+            if error.dead:
                 await self._book.close(round_.number)
-            raise setback.problem from None
+            raise error.problem from None
         finally:
             if (said := self.reporter.report.provider) and provider.asked_to_wait:
-                self.reporter.note(provider=said.but(retry_after_seconds=provider.asked_to_wait))
+                self.reporter.note(provider=said.replace(retry_after_seconds=provider.asked_to_wait))
         if (reply := await self._book.reply()) is None:  # The job was erased or has ended meanwhile.
             raise Problem(Reason.INPUTS_GONE)
         return reply
@@ -118,16 +118,16 @@ class Remote:
             raise Problem(Reason.PROVIDER_WORKING, name=provider.name)
         await self._book.keep(round_.number, await provider.download(address, work.rules.limits.max_bytes))
 
-    def _unanswered(self, provider: Provider, claim: Claim) -> Setback:
+    def _unanswered(self, provider: Provider, claim: Claim) -> ProviderError:
         if datetime.now(UTC) < claim.at + timedelta(seconds=provider.settings.timeout_seconds) + _MARGIN:
             return provider.unavailable("an earlier submission may yet be answered")
         return self._uncertain(provider)
 
     @staticmethod
-    def _uncertain(provider: Provider) -> Setback:
+    def _uncertain(provider: Provider) -> ProviderError:
         if provider.settings.on_uncertain == "Resubmit":
             return provider.failed("never answered the submission", dead=True)
-        return Setback(Problem(Reason.SUBMISSION_UNCERTAIN, name=provider.name))
+        return ProviderError(Problem(Reason.SUBMISSION_UNCERTAIN, name=provider.name))
 
     async def _submit(self, provider: Provider, round_: Round, html: str, paper_size: str) -> Ticket:
         number, status = round_.number, self.job.status
@@ -136,10 +136,10 @@ class Remote:
             raise provider.unavailable("an earlier submission may yet be answered")
         try:
             ticket = await provider.submit(html, paper_size, f"pdfjob-{self.job.metadata.uid}-{number}")
-        except Setback as setback:
+        except ProviderError as error:
             if provider.is_idempotent:  # The round stays open, so the next try has the same token.
                 raise
-            if setback.unsure:
+            if error.unsure:
                 raise self._uncertain(provider) from None
             await _insisting(lambda: self._book.close(number))
             raise

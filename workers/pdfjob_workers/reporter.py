@@ -5,11 +5,11 @@ import contextlib
 from datetime import UTC, datetime
 from typing import Any
 
-from pdfjob.api import JOBS, Api, Body, Refused
-from pdfjob.logs import log
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem
+from pdfjob.kube.api import JOBS, Api, Body, Refused
 from pdfjob.resources.job import Lease, PdfJob, Report, Transition
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Problem
+from pdfjob.telemetry.logs import log
 
 #: Quicker stages cost no write of their own: the next report carries their times.
 _STAGE_SECONDS = 1
@@ -33,7 +33,7 @@ class Reporter:
             self._stage_changed.set()
 
     def note(self, **facts: Any) -> None:
-        self.report = self.report.but(**facts)
+        self.report = self.report.replace(**facts)
 
     async def confirm(self) -> PdfJob:
         """Read the job as it is now. Raises `LeaseLost` unless this attempt may go on."""

@@ -15,8 +15,8 @@ from typing import Literal
 
 import aiosmtplib
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.record.ledger import Result
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.settings import Mail
 
 _ENHANCED_CODE = re.compile(r"[245]\.\d{1,3}\.\d{1,3}\b")

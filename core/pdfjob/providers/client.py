@@ -18,7 +18,7 @@ from yarl import URL
 
 from pdfjob.model import Model
 from pdfjob.providers.settings import Renderer
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 
 _MAX_JSON_BYTES = 16 * 2**20  # It may hold the PDF.
 _INLINE = "data:application/pdf;base64,"
@@ -35,7 +35,7 @@ class Ticket(Model):
     url: str | None = None
 
 
-class Setback(Exception):
+class ProviderError(Exception):
     """An exchange that brought no progress."""
 
     def __init__(self, problem: Problem, *, unsure: bool = False, dead: bool = False) -> None:
@@ -105,13 +105,13 @@ class Provider(ABC):
     def address(self, path: str) -> str:
         return self.settings.url.rstrip("/") + path
 
-    def unavailable(self, cause: str, *, unsure: bool = False) -> Setback:
-        return Setback(Problem(Reason.PROVIDER_UNAVAILABLE, name=self.name, cause=cause), unsure=unsure)
+    def unavailable(self, cause: str, *, unsure: bool = False) -> ProviderError:
+        return ProviderError(Problem(Reason.PROVIDER_UNAVAILABLE, name=self.name, cause=cause), unsure=unsure)
 
-    def failed(self, cause: str, *, dead: bool = False) -> Setback:
-        return Setback(Problem(Reason.PROVIDER_FAILED, name=self.name, cause=cause), dead=dead)
+    def failed(self, cause: str, *, dead: bool = False) -> ProviderError:
+        return ProviderError(Problem(Reason.PROVIDER_FAILED, name=self.name, cause=cause), dead=dead)
 
-    def unexpected(self, what: str) -> Setback:
+    def unexpected(self, what: str) -> ProviderError:
         return self.unavailable(f"its reply has {what}", unsure=True)
 
     def identifier(self, value: object, field: str) -> str:
@@ -181,13 +181,13 @@ class Provider(ABC):
             raise self.unavailable(f"it keeps the PDF at {origin}, which is not among its downloadOrigins")
         return url
 
-    def _refusal(self, status: int, *, submitting: bool) -> Setback:
+    def _refusal(self, status: int, *, submitting: bool) -> ProviderError:
         if status in self.throttling:
-            return Setback(Problem(Reason.PROVIDER_THROTTLED, name=self.name, status=status))
+            return ProviderError(Problem(Reason.PROVIDER_THROTTLED, name=self.name, status=status))
         if status in (401, 402, 403):
             return self.unavailable(f"it answered {status}; check the key and the account")
         if submitting and status in (400, 413, 415, 422):
-            return Setback(Problem(Reason.PROVIDER_REFUSED, name=self.name, status=status))
+            return ProviderError(Problem(Reason.PROVIDER_REFUSED, name=self.name, status=status))
         if not submitting and status in (404, 410):
             return self.failed(f"does not know the job ({status})")
         # A gateway's error says nothing of what happened behind it.

@@ -3,11 +3,11 @@
 Evidence is the only commit: an artifact that none names does not exist. `release` is the only way out for its bytes.
 """
 
-from pdfjob import evidence
-from pdfjob.evidence import Evidence
-from pdfjob.keys import Trust
-from pdfjob.reasons import Problem, Reason
-from pdfjob.record import marks
+from pdfjob.record import lifecycle_events
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing import evidence
+from pdfjob.signing.evidence import Evidence
+from pdfjob.signing.keys import Trust
 from pdfjob.store import Store
 
 FOLDER, EVIDENCE_FOLDER = "artifacts", "evidence"
@@ -18,7 +18,7 @@ def evidence_key(subject: str, edition: str) -> str:
 
 
 def edition_of(found: Evidence) -> str:
-    return marks.edition_name(found.predicate.work_id, found.predicate.edition)
+    return lifecycle_events.edition_name(found.predicate.work_id, found.predicate.edition)
 
 
 def artifact_key(found: Evidence) -> str:
@@ -31,7 +31,7 @@ async def editions_of(store: Store, subject: str) -> list[str]:
 
 async def current_edition(store: Store, subject: str, work_id: str, policy_version: str | None = None) -> int:
     """The edition that may be made and handed out. Raises if the work was withdrawn or that policy revoked."""
-    standing = await marks.of_subject(store, subject)
+    standing = await lifecycle_events.of_subject(store, subject)
     if standing.withdrawn(work_id):
         raise Problem(Reason.WITHDRAWN)
     if policy_version:
@@ -40,7 +40,7 @@ async def current_edition(store: Store, subject: str, work_id: str, policy_versi
 
 
 async def _check_policy(store: Store, version: str) -> None:
-    if await marks.policy_is_revoked(store, version):
+    if await lifecycle_events.policy_is_revoked(store, version):
         raise Problem(Reason.POLICY_REVOKED, version=version[:12])
 
 
@@ -64,7 +64,7 @@ async def commit(store: Store, pdf: bytes, signed: Evidence, *, former_id: str |
     await store.create(artifact_key(signed), pdf)
     won = await store.create(evidence_key(subject, edition_of(signed)), signed.envelope)
     # An erasure marks first and deletes after; this writes first and looks after. One of the two sees the other.
-    standing = await marks.of_subject(store, subject)
+    standing = await lifecycle_events.of_subject(store, subject)
     if standing.has("erase", edition_of(signed)) or (former_id and standing.erased(former_id)):
         await store.delete(artifact_key(signed))
         raise Problem(Reason.WITHDRAWN)
@@ -74,7 +74,7 @@ async def commit(store: Store, pdf: bytes, signed: Evidence, *, former_id: str |
 async def authorize(store: Store, subject: str, work_id: str, trust: Trust) -> Evidence:
     """The evidence, if the work may leave now."""
     edition = await current_edition(store, subject, work_id)
-    found = await find(store, subject, marks.edition_name(work_id, edition), trust)
+    found = await find(store, subject, lifecycle_events.edition_name(work_id, edition), trust)
     if found is None:
         raise Problem(Reason.EVIDENCE_INVALID, cause="the store has none for this work")
     await _check_policy(store, found.predicate.policy_version)

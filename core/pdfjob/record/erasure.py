@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pdfjob.keys import PrivateKeys
-from pdfjob.reasons import Effect, Problem, Reason
-from pdfjob.record import artifacts, inbox, manifests, marks, snapshots, submissions
+from pdfjob.record import artifacts, inbox, lifecycle_events, manifests, snapshots, submissions
+from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob.signing.keys import PrivateKeys
 from pdfjob.store import Store
 
 
@@ -15,8 +15,8 @@ class Erased:
     objects: int
 
 
-async def refuse_if_held(store: Store, subject: str) -> marks.Marks:
-    standing = await marks.of_subject(store, subject)
+async def refuse_if_held(store: Store, subject: str) -> lifecycle_events.Lifecycle:
+    standing = await lifecycle_events.of_subject(store, subject)
     if standing.held:
         raise Problem(Reason.HELD)
     return standing
@@ -40,10 +40,10 @@ async def erase(store: Store, subject: str, *, object_keys: set[str], by: str, k
     works = {job.intake.work_id for job in jobs if job.intake}
     works |= {edition.partition(".")[0] for edition in await artifacts.editions_of(store, subject)}
     # Tombstones first: a worker that is about to commit or send then stops by itself.
-    await marks.add(store, subject, "erase", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}", by=by, keys=keys)
+    await lifecycle_events.add(store, subject, "erase", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}", by=by, keys=keys)
     for work_id in works:
-        await marks.add(
-            store, subject, "erase", marks.edition_name(work_id, standing.edition(work_id)), by=by, keys=keys
+        await lifecycle_events.add(
+            store, subject, "erase", lifecycle_events.edition_name(work_id, standing.edition(work_id)), by=by, keys=keys
         )
     named = {inbox.key(key) for key in object_keys.union(*(job.object_keys for job in jobs))}
     async for each in store.list(inbox.FOLDER):

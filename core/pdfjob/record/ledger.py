@@ -105,7 +105,7 @@ class Ledger:
     async def claim(self, slot: int, claim: Claim) -> bool:
         await self._store.create(f"{INDEX}/{claim.subject}/{self.key}", b"")
         await self.ask_for_check(slot)
-        return await self._store.settle(self._at(f"{slot}.claim.json"), claim) == claim
+        return await self._store.get_or_create(self._at(f"{slot}.claim.json"), claim) == claim
 
     async def conclude(self, slot: int, result: Result) -> None:
         await self._store.create(self._at(f"{slot}.result.json"), canonical(result.wire()))

@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 from pdfjob.inputs import Inputs
 from pdfjob.model import Model, canonical
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.job import Transform
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import Store, parse
 
 FOLDER = "inputs"
@@ -46,7 +46,7 @@ class Intake(Model):
 
     def renamed(self, work_id: str, transform: Transform) -> Self:
         """Return this intake as the same inputs' work under another transform."""
-        return self.but(work_id=work_id, transform_version=transform.version, ocr_languages=transform.ocr_languages)
+        return self.replace(work_id=work_id, transform_version=transform.version, ocr_languages=transform.ocr_languages)
 
 
 class Header(Model):
@@ -87,7 +87,7 @@ async def save(store: Store, header: Header, inputs: Inputs) -> Header:
         **{f"source/{number}": data for number, data in enumerate(inputs.sources)},
         **{f"template/{name}": data for name, data in inputs.template_files.items()},
     }
-    header = header.but(builtin=inputs.builtin, parts=tuple((name, len(data)) for name, data in parts.items()))
+    header = header.replace(builtin=inputs.builtin, parts=tuple((name, len(data)) for name, data in parts.items()))
     if await store.create(
         key(header.uid, header.subject), b"".join([canonical(header.wire()), b"\n", *parts.values()])
     ):

@@ -53,10 +53,10 @@ class Submissions:
         return Round(number, claim, ticket, f"{number}.pdf" in names)
 
     async def claim(self, number: int, claim: Claim) -> bool:
-        return await self._store.settle(self._key(number, "claim"), claim) == claim
+        return await self._store.get_or_create(self._key(number, "claim"), claim) == claim
 
     async def accept(self, number: int, ticket: Ticket) -> Ticket:
-        return await self._store.settle(self._key(number, "ticket"), ticket)
+        return await self._store.get_or_create(self._key(number, "ticket"), ticket)
 
     async def keep(self, number: int, pdf: bytes) -> None:
         await self._store.create(self._key(number, "pdf"), pdf)

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from pdfjob.model import Model, canonical, rule, rules
-from pdfjob.phases import Phase
 from pdfjob.resources.meta import GROUP, Condition, Metadata, Name, NameRef
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Region
 from pdfjob.resources.profile import Profile
 

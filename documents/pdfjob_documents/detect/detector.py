@@ -47,7 +47,7 @@ def prepare(rules: Rules) -> None:
 
 def context_free(rules: Rules) -> Rules:
     """Keep the rules that find the same whatever surrounds a text: those by which a result can be judged."""
-    return rules.but(detectors=tuple(name for name in rules.detectors if name in FORMATS))
+    return rules.replace(detectors=tuple(name for name in rules.detectors if name in FORMATS))
 
 
 class Detector:

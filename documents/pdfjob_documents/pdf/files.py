@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pikepdf
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 
 
 class MalformedError(Exception):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pikepdf
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.pdf.values import Value, get, name, number
 
 STREAM_BYTES = 256 * 2**20

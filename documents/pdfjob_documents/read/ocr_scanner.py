@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageFilter
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.ocr.engine import OcrEngine, OcrLine, Picture
 from pdfjob_documents.pdf.fonts import UNKNOWN, CompositeFont
 from pdfjob_documents.pdf.geometry import Box, bounds, grown, intersects, multiply, rounded, union

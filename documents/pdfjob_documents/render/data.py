@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.work import Work
 
 MAX_BYTES = 8 * 2**20

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.template import Files, sources
 
 _ENGINE_WORDS = """

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import lone_words, read_terms
 from pdfjob_documents.render.data import Data, read_data
 from pdfjob_documents.render.faults import missing_glyph

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.work import Template
 
 BUILTIN = ("receipt", "transcript")

@@ -8,8 +8,8 @@ import pkgutil
 from pathlib import Path
 from typing import BinaryIO
 
-from pdfjob import stacks
-from pdfjob.reasons import Problem
+from pdfjob.resources.reasons import Problem
+from pdfjob.telemetry import stacks
 from pdfjob_documents import progress
 from pdfjob_documents.sandbox import allowed, confine, scratch, wire
 from pdfjob_documents.sandbox.wire import Kind

@@ -13,9 +13,9 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from pdfjob import stacks
-from pdfjob.phases import Phase
-from pdfjob.reasons import Effect, Problem, Reason
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob.telemetry import stacks
 from pdfjob_documents.sandbox.confine import landlock_abi
 from pdfjob_documents.sandbox.process import Process
 from pdfjob_documents.sandbox.wire import Call, Kind

@@ -9,8 +9,8 @@ import pikepdf
 from pikepdf import Array, Dictionary, Name
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Limits
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.pdf import files, images, limits, syntax
 from pdfjob_documents.pdf.geometry import IDENTITY, Matrix, multiply
 from pdfjob_documents.pdf.values import Value

@@ -4,8 +4,8 @@ import re
 import struct
 import zlib
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Limits
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.pdf import limits
 from pdfjob_documents.pdf.files import open_pdf, parse_errors_as
 from pdfjob_documents.sources import repair

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pikepdf
 
-from pdfjob.reasons import Problem
+from pdfjob.resources.reasons import Problem
 from pdfjob_documents.locate.finder import Finder
 from pdfjob_documents.ocr import ENGINES
 from pdfjob_documents.pdf import files, limits, pdfium, values

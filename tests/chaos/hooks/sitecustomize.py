@@ -19,7 +19,7 @@ def replace(owner, name, safeguard, stand_in):
 
 
 def install():
-    from pdfjob.api import JOBS
+    from pdfjob.kube.api import JOBS
     from pdfjob.record.ledger import Ledger
     from pdfjob.resources.job import PdfJob
     from pdfjob_documents.sandbox import Sandbox
@@ -29,7 +29,7 @@ def install():
     async def unfenced(reporter):
         named = reporter._metadata
         job = PdfJob.model_validate(await reporter._api.get(JOBS, named.namespace, named.name))
-        return job.but(spec=job.spec.but(cancel=False))  # As it was when it was assigned.
+        return job.replace(spec=job.spec.replace(cancel=False))  # As it was when it was assigned.
 
     async def granted(*_):
         return True

@@ -21,7 +21,7 @@ class Caller:
     def __init__(self, url, token, namespace="default", authority=True):
         self.url, self.token, self.namespace, self.authority = url, token, namespace, authority
 
-    def but(self, **changes):
+    def replace(self, **changes):
         return Caller(**vars(self) | changes)
 
     def request(self, method, path, headers=None, **options):

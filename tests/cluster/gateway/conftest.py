@@ -46,7 +46,7 @@ def second(shared_platform, tokens, tmp_path_factory):
 
 @pytest.fixture
 def second_caller(caller, second):
-    return caller.but(url=second.url, authority=second.authority)
+    return caller.replace(url=second.url, authority=second.authority)
 
 
 @pytest.fixture

@@ -32,9 +32,9 @@ def redated(platform, token, expires):
 
 def test_a_missing_false_or_expired_token_gets_401_on_every_route(platform, caller):
     job, now = caller.finished().rpartition("/")[2], int(time.time())
-    assert caller.but(token=redated(platform, caller.token, now + 600)).get(f"/jobs/{job}").ok
+    assert caller.replace(token=redated(platform, caller.token, now + 600)).get(f"/jobs/{job}").ok
     for token in None, "not-a-token", redated(platform, caller.token, now - 600):
-        answers = every_route(caller.but(token=token), job)
+        answers = every_route(caller.replace(token=token), job)
         assert {(*problem(each), each.headers["WWW-Authenticate"]) for each in answers} == {
             (401, "Unauthenticated", "Bearer")
         }
@@ -43,13 +43,13 @@ def test_a_missing_false_or_expired_token_gets_401_on_every_route(platform, call
 @pytest.mark.parametrize(("audience", "status"), [("pdfjob-gateway", 404), ("another-service", 401)])
 def test_a_token_may_be_for_the_gateway_alone_but_not_for_another_service(platform, caller, audience, status):
     issued = platform.api("POST", "serviceaccounts/pdfjob-client/token", {"spec": {"audiences": [audience]}})
-    assert caller.but(token=issued["status"]["token"]).get("/jobs/absent/artifact").status_code == status
+    assert caller.replace(token=issued["status"]["token"]).get("/jobs/absent/artifact").status_code == status
 
 
 def test_another_tenant_gets_the_same_403_whatever_exists(caller, tokens):
-    job, stranger = caller.finished().rpartition("/")[2], caller.but(token=tokens["neighbour"])
+    job, stranger = caller.finished().rpartition("/")[2], caller.replace(token=tokens["neighbour"])
     cases = [("default", job), ("default", "absent"), ("kube-system", job), ("nowhere", job)]
-    seen = [every_route(stranger.but(namespace=namespace), name) for namespace, name in cases]
+    seen = [every_route(stranger.replace(namespace=namespace), name) for namespace, name in cases]
     assert set(map(problem, seen[0])) == {(403, "Forbidden")}
     assert len({tuple(each.text for each in answers) for answers in seen}) == 1
 
@@ -57,7 +57,7 @@ def test_another_tenant_gets_the_same_403_whatever_exists(caller, tokens):
 def test_another_tenant_with_the_same_keys_and_request_reaches_no_job_cache_or_link(platform, second_caller, tokens):
     job = second_caller.finished(subject=(subject := platform.unique("web")))
     work, link = second_caller.get(job).json()["workID"], second_caller.request("POST", f"{job}/links").json()["url"]
-    neighbour = second_caller.but(token=tokens["neighbour"], namespace="neighbour")
+    neighbour = second_caller.replace(token=tokens["neighbour"], namespace="neighbour")
     assert neighbour.submit(subject=subject, wait="0s").status_code == 202
     assert [path.parts[-4] for path in platform.cluster.store.glob(f"*/inbox/uploads/*.{subject}")] == ["neighbour"]
     assert problem(neighbour.get(f"/jobs/{job.rpartition('/')[2]}")) == (404, "JobMissing")
@@ -69,7 +69,7 @@ def test_another_tenant_with_the_same_keys_and_request_reaches_no_job_cache_or_l
 
 
 def test_to_see_or_to_create_a_job_is_no_right_to_its_pdf(platform, caller, tokens):
-    job, auditor = caller.finished(subject=(subject := platform.unique("web"))), caller.but(token=tokens["auditor"])
+    job, auditor = caller.finished(subject=(subject := platform.unique("web"))), caller.replace(token=tokens["auditor"])
     assert [each.status_code for each in every_route(auditor, job.rpartition("/")[2])] == [403, 200, 403, 403, 403, 403]
     kubectl = platform.cluster.kubectl
     kubectl("create", "role", "test-creator", "--verb=create", "--resource=pdfjobs.pdfjob.dev")
@@ -83,7 +83,7 @@ def test_to_see_or_to_create_a_job_is_no_right_to_its_pdf(platform, caller, toke
 def test_a_renewed_certificate_is_taken_up_without_a_restart(second, second_caller):
     def trusted_by(authority):
         try:
-            return second_caller.but(authority=authority).get("/jobs/absent").status_code == 404
+            return second_caller.replace(authority=authority).get("/jobs/absent").status_code == 404
         except requests.exceptions.SSLError:
             return False
 

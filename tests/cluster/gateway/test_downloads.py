@@ -42,7 +42,7 @@ def test_what_was_altered_in_the_store_leaves_by_no_route(platform, caller, fold
 
 
 def test_a_link_needs_no_token_and_outlives_its_job_but_not_its_time(platform, caller):
-    job, anyone = caller.finished(), caller.but(token=None)
+    job, anyone = caller.finished(), caller.replace(token=None)
     link, brief = linked(caller, job, ttl="60m"), linked(caller, job, ttl="1ms")
     assert datetime.fromisoformat(link["expiresAt"]) <= datetime.now(UTC) + timedelta(minutes=5, seconds=1)
     platform.api("DELETE", "pdfjobs")
@@ -56,7 +56,7 @@ def test_a_link_that_was_changed_is_refused(caller):
     prolonged = json.loads(base64.urlsafe_b64decode(text + "==")) | {"expires": 2**40}
     prolonged = base64.urlsafe_b64encode(json.dumps(prolonged).encode()).decode().rstrip("=")
     for token in f"{prolonged}.{seal}", f"{theirs.split('.')[0]}.{seal}", ours[:-1], text, "é":
-        assert problem(caller.but(token=None).get(f"/links/{token}")) == (403, "LinkInvalid")
+        assert problem(caller.replace(token=None).get(f"/links/{token}")) == (403, "LinkInvalid")
 
 
 @pytest.mark.parametrize("reason", ["Withdrawn", "PolicyRevoked", "KeyRevoked"])

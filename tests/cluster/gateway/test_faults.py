@@ -73,7 +73,7 @@ def test_while_the_api_server_is_away_the_answer_is_503_and_a_waiting_request_go
         second.relay.__exit__()
         try:
             answers = [caller.submit(subject=late), caller.get(job), caller.get(f"{job}/artifact")]
-            answers.append(caller.but(token="cannot-be-judged").get(job))
+            answers.append(caller.replace(token="cannot-be-judged").get(job))
             platform.set_pool(paused={"dispatch": False})
             platform.job(jobs_of(platform, early)[0]["metadata"]["name"]).ends("Completed")
         finally:

@@ -49,7 +49,7 @@ def patched(kind, _namespace, _name, change, *_):
 
 
 def install():
-    from pdfjob.api import Api
+    from pdfjob.kube.api import Api
     from pdfjob.store import Store, _Folder
     from pdfjob_documents.sandbox import Sandbox
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Pattern, Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import Detector, check_rules
 from tests.documents.detect.marks import marked
 

@@ -63,4 +63,4 @@ def test_a_code_that_was_read_with_certainty_is_no_misread_telephone_number():
 
 
 def test_what_the_policy_allows_stays_although_misread():
-    assert not found("call (415) 555-O187", rules=DEFAULT_RULES.but(allow=("(415) 555-0187",)))
+    assert not found("call (415) 555-O187", rules=DEFAULT_RULES.replace(allow=("(415) 555-0187",)))

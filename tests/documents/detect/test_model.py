@@ -11,8 +11,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from pdfjob.model import canonical
-from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob_documents.api import produce
 from pdfjob_documents.detect import Detector, check_rules, prepare
 from pdfjob_documents.detect.models import folder, tagger
@@ -67,7 +67,7 @@ def test_and_so_in_an_upload(model, judge):
 
 
 def test_the_model_is_part_of_the_version_only_where_it_is_used():
-    assert RULES.version != RULES.but(model="team/own").version
+    assert RULES.version != RULES.replace(model="team/own").version
     assert RULES.version == Rules(detectors=("address", "person"), model=RULES.model).version
 
 
@@ -76,7 +76,7 @@ def test_the_first_releases_default_is_the_built_in_model_and_changes_no_version
     unnamed = Rules(detectors=detectors)
     digested = {"detectors": list(detectors)} | ({"model": "dslim/distilbert-NER"} if unnamed.needs_model else {})
     first_version = hashlib.sha256(canonical(digested)).hexdigest()
-    assert unnamed.version == unnamed.but(model="dslim/distilbert-NER").version == first_version
+    assert unnamed.version == unnamed.replace(model="dslim/distilbert-NER").version == first_version
 
 
 def test_a_stored_policy_with_the_first_releases_default_runs_the_built_in_model(model):
@@ -116,7 +116,7 @@ def test_without_its_model_a_policy_gives_no_document(empty):
 
 def test_only_the_default_model_is_ever_downloaded(empty):
     with pytest.raises(Problem, match="team/own is missing"):
-        prepare(RULES.but(model="team/own"))
+        prepare(RULES.replace(model="team/own"))
     assert empty == []
 
 
@@ -155,7 +155,7 @@ def bert(own, labels):
 
 def test_a_teams_own_model_is_converted_where_it_lies(empty, tmp_path):
     bert(tmp_path / "team/own", ["B-PER", "B-LOC", "O"])
-    prepare(RULES.but(model="team/own"))
+    prepare(RULES.replace(model="team/own"))
     assert tagger.load(tmp_path / "team/own").tag(View("the Zyx"))[1].person > 0.99
 
 
@@ -180,7 +180,7 @@ def test_a_teams_own_model_knows_only_places_and_layouts_make_them_addresses(tex
 def test_a_model_for_another_task_is_refused(empty, tmp_path):
     bert(tmp_path / "team/own", ["good", "bad", "O"])
     with pytest.raises(Problem, match="PER and LOC labels"):
-        prepare(RULES.but(model="team/own"))
+        prepare(RULES.replace(model="team/own"))
 
 
 def test_without_the_extra_the_policy_is_invalid(monkeypatch):

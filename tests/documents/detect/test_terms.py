@@ -1,7 +1,7 @@
 import pytest
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import Detector, read_terms
 from tests.documents.detect.marks import marked
 

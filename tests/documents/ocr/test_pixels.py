@@ -5,8 +5,8 @@ import pikepdf
 import pytest
 from PIL import Image, ImageChops, ImageFilter, ImageOps
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import DEFAULT_RULES, Region
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.api import check, produce, review
 from tests.documents.hiding import PIXELS, SENTENCE, SHAPES
 from tests.documents.judge import leaked
@@ -139,7 +139,7 @@ def test_exif_is_applied_and_dropped(format, orientation, judge):
     stored = Image.new("L", (120, 80), 255)
     stored.paste(0, (0, 0, 60, 40))
     data = encoded(stored, format, exif=exif)
-    pdf = produce(work(data, rules=DEFAULT_RULES.but(detectors=()), terms="")).pdf
+    pdf = produce(work(data, rules=DEFAULT_RULES.replace(detectors=()), terms="")).pdf
     wanted, page = ImageOps.exif_transpose(Image.open(io.BytesIO(data))), judge.page(pdf, dpi=96).convert("L")
     assert page.size == wanted.size
     assert not ImageChops.difference(page, wanted).filter(ImageFilter.MinFilter(5)).point(lambda v: v > 60).getbbox()
@@ -185,7 +185,7 @@ def test_a_scan_that_cannot_be_made_out_goes_to_review_and_can_be_approved():
 
 
 def test_a_policy_can_have_scans_reviewed():
-    source = work(encoded(picture(), "PNG"), rules=DEFAULT_RULES.but(scanned_pages="Review"))
+    source = work(encoded(picture(), "PNG"), rules=DEFAULT_RULES.replace(scanned_pages="Review"))
     assert refusal(source) == Reason.NOT_SHOWN_CLEAN
     shown = review(source)
     assert [(doubt.page, doubt.is_leak) for doubt in shown.doubts] == [(1, False)]

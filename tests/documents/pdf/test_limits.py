@@ -6,7 +6,7 @@ import zlib
 import pytest
 from pikepdf import Dictionary, Name
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.sandbox import Sandbox
 from tests.documents.making import Doc, encoded, line, picture, work
 

@@ -8,8 +8,8 @@ import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 
-from pdfjob.reasons import Problem
 from pdfjob.resources.policy import DEFAULT_RULES
+from pdfjob.resources.reasons import Problem
 from pdfjob_documents.api import produce
 from pdfjob_documents.work import Template, Work
 

@@ -145,7 +145,7 @@ def test_a_long_transcript_loses_no_message_and_nothing_runs_off_the_page(judge)
 
 
 def test_a_result_with_more_pages_than_the_policy_allows_is_refused():
-    long = replace(said(*["Hello"] * 40), rules=DEFAULT_RULES.but(limits=Limits(max_pages=1)))
+    long = replace(said(*["Hello"] * 40), rules=DEFAULT_RULES.replace(limits=Limits(max_pages=1)))
     assert refusal(long).startswith("RenderedTooLong")
 
 

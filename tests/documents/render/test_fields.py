@@ -8,7 +8,7 @@ DATA = {"people": [{"name": "Ada", "role": "owner"}, {"name": "Ben", "role": "gu
 
 
 def redacted(data, detectors=DEFAULT_RULES.detectors, **fields):
-    return redacted_data(work(data, own(""), DEFAULT_RULES.but(detectors=detectors, fields=Fields(**fields)))).data
+    return redacted_data(work(data, own(""), DEFAULT_RULES.replace(detectors=detectors, fields=Fields(**fields)))).data
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pdfjob.reasons import Problem
 from pdfjob.resources.policy import DEFAULT_RULES, Region
+from pdfjob.resources.reasons import Problem
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.render import read_template
 from pdfjob_documents import api
@@ -151,7 +151,7 @@ def test_what_a_template_puts_together_does_not_leave(html):
 
 
 def test_work_that_is_finished_only_after_layout_stays_local():
-    boxed = RECEIPT.rules.but(regions=(Region(box=(0, 0, 9, 9)),))
+    boxed = RECEIPT.rules.replace(regions=(Region(box=(0, 0, 9, 9)),))
     others = [{"rules": boxed}, {"profile": "PDF/A-2b"}, {"template": Template("receipt")}, {"template": None}]
     assert may_go_remote(RECEIPT)
     assert not any(may_go_remote(replace(RECEIPT, **changes)) for changes in others)

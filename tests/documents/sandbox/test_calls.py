@@ -11,9 +11,9 @@ import tracemalloc
 import psutil
 import pytest
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Effect, Problem, Reason
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import DEFAULT_RULES
+from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob_documents.sandbox import Sandbox, process, wire
 from pdfjob_documents.sandbox.wire import Kind
 from pdfjob_documents.work import Document, Finding, Probe, Template, Verification, Work

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.sandbox import Sandbox, confine, parent
 
 

@@ -1,9 +1,9 @@
 import pytest
 import typst
 
-from pdfjob.phases import Phase
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import DEFAULT_RULES
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents import api
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Work

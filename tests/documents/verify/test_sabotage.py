@@ -3,8 +3,8 @@
 import pikepdf
 import pytest
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Region
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents import pipeline, render
 from pdfjob_documents.api import produce, review
 from pdfjob_documents.pdf import annotations, copying, files, fonts, glyphs, images, page_content

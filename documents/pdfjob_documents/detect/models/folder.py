@@ -6,8 +6,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import DEFAULT_MODEL, FIRST_DEFAULT_MODEL
+from pdfjob.resources.reasons import Problem, Reason
 
 #: The last file to be written. Its number is raised when a graph converted earlier would no longer do.
 GRAPH = "pdfjob-1.onnx"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect.models import features
 from pdfjob_documents.detect.models.casing import restore_case
 from pdfjob_documents.detect.models.encoder import Encoder, Matrix, Window, open_session

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.policy import Pattern
+from pdfjob.resources.reasons import Problem, Reason
 
 
 @lru_cache(maxsize=512)

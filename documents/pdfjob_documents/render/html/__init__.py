@@ -6,7 +6,7 @@ A remote renderer is sent the very page that WeasyPrint would get. Only `layout`
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 
 
 @contextmanager

@@ -16,8 +16,8 @@ import tinycss2
 import tinyhtml5
 from tinycss2 import ast
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.profile import paper
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.fontdirs import FAMILY
 from pdfjob_documents.render.template import Files, sources
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.data import Data
 from pdfjob_documents.render.faults import template_fault
 from pdfjob_documents.render.template import HTML, Files, sources

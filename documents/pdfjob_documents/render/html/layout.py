@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.profile import is_archival
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.faults import missing_glyph
 from pdfjob_documents.render.fontdirs import FAMILY, font_folders
 from pdfjob_documents.render.html import importing

@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 
 SECRET = "Marisol Quintero"
 hoard = []

@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from pdfjob import evidence
-from pdfjob.keys import PrivateKeys, Trust
 from pdfjob.model import Model
+from pdfjob.signing import evidence
+from pdfjob.signing.keys import PrivateKeys, Trust
 from pdfjob.store import Store
 
 FOLDER = "marks"
@@ -20,7 +20,7 @@ PREDICATE_TYPE = "https://pdfjob.dev/mark/v1"
 Action = Literal["hold", "release", "expire", "erase", "reissue", "acknowledge", "revoke"]
 
 
-class Mark(Model):
+class LifecycleEvent(Model):
     action: Action
     subject_id: str | None = None
     about: str
@@ -39,7 +39,7 @@ def edition_name(work_id: str, edition: int) -> str:
 
 
 @dataclass(frozen=True)
-class Marks:
+class Lifecycle:
     names: frozenset[str]
 
     def has(self, action: Action, about: str) -> bool:
@@ -72,8 +72,8 @@ class Marks:
         return self.has("expire", current) or self.has("erase", current)
 
 
-async def of_subject(store: Store, subject: str) -> Marks:
-    return Marks(frozenset([each.name async for each in store.list(f"{FOLDER}/{subject}")]))
+async def of_subject(store: Store, subject: str) -> Lifecycle:
+    return Lifecycle(frozenset([each.name async for each in store.list(f"{FOLDER}/{subject}")]))
 
 
 async def ever_held(store: Store) -> set[str]:
@@ -81,7 +81,9 @@ async def ever_held(store: Store) -> set[str]:
 
 
 def _sealed(action: Action, subject: str | None, about: str, by: str, keys: PrivateKeys) -> bytes:
-    mark = Mark(action=action, subject_id=subject, about=about, by=by, key_id=keys.key_id, time=datetime.now(UTC))
+    mark = LifecycleEvent(
+        action=action, subject_id=subject, about=about, by=by, key_id=keys.key_id, time=datetime.now(UTC)
+    )
     name = subject or about
     return evidence.seal(name, hashlib.sha256(name.encode()).hexdigest(), PREDICATE_TYPE, mark, keys)
 
@@ -90,8 +92,8 @@ async def add(store: Store, subject: str, action: Action, about: str, *, by: str
     await store.create(key(subject, f"{action}.{about}"), _sealed(action, subject, about, by, keys))
 
 
-def read(envelope: bytes, trust: Trust) -> Mark:
-    return Mark.model_validate(evidence.unseal(envelope, PREDICATE_TYPE, trust)[1])
+def read(envelope: bytes, trust: Trust) -> LifecycleEvent:
+    return LifecycleEvent.model_validate(evidence.unseal(envelope, PREDICATE_TYPE, trust)[1])
 
 
 async def revoke_policy(store: Store, version: str, *, by: str, keys: PrivateKeys) -> None:

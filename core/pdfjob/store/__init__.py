@@ -21,7 +21,7 @@ from obstore.store import LocalStore, S3Store
 from pydantic import ValidationError
 
 from pdfjob.model import Model, canonical
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 
 #: Half-written files and probes. Whatever lingers here is rubbish.
 SCRATCH = "scratch"
@@ -116,7 +116,7 @@ class Store:
         data = await self.get(key)
         return None if data is None else parse(data, model, key)
 
-    async def settle(self, key: str, proposal: M) -> M:
+    async def get_or_create(self, key: str, proposal: M) -> M:
         """Write the proposal, or adopt what was there first."""
         if await self.create(key, canonical(proposal.wire())):
             return proposal
@@ -124,7 +124,7 @@ class Store:
             return winner
         raise Problem(Reason.STORE_UNAVAILABLE, cause="an object vanished")
 
-    async def prove(self) -> None:
+    async def check_conditional_put(self) -> None:
         """Refuse a store that ignores put-if-absent: on it, two workers could both send."""
         key = f"{SCRATCH}/probe-{secrets.token_hex(8)}"
         await self.create(key, b"first")

@@ -5,9 +5,9 @@ import math
 import time
 from datetime import UTC, datetime
 
-from pdfjob.api import CONFIG_MAPS, SECRETS, Api, Body, Kind
-from pdfjob.keys import SIGNING, TRUST_CONFIG_MAP, PrivateKeys, Trust, new_secret_data
-from pdfjob.reasons import Problem, Reason
+from pdfjob.kube.api import CONFIG_MAPS, SECRETS, Api, Body, Kind
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keys import SIGNING, TRUST_CONFIG_MAP, PrivateKeys, Trust, new_secret_data
 
 _CACHE_SECONDS = 1
 

@@ -18,8 +18,8 @@ import aiohttp
 import yaml
 from kubernetes.aio import client, config
 
-from pdfjob.reasons import Problem, Reason
 from pdfjob.resources.meta import API_VERSION
+from pdfjob.resources.reasons import Problem, Reason
 
 Body = dict[str, Any]
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

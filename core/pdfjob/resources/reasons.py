@@ -7,7 +7,7 @@ names of resources. A library's exception text may quote the document, so it is 
 from enum import Enum, StrEnum
 from typing import Any
 
-from pdfjob.phases import Phase
+from pdfjob.resources.phases import Phase
 
 
 class Effect(Enum):

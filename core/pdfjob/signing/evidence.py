@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import AwareDatetime
 
-from pdfjob.keys import PrivateKeys, Trust
-from pdfjob.looked_for import LookedFor
 from pdfjob.model import Model, canonical
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keys import PrivateKeys, Trust
+from pdfjob.signing.looked_for import LookedFor
 
 PREDICATE_TYPE = "https://pdfjob.dev/evidence/v1"
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"

@@ -8,7 +8,7 @@ import structlog
 from structlog.typing import EventDict
 
 from pdfjob.resources.job import PdfJob
-from pdfjob.stacks import as_problem
+from pdfjob.telemetry.stacks import as_problem
 
 log = structlog.get_logger()
 

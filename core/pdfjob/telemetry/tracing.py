@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pdfjob.logs import about
 from pdfjob.resources.job import PdfJob
+from pdfjob.telemetry.logs import about
 
 if TYPE_CHECKING:
-    from pdfjob.otlp import Exporter
+    from pdfjob.telemetry.otlp import Exporter
 
 #: The key of the span that all others descend from.
 ROOT = "job"
@@ -24,7 +24,7 @@ ROOT = "job"
 def _exporter() -> "Exporter | None":
     if not (os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
         return None
-    from pdfjob.otlp import Exporter
+    from pdfjob.telemetry.otlp import Exporter
 
     return Exporter()
 

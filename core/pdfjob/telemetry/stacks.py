@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pdfjob.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason
 
 #: The innermost frames are kept. A runaway recursion has a thousand.
 MAX_FRAMES = 40

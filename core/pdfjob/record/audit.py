@@ -1,12 +1,12 @@
 """All that the store says of one subject. It reads only that subject's folders, however large the store is."""
 
-from pdfjob.evidence import Predicate
-from pdfjob.keys import Trust
 from pdfjob.model import Model
-from pdfjob.reasons import Effect, Problem, Reason
-from pdfjob.record import artifacts, ledger, manifests, marks
+from pdfjob.record import artifacts, ledger, lifecycle_events, manifests
+from pdfjob.record.lifecycle_events import LifecycleEvent
 from pdfjob.record.manifests import Manifest
-from pdfjob.record.marks import Mark
+from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob.signing.evidence import Predicate
+from pdfjob.signing.keys import Trust
 from pdfjob.store import Store
 
 
@@ -30,23 +30,23 @@ class Send(Model):
     """Valid evidence names the digest that was sent."""
 
 
-class Story(Model):
+class AuditReport(Model):
     version: int = 1
     subject: str
     held: bool
     jobs: tuple[Manifest, ...]
     works: tuple[Work, ...]
     sends: tuple[Send, ...]
-    marks: tuple[Mark, ...]
+    marks: tuple[LifecycleEvent, ...]
     faults: tuple[str, ...]
 
 
-async def _work(store: Store, subject: str, edition: str, standing: marks.Marks, trust: Trust) -> Work:
+async def _work(store: Store, subject: str, edition: str, standing: lifecycle_events.Lifecycle, trust: Trust) -> Work:
     work_id, found = edition.partition(".")[0], None
     try:
         found = await artifacts.find(store, subject, edition, trust.of_the_past())
         state = "Superseded"
-        if edition == marks.edition_name(work_id, standing.edition(work_id)):
+        if edition == lifecycle_events.edition_name(work_id, standing.edition(work_id)):
             await artifacts.release(store, subject, work_id, trust)
             state = "Available"
     except Problem as problem:
@@ -61,7 +61,7 @@ async def _work(store: Store, subject: str, edition: str, standing: marks.Marks,
     )
 
 
-async def _sends(store: Store, subject: str, works: list[Work], standing: marks.Marks) -> list[Send]:
+async def _sends(store: Store, subject: str, works: list[Work], standing: lifecycle_events.Lifecycle) -> list[Send]:
     signed, sends = {work.edition: work.sha256 for work in works}, []
     for book in await ledger.of_subject(store, subject):
         for slot in await book.slots():
@@ -77,12 +77,12 @@ async def _sends(store: Store, subject: str, works: list[Work], standing: marks.
     return sorted(sends, key=lambda send: send.claim.at)
 
 
-async def tell(store: Store, subject: str, trust: Trust) -> Story:
-    standing, notes, faults = await marks.of_subject(store, subject), [], []
+async def build_report(store: Store, subject: str, trust: Trust) -> AuditReport:
+    standing, notes, faults = await lifecycle_events.of_subject(store, subject), [], []
     for name in sorted(standing.names):
-        envelope = await store.get(marks.key(subject, name))
+        envelope = await store.get(lifecycle_events.key(subject, name))
         try:
-            notes.append(marks.read(envelope or b"", trust.of_the_past()))
+            notes.append(lifecycle_events.read(envelope or b"", trust.of_the_past()))
         except Problem:
             faults.append(f"The mark {name} is not validly signed.")
     works = [
@@ -98,7 +98,7 @@ async def tell(store: Store, subject: str, trust: Trust) -> Story:
         for send in sends
         if send.state != "Unsent" and not send.covered
     ]
-    return Story(
+    return AuditReport(
         subject=subject,
         held=standing.held,
         jobs=tuple(await manifests.of_subject(store, subject)),

@@ -1,0 +1,1 @@
+"""A tenant's keys, and the evidence that they sign."""

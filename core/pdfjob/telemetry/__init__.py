@@ -1,0 +1,1 @@
+"""Logs, traces and stack frames, none of which may hold personal data."""
