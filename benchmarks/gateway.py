@@ -30,8 +30,8 @@ from benchmarks.rig import NAMESPACE, Rig, receipt, rig, until
 from pdfjob import serving
 from pdfjob.kube.api import JOBS
 from pdfjob_cli.local.programs import fetch
-from pdfjob_gateway.app import application
 from pdfjob_gateway.gateway import Gateway
+from pdfjob_gateway.http.app import application
 from pdfjob_gateway.main import serve
 from pdfjob_gateway.settings import Settings
 from tests.mail import free_port

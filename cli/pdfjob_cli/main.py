@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from pdfjob.telemetry.stacks import as_problem
-from pdfjob_cli.problems import echo_problem
+from pdfjob_cli.support.problems import echo_problem
 
-# name: (where it lives in pdfjob_cli, what it does)
+# name: (where it lives in pdfjob_cli.commands, what it does)
 COMMANDS = {
     # Without a cluster
     "redact": ("redact:redact", "Redact PDFs and images, and verify the result."),
@@ -20,8 +20,8 @@ COMMANDS = {
     # Jobs
     "submit": ("submit:submit", "Upload files, or a folder of them, as jobs."),
     "download": ("download:download", "Save a job's PDF and its evidence."),
-    "retry": ("steer:retry", "Start failed, cancelled or reviewed jobs again."),
-    "cancel": ("steer:cancel", "End jobs."),
+    "retry": ("retry:retry", "Start failed, cancelled or reviewed jobs again."),
+    "cancel": ("retry:cancel", "End jobs."),
     "review": ("review:review", "Show a job's doubts as pictures."),
     "resolve": ("resolve:resolve", "Decide on a job that needs review."),
     # On call
@@ -34,11 +34,11 @@ COMMANDS = {
     # The record
     "keys": ("keys:keys", "Export, rotate and revoke signing keys."),
     "audit": ("audit:audit", "Tell a subject's story from the store."),
-    "hold": ("retention:hold", "Keep all of a subject's records from deletion."),
-    "erase": ("retention:erase", "Delete every copy of a subject's documents."),
+    "hold": ("erase:hold", "Keep all of a subject's records from deletion."),
+    "erase": ("erase:erase", "Delete every copy of a subject's documents."),
     "reissue": ("reissue:reissue", "Make revoked or expired work again."),
     # This machine
-    "local": ("local.commands:local", "Run a Kubernetes control plane with pdfjob on this machine."),
+    "local": ("local:local", "Run a Kubernetes control plane with pdfjob on this machine."),
 }
 
 
@@ -47,7 +47,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return pkgutil.resolve_name(f"pdfjob_cli.{COMMANDS[cmd_name][0]}") if cmd_name in COMMANDS else None
+        return pkgutil.resolve_name(f"pdfjob_cli.commands.{COMMANDS[cmd_name][0]}") if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -4,27 +4,27 @@ from pdfjob.kube.api import Api
 from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
-from pdfjob_gateway.access import Access, Caller, Right
+from pdfjob_gateway.auth.access import Access, Caller, Right
 from pdfjob_gateway.refusals import Cause, Refusal
 from pdfjob_gateway.settings import Settings
-from pdfjob_gateway.view import View
+from pdfjob_gateway.tenants.cache import TenantCache
 
 
 class Gateway:
     def __init__(self, api: Api, settings: Settings) -> None:
         self.settings = settings
         self.access = Access(api)
-        self.views = {
-            namespace: View(
+        self.caches = {
+            namespace: TenantCache(
                 Tenant(namespace, api, Store.open(settings.store, namespace), Keyring(api, namespace, secret)),
                 settings.spool_bytes,
             )
             for namespace, secret in settings.tenants.items()
         }
 
-    async def admit(self, token: str | None, right: Right, namespace: str, job: str = "") -> tuple[Caller, View]:
+    async def admit(self, token: str | None, right: Right, namespace: str, job: str = "") -> tuple[Caller, TenantCache]:
         caller = await self.access.identify(token)
         await self.access.require(caller, right, namespace, job)
-        if namespace not in self.views:
+        if namespace not in self.caches:
             raise Refusal.because(Cause.NOT_A_TENANT)
-        return caller, self.views[namespace]
+        return caller, self.caches[namespace]

@@ -15,10 +15,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, disable_cr
 from pdfjob import serving
 from pdfjob.kube.api import Api
 from pdfjob.telemetry.logs import log
-from pdfjob_gateway.app import application
 from pdfjob_gateway.gateway import Gateway
+from pdfjob_gateway.http.app import application
+from pdfjob_gateway.http.tls import Certificate
 from pdfjob_gateway.settings import Settings
-from pdfjob_gateway.tls import Certificate
 
 _DRAIN_SECONDS = 20
 #: Longer than proxies keep a connection idle, so that it is they who close it, and never under a request.
@@ -64,16 +64,16 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
     registry, certificate = CollectorRegistry(), _certificate(settings)
     async with Api.connect() as api:
         gateway = Gateway(api, settings)
-        server, views = _server(build(gateway, registry), settings, certificate), gateway.views.values()
+        server, caches = _server(build(gateway, registry), settings, certificate), gateway.caches.values()
 
         def stop() -> None:
             server.should_exit = True
-            for view in views:
-                view.jobs.close()
+            for cache in caches:
+                cache.jobs.close()
 
         def not_ready() -> str | None:
             """An outage leaves it ready: a 503 that names the cause serves a caller better than no answer."""
-            if not (server.started and all(view.listed for view in views)):
+            if not (server.started and all(cache.listed for cache in caches)):
                 return "the first listing is not complete"
             return "shutting down" if server.should_exit else None
 
@@ -83,7 +83,7 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
         probes = [serving.probe("/healthz", lambda: None), serving.probe("/readyz", not_ready)]
-        loops = [loop for view in views for loop in view.loops()] + ([certificate.renew()] if certificate else [])
+        loops = [loop for cache in caches for loop in cache.loops()] + ([certificate.renew()] if certificate else [])
         gc.freeze()  # The collector need not walk the libraries' objects again and again.
         async with serving.listening(settings, [*probes, web.get("/metrics", scrape)]), asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from pdfjob.kube.api import Refused
 from pdfjob.model import Model
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_gateway.status import JobState
+from pdfjob_gateway.job_state import JobState
 
 MEDIA_TYPE = "application/problem+json"
 _OUTAGE_RETRY_SECONDS = 5

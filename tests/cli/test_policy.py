@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem
 from pdfjob_cli.main import main
-from pdfjob_cli.policy_file import load_rules
+from pdfjob_cli.support.policy_file import load_rules
 from tests.documents.render.orders import EXAMPLES
 
 HEAD = "apiVersion: pdfjob.dev/v1\nkind: RedactionPolicy\nmetadata: {name: mine}\n"

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from PIL import Image
 
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_cli import progress, report
 from pdfjob_cli.main import main
+from pdfjob_cli.support import progress, report
 from pdfjob_documents.sandbox import Sandbox, allowed
 from pdfjob_documents.work import Finding
 from tests.documents.making import NAME, SSN, encoded, line, picture, saved, simple

@@ -11,7 +11,7 @@ from PIL import Image
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Limits, Pattern, Region, Rules
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_cli.policy_file import load_rules
+from pdfjob_cli.support.policy_file import load_rules
 from pdfjob_documents.api import check, probe, produce
 from pdfjob_documents.work import Probe, Template
 from tests.documents.hiding import ELSEWHERE, TEXT

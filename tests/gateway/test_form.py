@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from urllib3 import encode_multipart_formdata
 
 from pdfjob.resources.reasons import Problem
-from pdfjob_gateway import form
 from pdfjob_gateway.refusals import Refusal
-from pdfjob_gateway.spool import Room, Spool
+from pdfjob_gateway.uploads import form
+from pdfjob_gateway.uploads.spool import Room, Spool
 
 MEDIA_TYPE = "multipart/form-data; boundary=edge"
 FILES = st.lists(st.sampled_from([b"\r\n", b"--", b"--edg", b"\0", b"%PDF", b"\xff"]), max_size=9).map(b"".join)

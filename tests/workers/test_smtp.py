@@ -12,7 +12,8 @@ from pdfjob.inputs import Inputs
 from pdfjob.record.snapshots import Header, Intake, Snapshot
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_workers import letter, smtp
+from pdfjob_workers.delivery import smtp
+from pdfjob_workers.delivery.message import compose
 from pdfjob_workers.settings import Mail
 from tests.mail import MailServer, attachment, free_port
 
@@ -40,7 +41,7 @@ def secure_server(security, name="127.0.0.1"):
 async def send(server, to=None, **settings):
     login = {"username": "shop", "password": "right", "ca": AUTHORITY.cert_pem.bytes().decode()}
     mail = Mail(**{"host": "127.0.0.1", "port": server.port, "sender": SENDER} | login | settings)
-    async with smtp.addressed(mail, letter.compose(mail, to or snapshot(), PDF)) as envelope:
+    async with smtp.addressed(mail, compose(mail, to or snapshot(), PDF)) as envelope:
         return await envelope.send()
 
 
@@ -100,10 +101,10 @@ async def test_an_address_beyond_ascii_needs_a_server_that_knows_them():
 
 def test_a_template_brings_its_own_wording_but_not_its_own_sender():
     own = "\ufefffromName: Café\r\nsubject: 2026\r\n".encode()
-    message = letter.compose(Mail(sender=SENDER), snapshot(**{"email.yaml": own}), PDF)
+    message = compose(Mail(sender=SENDER), snapshot(**{"email.yaml": own}), PDF)
     assert (message["From"], message["Subject"]) == ("Café <receipts@example.com>", "2026")
     with pytest.raises(Problem, match=r"email\.yaml"):
-        letter.compose(Mail(sender=SENDER), snapshot(**{"email.yaml": b"from: boss@example.com"}), PDF)
+        compose(Mail(sender=SENDER), snapshot(**{"email.yaml": b"from: boss@example.com"}), PDF)
 
 
 PIECES = ["\r\n", "\n", "\u2028", "\x85", "Bcc: x@example.com", '"', "é", " ", "=?utf-8?q?a=0D=0ABcc:_x@example.com?="]
@@ -111,5 +112,5 @@ PIECES = ["\r\n", "\n", "\u2028", "\x85", "Bcc: x@example.com", '"', "é", " ", 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join))
 def test_no_wording_adds_a_header(text):
-    data = letter.compose(Mail(sender=SENDER, subject=text, filename=text), snapshot(), PDF).as_bytes()
+    data = compose(Mail(sender=SENDER, subject=text, filename=text), snapshot(), PDF).as_bytes()
     assert not any(line.startswith(b"Bcc") for line in data.splitlines())

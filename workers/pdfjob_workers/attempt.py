@@ -13,9 +13,9 @@ from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.telemetry.stacks import as_problem
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
-from pdfjob_workers import making
-from pdfjob_workers.delivery import Delivery
-from pdfjob_workers.remote import Remote
+from pdfjob_workers import produce
+from pdfjob_workers.delivery.claim_and_send import Delivery
+from pdfjob_workers.remote_render import Remote
 from pdfjob_workers.reporter import LeaseLost, Reporter
 from pdfjob_workers.settings import Mail
 
@@ -35,7 +35,7 @@ class Attempt:
         try:
             snapshot = await snapshots.load(tenant.store, job.metadata.uid, job.spec.subject)
             remote = Remote(tenant, self.renderers, job, reporter)
-            found = await making.ensure_evidence(tenant, job, snapshot, reporter, remote, sandbox, self.stage_seconds)
+            found = await produce.ensure_evidence(tenant, job, snapshot, reporter, remote, sandbox, self.stage_seconds)
         finally:
             sandboxes.put_nowait(sandbox)
         made = found.predicate

@@ -19,7 +19,7 @@ from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers.attempt import Attempt
-from pdfjob_workers.heart import Heart
+from pdfjob_workers.heartbeat import HeartbeatSender
 from pdfjob_workers.reporter import LeaseLost, Reporter
 from pdfjob_workers.settings import Settings
 
@@ -33,7 +33,7 @@ class Worker:
         namespace = settings.namespace
         store, keyring = Store.open(settings.store, namespace), Keyring(api, namespace, settings.key_secret)
         self._api, self._settings, self._tenant = api, settings, Tenant(namespace, api, store, keyring)
-        self._heart, self._pool = Heart(api, settings), PoolSpec()
+        self._heartbeat, self._pool = HeartbeatSender(api, settings), PoolSpec()
         self._all = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
         # The child that was used last is the warmest.
         self._idle: asyncio.Queue[Sandbox] = asyncio.LifoQueue()
@@ -41,7 +41,7 @@ class Worker:
         self._running: dict[asyncio.Task[None], Attempt] = {}
 
     def _take(self, bodies: dict[str, Body]) -> None:
-        nonce = self._heart.beat.nonce
+        nonce = self._heartbeat.beat.nonce
         mine = {
             (body["metadata"]["uid"], body["status"]["lease"]["attempt"]): body
             for body in bodies.values()
@@ -75,7 +75,7 @@ class Worker:
         async for bodies in self._api.follow(POOLS, self._settings.namespace, fields=f"metadata.name={name}"):
             if name in bodies:
                 self._pool = PdfWorkerPool.model_validate(bodies[name]).spec
-                self._heart.change(seconds=self._pool.lease_seconds)
+                self._heartbeat.change(seconds=self._pool.lease_seconds)
 
     async def _start(self) -> None:
         await serving.proven(self._tenant.store)
@@ -85,7 +85,7 @@ class Worker:
             self._idle.put_nowait(sandbox)
         log.info("ready", slots=len(self._all))
         async with asyncio.TaskGroup() as group:
-            for loop in (self._follow_pool(), self._follow_jobs(), self._heart.run()):
+            for loop in (self._follow_pool(), self._follow_jobs(), self._heartbeat.run()):
                 group.create_task(loop)
 
     async def _hand_back(self, task: asyncio.Task[None], attempt: Attempt) -> None:
@@ -97,7 +97,7 @@ class Worker:
 
     async def _drain(self) -> None:
         log.info("draining", jobs=len(self._running))
-        self._heart.change(draining=True)
+        self._heartbeat.change(draining=True)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._settings.drain_seconds):
                 await asyncio.sleep(_LAST_CALL_SECONDS)
@@ -113,7 +113,7 @@ class Worker:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         routes = [
             serving.probe("/healthz", lambda: None),
-            serving.probe("/readyz", lambda: None if self._heart.has_beaten else "starting"),
+            serving.probe("/readyz", lambda: None if self._heartbeat.has_beaten else "starting"),
         ]
         async with serving.listening(self._settings, routes), asyncio.TaskGroup() as group:
             working = group.create_task(self._start())

@@ -23,7 +23,7 @@ def install():
     from pdfjob.record.ledger import Ledger
     from pdfjob.resources.job import PdfJob
     from pdfjob_documents.sandbox import Sandbox
-    from pdfjob_workers.delivery import Delivery
+    from pdfjob_workers.delivery.claim_and_send import Delivery
     from pdfjob_workers.reporter import Reporter
 
     async def unfenced(reporter):

@@ -1,0 +1,140 @@
+"""`pdfjob audit`: a subject's story, from the store and the public keys alone."""
+
+import asyncio
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pdfjob.kube.api import Api
+from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record.audit import AuditReport, build_report
+from pdfjob.record.manifests import Manifest
+from pdfjob.signing import evidence
+from pdfjob.signing.keys import Trust, public_pem
+from pdfjob.store import Store
+from pdfjob_cli.support.session import (
+    Session,
+    chosen_namespace,
+    echo_json,
+    namespace_option,
+    output_option,
+    subject_option,
+)
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}Z"
+
+
+def _job_lines(job: Manifest) -> Iterator[str]:
+    when = f" at {_time(job.transitions[-1].at)}" if job.transitions else ""
+    yield f"Job {job.job}: {job.outcome.phase} ({job.outcome.reason}){when}, correlation ID {job.correlation_id}"
+    if intake := job.intake:
+        revision = f", revision {intake.revision}" if intake.revision else ""
+        for source in intake.sources:
+            yield f"  source    {source.type}, {source.size} bytes{revision}, sha256 {source.sha256}"
+        yield f"  policy    {intake.policy}, version {intake.policy_version}"
+        yield f"  work      {intake.work_id}" + (f", first made by {job.duplicate_of}" if job.duplicate_of else "")
+    if job.resolution:
+        yield f"  reviewed  {job.resolution.action}, by {job.resolution.by}"
+    if job.delivery:
+        yield f"  email     {job.delivery.state}"
+
+
+def _lines(report: AuditReport) -> Iterator[str]:
+    yield f"Subject {report.subject}" + (", under a hold" if report.held else "")
+    for job in report.jobs:
+        yield from _job_lines(job)
+    for work in report.works:
+        yield f"Work {work.edition}: {work.state}"
+        if said := work.evidence:
+            yield f"  pdf       sha256 {work.sha256}, {said.size} bytes, pages: {said.pages}"
+            yield f"  verifier  {said.verifier.result} ({', '.join(said.verifier.checks)})"
+            yield f"  signature valid, by key {said.key_id} at {_time(said.time)}"
+    for send in report.sends:
+        answer = f": {send.result.result} {send.result.reply or ''}".rstrip() if send.result else ": no result"
+        yield f"Email {send.claim.message_id} by job {send.claim.job} at {_time(send.claim.at)}{answer}"
+        yield f"  attached  sha256 {send.claim.sha256}, {'as signed' if send.covered else 'WITHOUT VALID EVIDENCE'}"
+        if send.decision:
+            yield f"  decided   {send.decision.action}, by {send.decision.by} at {_time(send.decision.at)}"
+    for mark in report.marks:
+        yield f"Mark {mark.action} {mark.about}, by {mark.by} at {_time(mark.time)}"
+    for fault in report.faults:
+        yield f"FAULT: {fault}"
+
+
+async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, bytes]:
+    """Without the plain source digests, which would let an outsider test a guess at a redacted field."""
+    hidden: dict[str, Any] = {
+        "jobs": {"__all__": {"object_keys": True, "intake": {"sources": {"__all__": {"sha256"}}}}}
+    }
+    files = {"story.json": report.model_dump_json(indent=2, exclude_none=True, exclude=hidden).encode()}
+    files["keys.pem"] = trust.pem().encode()
+    guide = ["Get the public keys from the tenant by another way too, and compare. Then, for each PDF, either line:"]
+    for work in report.works:
+        envelope = await store.get(artifacts.evidence_key(report.subject, work.edition)) or b""
+        pdf = f"{work.edition}.pdf"
+        files[f"{pdf}.evidence.json"] = envelope
+        if work.evidence and work.state == "Available":
+            key_id = work.evidence.key_id
+            files[pdf] = (await artifacts.release(store, report.subject, work.evidence.work_id, trust))[1]
+            files[f"{pdf}.sigstore.json"] = evidence.sigstore_bundle(envelope, key_id)
+            files[f"{key_id}.pem"] = public_pem(trust.keys[key_id]).encode()
+            guide += [
+                f"pdfjob verify {pdf} --evidence {pdf}.evidence.json --keys keys.pem",
+                f"cosign verify-blob-attestation --key {key_id}.pem --bundle {pdf}.sigstore.json"
+                f" --type {evidence.PREDICATE_TYPE} --insecure-ignore-tlog {pdf}",
+            ]
+    for name in (await lifecycle_events.of_subject(store, report.subject)).names:
+        files[f"mark.{name}.json"] = await store.get(lifecycle_events.key(report.subject, name)) or b""
+    return files | {"README.txt": "\n".join([*guide, ""]).encode()}
+
+
+async def _open(namespace: str | None, store_url: str | None, pem: bytes | None) -> tuple[Store, Trust]:
+    if store_url and pem is not None:
+        return Store.open(store_url, namespace or "default"), Trust.from_export(pem)
+    async with Api.connect() as api:
+        tenant = await Session(api, namespace or api.namespace).tenant()
+        return tenant.store, await tenant.keyring.trust()
+
+
+@click.command()
+@subject_option
+@click.option(
+    "--bundle", type=click.Path(file_okay=False, path_type=Path), help="Write what an outsider needs to this folder."
+)
+@click.option("--store", "store_url", help="The store's URL. With --keys, no cluster is needed.")
+@click.option(
+    "--keys", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The output of `pdfjob keys export`."
+)
+@namespace_option
+@output_option
+def audit(
+    subject: str, bundle: Path | None, store_url: str | None, keys: Path | None, namespace: str | None, output: str
+) -> None:
+    """Show a subject's sources, policies, digests, signatures and emails. Exits 1 if there are none, or on a fault."""
+    if bool(store_url) != bool(keys):
+        raise click.UsageError("--store and --keys go together.")
+    pem = keys.read_bytes() if keys else None
+
+    async def read() -> tuple[AuditReport, dict[str, bytes]]:
+        store, trust = await _open(chosen_namespace(namespace), store_url, pem)
+        report = await build_report(store, subject, trust)
+        return report, await _bundle(store, report, trust) if bundle else {}
+
+    report, files = asyncio.run(read())
+    if not (report.jobs or report.works or report.sends or report.marks or report.faults):
+        raise click.ClickException(f"The store has no record of {subject}.")
+    if output == "json":
+        echo_json(report.wire())
+    else:
+        click.echo("\n".join(_lines(report)))
+    if bundle:
+        bundle.mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            (bundle / name).write_bytes(data)
+    if report.faults:
+        raise click.exceptions.Exit(1)

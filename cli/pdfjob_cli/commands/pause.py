@@ -1,0 +1,50 @@
+"""`pdfjob pause` and `pdfjob resume`. They edit fields of a pool that the chart leaves alone."""
+
+from collections.abc import Callable
+
+import click
+
+from pdfjob.kube.api import POOLS
+from pdfjob.resources.pool import Paused, PdfWorkerPool
+from pdfjob_cli.support.session import Session, in_cluster
+
+_PARTS = tuple(Paused.model_fields)
+
+
+def _choosing(*, required: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    parts = click.argument("parts", nargs=-1, required=required, type=click.Choice(_PARTS, case_sensitive=False))
+    pool = click.option("--pool", help="One pool. By default, each pool of the namespace.")
+    return lambda command: parts(pool(command))
+
+
+async def _set(session: Session, only: str | None, change: dict[str, bool | None]) -> list[PdfWorkerPool]:
+    names = [body["metadata"]["name"] async for body in session.api.each(POOLS, session.namespace)]
+    chosen = [name for name in names if only in (None, name)]
+    if not chosen:
+        there = f"It has: {', '.join(names)}." if names else "Try -n."
+        raise click.ClickException(f"The namespace {session.namespace} has no such PdfWorkerPool. {there}")
+    pools = []
+    for name in chosen:
+        body = await session.api.patch(POOLS, session.namespace, name, {"spec": {"paused": change}})
+        pools.append(pool := PdfWorkerPool.model_validate(body))
+        paused = ", ".join(part for part, is_paused in pool.spec.paused if is_paused)
+        click.echo(f"{session.namespace}/{name}: {f'paused: {paused}' if paused else 'nothing is paused'}")
+    return pools
+
+
+@click.command()
+@_choosing(required=True)
+@in_cluster
+async def pause(session: Session, parts: tuple[str, ...], pool: str | None) -> None:
+    """Hold intake (new jobs wait), dispatch (no job gets a worker) or delivery (no email is sent). No job is lost."""
+    pools = await _set(session, pool, dict.fromkeys(parts, True))
+    soonest = min(each.spec.stalled_after_seconds for each in pools)
+    click.echo(f"A job that this holds for {soonest} s still pages, and its deadline still runs.", err=True)
+
+
+@click.command()
+@_choosing(required=False)
+@in_cluster
+async def resume(session: Session, parts: tuple[str, ...], pool: str | None) -> None:
+    """End a pause. With no part named, end all three."""
+    await _set(session, pool, dict.fromkeys(parts or _PARTS))

@@ -1,0 +1,172 @@
+"""`pdfjob submit`: one job from some files, or one for each file in a folder."""
+
+import asyncio
+from collections import Counter
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from pdfjob.resources.job import Priority
+from pdfjob.resources.profile import PROFILES
+from pdfjob_cli.support.gateway_client import Declined, Form, Gateway, exit_code, through_gateway
+from pdfjob_cli.support.session import opaque_id
+from pdfjob_cli.support.terms import terms_option
+
+_AT_ONCE = 4
+#: What file managers and archivers leave in a folder, beside files whose names start with a dot.
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+#: From best to worst: completed, rejected, needs review, anything else.
+_EXIT_CODES = (0, 3, 4, 1)
+
+
+def _said(job: dict[str, Any]) -> str:
+    left = f" {job['jobsAhead']} ahead; about {job['estimatedSeconds']} s to go." if "estimatedSeconds" in job else ""
+    return f"{job['phase']}: {job['message']}{left}"
+
+
+async def _one(gateway: Gateway, form: Form, pool: str, wait: bool) -> int:
+    job, shown = await gateway.job("/jobs", form, pool=pool, wait="0s"), None
+    click.echo(job["name"])
+    while wait:
+        if _said(job) != shown:
+            click.echo(shown := _said(job), err=True)
+        if job["done"]:
+            return exit_code(job.get("reason"))
+        job = await gateway.job(f"/jobs/{job['name']}", wait="1s")
+    return 0
+
+
+def _files_in(folders: tuple[Path, ...]) -> list[Path]:
+    found = [
+        path
+        for folder in folders
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+        and not any(part.startswith(".") or part.lower() in _LITTER for part in path.relative_to(folder).parts)
+    ]
+    if not found:
+        raise click.UsageError("The folder has no files.")
+    return found
+
+
+def _subject_of(file: Path) -> str:
+    try:
+        return opaque_id(None, None, file.stem) or ""
+    except click.BadParameter as error:
+        raise click.UsageError(f"The name of {file} cannot be a subject: {error.message}") from None
+
+
+class _Bulk:
+    """A file that is refused stops no other. A fault that would meet them all stops the run, which can be repeated."""
+
+    def __init__(self, gateway: Gateway, forms: dict[Path, Form], pool: str) -> None:
+        self._gateway, self._forms, self._pool = gateway, forms, pool
+        self._names: dict[Path, str] = {}
+        self._codes: dict[Path, int] = {}
+
+    async def _send(self, file: Path) -> None:
+        try:
+            job = await self._gateway.job("/jobs", self._forms[file], pool=self._pool, wait="0s")
+        except Declined as declined:
+            if not declined.is_about_the_source:
+                raise
+            self._codes[file] = declined.exit_code
+            click.echo(f"{file}: {declined.message}", err=True)
+        except OSError as error:
+            self._codes[file] = 1
+            click.echo(f"{file}: {error.strerror}", err=True)
+        else:
+            self._names[file] = job["name"]
+            click.echo(f"{job['name']}\t{file}")
+
+    async def _follow(self, file: Path) -> None:
+        while not (job := await self._gateway.job(f"/jobs/{self._names[file]}", wait="30s"))["done"]:
+            click.echo(f"[{len(self._codes)}/{len(self._forms)}] {file}: {_said(job)}", err=True)
+        self._codes[file] = exit_code(job.get("reason"))
+        click.echo(f"[{len(self._codes)}/{len(self._forms)}] {file}: {_said(job)}", err=True)
+
+    async def run(self, wait: bool) -> int:
+        unsent, sent = iter(self._forms), asyncio.Queue[Path | None]()
+
+        async def send() -> None:
+            for file in unsent:
+                await self._send(file)
+                if file in self._names:
+                    sent.put_nowait(file)
+
+        async def follow() -> None:
+            """Alongside the sending, since a finished job is kept for only an hour."""
+            while (file := await sent.get()) and wait:
+                await self._follow(file)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(follow())
+                await asyncio.wait([group.create_task(send()) for _ in range(_AT_ONCE)])
+                sent.put_nowait(None)
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        if wait:
+            counts = Counter(self._codes.values())
+            words = ("completed", "rejected", "for review", "failed")
+            click.echo(
+                ", ".join(f"{counts[code]} {word}" for code, word in zip(_EXIT_CODES, words, strict=True)), err=True
+            )
+        return max(self._codes.values(), key=_EXIT_CODES.index, default=0)
+
+
+@click.command()
+@click.argument(
+    "paths", metavar="FILE... | FOLDER...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+@click.option("--subject", callback=opaque_id, help="The order, application or conversation ID.")
+@click.option(
+    "--subject-from-name",
+    is_flag=True,
+    help="For a folder: a file's name, without its ending, is its subject. That is logged: use no person's name.",
+)
+@click.option(
+    "--name", help="The PdfJob's name. By default it follows from the request, so a repeat finds the same job."
+)
+@click.option("--policy", help="The name of a RedactionPolicy.")
+@click.option("--pool", default="default", help="The name of a PdfWorkerPool.")
+@click.option("--template", help="receipt, transcript, or the name of a ConfigMap.")
+@click.option("--profile", type=click.Choice(PROFILES, case_sensitive=False), help="The output profile.")
+@terms_option
+@click.option("--email-to", "emailTo", help="Email the signed PDF to this address.")
+@click.option(
+    "--priority",
+    type=click.Choice(get_args(Priority), case_sensitive=False),
+    help="By default Normal, and Batch for a folder.",
+)
+@click.option("--wait", is_flag=True, help="Follow the job. Exits 0 if completed, 3 if rejected, 4 if it needs review.")
+@through_gateway
+async def submit(
+    gateway: Gateway,
+    paths: tuple[Path, ...],
+    subject: str | None,
+    subject_from_name: bool,
+    pool: str,
+    wait: bool,
+    **fields: str | Path | None,
+) -> None:
+    """Create one PdfJob from the FILEs, joined in order, and print its name. In a FOLDER, each file is a job."""
+    (in_bulk, *mixed) = {path.is_dir() for path in paths}
+    if mixed:
+        raise click.UsageError("Give files, which are joined into one job, or folders, but not both.")
+    if in_bulk and fields["name"]:
+        raise click.UsageError("--name is for one job, and a folder makes many.")
+    if bool(subject) == subject_from_name or (subject_from_name and not in_bulk):
+        raise click.UsageError("Give --subject or, for a folder, --subject-from-name.")
+    fields["priority"] = fields["priority"] or ("Batch" if in_bulk else None)
+    common = [(name, value) for name, value in fields.items() if value is not None]
+
+    def form(files: tuple[Path, ...]) -> Form:
+        return [("subject", subject or _subject_of(files[0])), *common, *(("source", file) for file in files)]
+
+    if in_bulk:
+        code = await _Bulk(gateway, {file: form((file,)) for file in _files_in(paths)}, pool).run(wait)
+    else:
+        code = await _one(gateway, form(paths), pool, wait)
+    raise click.exceptions.Exit(code)

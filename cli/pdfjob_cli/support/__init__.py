@@ -1,0 +1,1 @@
+"""What the commands share: options, connections, files and output."""

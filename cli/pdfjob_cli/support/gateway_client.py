@@ -1,0 +1,180 @@
+"""The gateway as the command line finds it and calls it. Every request is safe to send again, so each one is."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import aiohttp
+import click
+
+from pdfjob.kube.api import CONFIG_MAPS, Api, Refused
+from pdfjob.resources.meta import GATEWAY_AUDIENCE
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_cli.support.session import chosen_namespace, namespace_option
+
+Form = Sequence[tuple[str, str | Path]]
+_CLIENT_ACCOUNT = "pdfjob-client"
+_OF_ONE_SOURCE = (Reason.EMPTY_FILE, Reason.WITHDRAWN, Reason.KEY_REVOKED)
+_NO_ADDRESS = """\
+The cluster does not say where its gateway is. Set the chart's gateway.url or gateway.ingress.host, or run:
+  kubectl port-forward --namespace pdfjob-system service/pdfjob-gateway 8081:80
+  export PDFJOB_URL=http://127.0.0.1:8081"""
+
+
+def exit_code(reason: str | None) -> int:
+    return next((each.effect.exit_code for each in Reason if each == reason), 1)
+
+
+class Declined(click.ClickException):
+    """The gateway's answer, with the exit code that a job with that reason would give."""
+
+    def __init__(self, status: int, problem: Mapping[str, Any]) -> None:
+        super().__init__(f"{problem['reason']}: {problem['detail']}")
+        self.exit_code = 3 if status in (413, 422) else exit_code(problem.get("job", problem).get("reason")) or 1  # type: ignore[misc]
+        self.is_about_the_source = status == 413 or problem["reason"] in _OF_ONE_SOURCE
+
+    def show(self, file: object = None) -> None:
+        click.echo(self.message, err=True)
+
+
+def _declined(response: aiohttp.ClientResponse, body: bytes) -> Declined:
+    if response.content_type == "application/problem+json":
+        return Declined(response.status, json.loads(body))
+    detail = f"{response.url.origin()} answered {response.status}, and not as the gateway does. Is a proxy in between?"
+    return Declined(response.status, {"reason": "NotTheGateway", "detail": detail})
+
+
+class Gateway:
+    def __init__(
+        self, http: aiohttp.ClientSession, url: str, namespace: str, token: Callable[[], Awaitable[str]], patience: int
+    ) -> None:
+        self._http, self._url, self._new_token, self._patience = http, url, token, patience
+        self._base = f"{url.rstrip('/')}/v1/namespaces/{quote(namespace, safe='')}"
+        self._token, self._has_answered = "", False
+
+    async def _once(self, path: str, query: dict[str, str], form: Form) -> tuple[aiohttp.ClientResponse, bytes]:
+        self._token = self._token or await self._new_token()
+        headers = {"Authorization": f"Bearer {self._token}", "Prefer": "respond-async"}
+        with contextlib.ExitStack() as files:
+            data = aiohttp.FormData(default_to_multipart=True)
+            for name, value in form:
+                if isinstance(value, Path):  # Its name may be personal, and stays here.
+                    data.add_field(name, files.enter_context(value.open("rb")), filename=name)
+                else:
+                    data.add_field(name, value)
+            method, options = ("POST", {"data": data, "expect100": True}) if form else ("GET", dict[str, Any]())
+            async with self._http.request(
+                method, self._base + path, params=query, headers=headers, allow_redirects=False, **options
+            ) as response:
+                return response, await response.read()
+
+    async def call(self, path: str, form: Form = (), **query: str) -> tuple[str, bytes]:
+        """The media type and the body. With a form, a POST."""
+        deadline, said, may_renew = time.monotonic() + self._patience, None, bool(self._token)
+        while True:
+            failure: click.ClickException
+            try:
+                response, body = await self._once(path, query, form)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                failure, pause = click.ClickException(f"Cannot reach the gateway at {self._url}: {error}"), 1
+                if isinstance(error, aiohttp.ClientConnectorError) and not self._has_answered:
+                    raise failure from None  # More likely a wrong address than an outage.
+            else:
+                self._has_answered = True
+                if response.status < 300:
+                    return response.content_type, body
+                failure, after = _declined(response, body), response.headers.get("Retry-After", "")
+                pause = int(after) if after.isdecimal() else 1
+                if response.status == 401 and may_renew:
+                    self._token, may_renew = "", False
+                    continue
+                if response.status not in (429, 502, 503, 504):
+                    raise failure
+                may_renew = True
+            if time.monotonic() + pause > deadline:
+                raise failure
+            if failure.message != said:
+                click.echo(f"{(said := failure.message)} Trying again.", err=True)
+            await asyncio.sleep(pause)
+
+    async def job(self, path: str, form: Form = (), **query: str) -> dict[str, Any]:
+        media_type, body = await self.call(path, form, **query)
+        if media_type != "application/json":
+            raise click.ClickException(f"{self._url} does not answer as the gateway does.")
+        return dict(json.loads(body))
+
+
+async def _published_url(api: Api | None) -> str:
+    with contextlib.suppress(Refused):
+        if api and (body := await api.get(CONFIG_MAPS, "kube-public", "pdfjob")):
+            return str(body["data"]["gatewayURL"])
+    raise click.ClickException(_NO_ADDRESS)
+
+
+async def _token(api: Api | None, namespace: str) -> str:
+    if given := os.environ.get("PDFJOB_TOKEN", "").strip():
+        return given
+    assert api
+    try:
+        return await api.own_token() or await api.request_token(namespace, _CLIENT_ACCOUNT, GATEWAY_AUDIENCE)
+    except Refused as refused:
+        raise click.ClickException(
+            f"The kubeconfig has no token, and cannot get one for {_CLIENT_ACCOUNT}. Set PDFJOB_TOKEN. {refused}"
+        ) from None
+
+
+def _web_address(_context: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
+    with contextlib.suppress(ValueError):
+        if not url or (
+            (parts := urlsplit(url.strip())).scheme in ("http", "https") and parts.hostname and parts.port != 0
+        ):
+            return url and url.strip()
+    raise click.BadParameter("give a whole URL, such as https://pdfjob.example.com")
+
+
+def through_gateway(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """Runs an async command with a `Gateway` as its first argument. With a URL and PDFJOB_TOKEN, no kubeconfig."""
+
+    @namespace_option
+    @click.option(
+        "--url",
+        envvar="PDFJOB_URL",
+        show_envvar=True,
+        callback=_web_address,
+        help="The gateway. By default, the one that the cluster publishes.",
+    )
+    @click.option(
+        "--patience",
+        type=click.IntRange(0),
+        default=120,
+        show_default=True,
+        help="For how many seconds to try again while the pool is full or paused, or something is down.",
+    )
+    @functools.wraps(command)
+    def run(namespace: str | None, url: str | None, patience: int, **arguments: Any) -> None:
+        async def connected() -> None:
+            async with contextlib.AsyncExitStack() as stack:
+                try:
+                    api = await stack.enter_async_context(Api.connect())
+                except Problem:
+                    if not (url and os.environ.get("PDFJOB_TOKEN", "").strip()):
+                        raise
+                    api = None
+                tenant = chosen_namespace(namespace) or (api.namespace if api else "default")
+                address = url or await _published_url(api)
+                timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=120)
+                # A proxy in the environment would see a token that travels in the clear.
+                http = aiohttp.ClientSession(timeout=timeout, trust_env=address.startswith("https:"))
+                await stack.enter_async_context(http)
+                await command(Gateway(http, address, tenant, lambda: _token(api, tenant), patience), **arguments)
+
+        asyncio.run(connected())
+
+    return run

@@ -1,0 +1,1 @@
+"""Handing out PDFs and their evidence, to callers and to links."""

@@ -1,0 +1,1 @@
+"""The web application: its routes, its outermost layer and its certificate."""

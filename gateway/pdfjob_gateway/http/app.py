@@ -1,0 +1,53 @@
+"""The web application."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CollectorRegistry
+from starlette.exceptions import HTTPException
+
+from pdfjob_gateway.gateway import Gateway
+from pdfjob_gateway.http import routes
+from pdfjob_gateway.http.middleware import ReportingMiddleware
+from pdfjob_gateway.refusals import Cause, ProblemDetails, Refusal
+from pdfjob_gateway.uploads import form
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI lists a model only for `application/json`."""
+        document = super().openapi()
+        problem = ProblemDetails.model_json_schema(ref_template="#/components/schemas/{model}")
+        del problem["$defs"]  # The job's, which are there already.
+        document["components"]["schemas"][ProblemDetails.__name__] = problem
+        return document
+
+
+async def _refuse(_request: Request, error: Exception) -> Response:
+    """FastAPI's own errors go the way of all others."""
+    if isinstance(error, RequestValidationError):
+        raise form.first_fault(error.errors())
+    assert isinstance(error, HTTPException)
+    refusal = Refusal.because(Cause.WRONG_METHOD if error.status_code == 405 else Cause.NO_ROUTE)
+    refusal.headers |= error.headers or {}
+    raise refusal
+
+
+def application(gateway: Gateway, registry: CollectorRegistry) -> FastAPI:
+    app = _Application(
+        title="pdfjob",
+        summary="Verified, signed PDFs: at once if the work is done, and by a job otherwise.",
+        version=version("pdfjob"),
+        docs_url=None,  # Both pages load scripts from other hosts.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={RequestValidationError: _refuse, HTTPException: _refuse},
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths, and with them links.
+    )
+    app.state.gateway = gateway
+    app.include_router(routes.router)
+    app.add_middleware(ReportingMiddleware, tenants=gateway.caches, registry=registry)
+    return app

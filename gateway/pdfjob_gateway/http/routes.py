@@ -1,0 +1,252 @@
+"""The routes, and what the OpenAPI document says of them."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+
+from pdfjob.resources.job import Digest, OpaqueID
+from pdfjob.resources.meta import Name
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.policy import Limits
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_gateway.auth.access import DOWNLOAD, LOOK, SUBMIT, Caller, Right
+from pdfjob_gateway.downloads import links, responses
+from pdfjob_gateway.gateway import Gateway
+from pdfjob_gateway.job_state import JobState, retry_after
+from pdfjob_gateway.refusals import MEDIA_TYPE, Cause, ProblemDetails, Refusal
+from pdfjob_gateway.tenants.cache import TenantCache
+from pdfjob_gateway.uploads import form
+from pdfjob_gateway.uploads.spool import Spool
+from pdfjob_gateway.uploads.submission import Submission
+
+MAX_WAIT_SECONDS = 120
+_DURATION = r"^([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|s|m)?$"
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, None: 1}
+
+
+def _seconds(duration: str) -> float:
+    match = re.match(_DURATION, duration)
+    assert match
+    return float(match[1]) * _UNITS[match[2]]
+
+
+@dataclass(frozen=True)
+class Admitted:
+    gateway: Gateway
+    caller: Caller
+    cache: TenantCache
+
+
+class _Needs(HTTPBearer):
+    """FastAPI runs this before it judges any parameter, so a stranger gets 401 or 403 whatever else is wrong."""
+
+    def __init__(self, right: Right) -> None:
+        super().__init__(scheme_name="KubernetesToken", auto_error=False)
+        self._right = right
+
+    async def __call__(self, request: Request) -> Admitted:  # type: ignore[override]
+        gateway, path, given = request.app.state.gateway, request.path_params, await super().__call__(request)
+        token = given.credentials if given else None
+        return Admitted(gateway, *await gateway.admit(token, self._right, path["namespace"], path.get("name", "")))
+
+
+Submitter = Annotated[Admitted, Depends(_Needs(SUBMIT))]
+Onlooker = Annotated[Admitted, Depends(_Needs(LOOK))]
+Downloader = Annotated[Admitted, Depends(_Needs(DOWNLOAD))]
+Namespace = Annotated[Name, Path(description="The tenant.")]
+JobName = Annotated[Name, Path(description="The PdfJob.")]
+Wait = Annotated[
+    str,
+    Query(pattern=_DURATION, description=f"How long to wait for the job: `5s`, `500ms`. At most {MAX_WAIT_SECONDS}s."),
+]
+IfNoneMatch = Annotated[str, Header(description="The ETag of a copy that the caller has.")]
+
+
+def _problems(descriptions: dict[int, str]) -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{ProblemDetails.__name__}"}}}
+    return {status: {"description": text, "content": content} for status, text in descriptions.items()}
+
+
+def _headers(*names: str) -> dict[str, Any]:
+    return {"headers": {name: {"required": True, "schema": {"type": "string"}} for name in names}}
+
+
+_PDF = {
+    "description": "The verified PDF. `ETag` is its SHA-256, and `Link` leads to its evidence.",
+    "content": {responses.PDF: {"schema": {"type": "string", "format": "binary"}}},
+} | _headers("ETag", "Link")
+_UNCHANGED = {"description": "The caller's copy is still the one that may be handed out."}
+_GONE = {410: "It has expired, or was erased or revoked."}
+_NO_ARTIFACT = {409: "The job has no PDF yet, or has ended without one."}
+_ENVELOPE = {"description": "A DSSE envelope.", "content": {responses.ENVELOPE: {"schema": {"type": "object"}}}}
+_ALWAYS = {
+    401: "There is no valid token.",
+    403: "The token lacks the right, or the link is not the gateway's.",
+    404: "There is no such tenant, job or evidence.",
+    422: "A parameter, a field or a source is unsuitable.",
+    500: "The job failed, or what is stored is not what was signed.",
+    503: "The store or the API server is out of reach. Nothing is lost: send the request again.",
+}
+router = APIRouter(prefix="/v1/namespaces/{namespace}", responses=_problems(_ALWAYS))
+_SUBMISSION_PROBLEMS = {
+    400: "The body is not whole.",
+    408: "The upload stalled.",
+    409: "The job needs review or was cancelled, or its name is taken.",
+    413: "The sources exceed the policy's `limits.maxBytes`.",
+    415: "The body is not multipart/form-data.",
+    429: "The pool is full or paused. The body was not read: send it again after `Retry-After`.",
+    502: "The PDF is signed, but its email was refused.",
+}
+
+
+def _accepted(state: JobState) -> Response:
+    headers = {"Location": state.location, "Retry-After": str(retry_after(state.estimated_seconds or 1))}
+    return JSONResponse(state.wire(), 202, headers)
+
+
+async def _read_form(request: Request, admitted: Admitted, spool: Spool) -> form.Form:
+    """The policy is named in the body, so until that has ended the tenant's most generous one sets the limit."""
+    cache, declared = admitted.cache, int(request.headers.get("content-length", 0))
+    limits = [policy.spec.limits.max_bytes for policy in cache.policies.all.values()]
+    limit = min(max(limits, default=Limits().max_bytes), cache.room.limit)
+    if declared > limit + form.OVERHEAD_BYTES:
+        raise Problem(Reason.TOO_LARGE, limit=limit)
+    cache.room.check(min(declared, limit))
+    silence = admitted.gateway.settings.silence_seconds
+    return await form.read(
+        request.headers.get("content-type", ""), request.stream(), spool, limit=limit, silence=silence
+    )
+
+
+@router.post(
+    "/jobs",
+    response_class=Response,
+    responses={
+        200: _PDF,
+        202: {"description": "There is a job: follow `Location`.", "model": JobState}
+        | _headers("Location", "Retry-After"),
+        **_problems(_SUBMISSION_PROBLEMS | _GONE),
+    },
+    openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form.schema()}}}},
+)
+async def submit(
+    request: Request,
+    admitted: Submitter,
+    namespace: Namespace,
+    wait: Wait = "5s",
+    pool: Annotated[Name, Query(description="The PdfWorkerPool.")] = "default",
+    prefer: Annotated[str, Header(description="`respond-async`: always make a job, and answer 202.")] = "",
+) -> Response:
+    """Needs `create` on `pdfjobs`; the PDF comes only with `get` on `pdfjobs/artifact`. Safe to send again."""
+    cache = admitted.cache
+    open_pool = await cache.open_pool(pool)
+    as_job = "respond-async" in prefer.lower()
+    with_pdf = not as_job and await admitted.gateway.access.may(admitted.caller, DOWNLOAD, namespace)
+    with Spool(cache.room) as spool:
+        submission = await Submission.of(cache, await _read_form(request, admitted, spool), open_pool)
+        if with_pdf and not submission.form.fields.name and (finished := await submission.finished()):
+            return responses.pdf_response(*finished)
+        job = await submission.job()
+    del submission  # Its terms need not stay in memory for the wait.
+    request.state.job = job
+    job = request.state.job = await cache.jobs.wait(job, min(_seconds(wait), MAX_WAIT_SECONDS))
+    state = cache.state(job)
+    if state.done and state.phase is not Phase.COMPLETED and not as_job:
+        raise Refusal.of_outcome(state)
+    if not (state.done and with_pdf):
+        return _accepted(state)
+    response = responses.pdf_response(*await responses.release(cache, *responses.work_of(job)))
+    response.headers["Content-Location"] = f"{state.location}/artifact"
+    return response
+
+
+@router.get("/jobs/{name}", response_model_exclude_none=True)
+async def status(admitted: Onlooker, namespace: Namespace, name: JobName, wait: Wait = "0s") -> JobState:
+    """Needs `get` on `pdfjobs`."""
+    cache = admitted.cache
+    try:
+        return cache.state(await cache.jobs.wait(await cache.job(name), min(_seconds(wait), MAX_WAIT_SECONDS)))
+    except Problem as problem:
+        raise Refusal.because(Cause.JOB_MISSING, name=name) if problem.reason is Reason.DELETED else problem from None
+
+
+async def _work_of(request: Request, cache: TenantCache, name: str) -> tuple[str, str]:
+    request.state.job = await cache.job(name)
+    return responses.work_of(request.state.job)
+
+
+@router.get(
+    "/jobs/{name}/artifact",
+    response_class=Response,
+    responses={200: _PDF, 304: _UNCHANGED, **_problems(_NO_ARTIFACT | _GONE)},
+)
+async def artifact(
+    request: Request, admitted: Downloader, namespace: Namespace, name: JobName, if_none_match: IfNoneMatch = ""
+) -> Response:
+    """Needs `get` on `pdfjobs/artifact`."""
+    work = await _work_of(request, admitted.cache, name)
+    return responses.pdf_response(*await responses.release(admitted.cache, *work), if_none_match)
+
+
+async def _evidence(cache: TenantCache, subject: str, work_id: str, if_none_match: str) -> Response:
+    envelope = (await responses.evidence(cache, subject, work_id)).envelope
+    return responses.response(envelope, responses.ENVELOPE, hashlib.sha256(envelope).hexdigest(), {}, if_none_match)
+
+
+@router.get(
+    "/jobs/{name}/evidence",
+    response_class=Response,
+    responses={200: _ENVELOPE, 304: _UNCHANGED, **_problems(_NO_ARTIFACT | _GONE)},
+)
+async def evidence(
+    request: Request, admitted: Downloader, namespace: Namespace, name: JobName, if_none_match: IfNoneMatch = ""
+) -> Response:
+    """Needs `get` on `pdfjobs/artifact`."""
+    return await _evidence(admitted.cache, *await _work_of(request, admitted.cache, name), if_none_match)
+
+
+@router.get(
+    "/subjects/{subject}/works/{work}/evidence",
+    response_class=Response,
+    responses={200: _ENVELOPE, 304: _UNCHANGED, **_problems(_GONE)},
+)
+async def evidence_of_work(
+    admitted: Downloader, namespace: Namespace, subject: OpaqueID, work: Digest, if_none_match: IfNoneMatch = ""
+) -> Response:
+    """Where a PDF's `Link` leads, with or without a job. Needs `get` on `pdfjobs/artifact`."""
+    return await _evidence(admitted.cache, subject, work, if_none_match)
+
+
+@router.post("/jobs/{name}/links", responses=_problems(_NO_ARTIFACT | _GONE))
+async def link(
+    request: Request,
+    admitted: Downloader,
+    namespace: Namespace,
+    name: JobName,
+    ttl: Annotated[str, Query(pattern=_DURATION, description="A shorter life than the gateway's own.")] = "1440m",
+) -> links.Link:
+    """A short-lived URL for the job's PDF. Needs `get` on `pdfjobs/artifact`."""
+    cache, settings = admitted.cache, admitted.gateway.settings
+    found, _ = await responses.release(cache, *await _work_of(request, cache, name))
+    seconds = min(_seconds(ttl), settings.link_seconds)
+    return links.make(found, seconds, settings.public_url or str(request.base_url), (await cache.keys())[0])
+
+
+@router.get("/links/{token}", response_class=Response, responses={200: _PDF, 304: _UNCHANGED, **_problems(_GONE)})
+async def follow_link(request: Request, namespace: Namespace, token: str, if_none_match: IfNoneMatch = "") -> Response:
+    """Needs no token."""
+    cache: TenantCache | None = request.app.state.gateway.caches.get(namespace)
+    if cache is None:
+        raise Refusal.because(Cause.LINK_INVALID)
+    claim = links.read(token, (await cache.keys())[0])
+    if claim.namespace != namespace:  # Two tenants may have been given the same keys.
+        raise Refusal.because(Cause.LINK_INVALID)
+    found, pdf = await responses.release(cache, claim.subject, claim.work_id)
+    if links.Claim.to(found, claim.expires) != claim:
+        raise Refusal.because(Cause.LINK_SUPERSEDED)
+    return responses.pdf_response(found, pdf, if_none_match)

@@ -1,0 +1,125 @@
+"""One watch of a tenant's jobs, however many requests wait on them. It also keeps the order of each pool's queue."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from datetime import datetime
+from typing import get_args
+
+from pydantic import ValidationError
+from sortedcontainers import SortedList
+
+from pdfjob.kube.api import JOBS, Api, Body
+from pdfjob.resources.job import PdfJob, Priority
+from pdfjob.resources.phases import SETTLED, Phase
+from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob.telemetry.logs import log
+from pdfjob_gateway.job_state import is_done
+
+#: Priority, arrival and UID: the order in which the operator assigns.
+Place = tuple[int, datetime, str]
+_GLANCE_SECONDS = 2
+
+
+def _place(job: PdfJob) -> Place:
+    arrived = job.status.history[0].at if job.status.history else job.metadata.creation_timestamp
+    return get_args(Priority).index(job.spec.priority), arrived, job.metadata.uid
+
+
+class Queues:
+    def __init__(self) -> None:
+        self._places: dict[str, tuple[str, Place]] = {}
+        self._pools: defaultdict[str, SortedList[Place]] = defaultdict(SortedList)
+
+    def note(self, body: Body, *, exists: bool = True) -> None:
+        uid = body["metadata"]["uid"]
+        if before := self._places.pop(uid, None):
+            self._pools[before[0]].remove(before[1])
+        if exists and body["status"]["phase"] == Phase.QUEUED and not body["spec"]["suspend"]:
+            with contextlib.suppress(ValidationError):  # A job of a later release must not end the watch.
+                job = PdfJob.model_validate(body)
+                pool, place = self._places[uid] = job.spec.pool_ref.name, _place(job)
+                self._pools[pool].add(place)
+
+    def length(self, pool: str) -> int:
+        return len(self._pools.get(pool, ()))
+
+    def ahead_of(self, job: PdfJob) -> int:
+        queue = self._pools.get(job.spec.pool_ref.name)
+        return queue.bisect_left(_place(job)) if queue else 0
+
+
+class Jobs:
+    def __init__(self, api: Api, namespace: str) -> None:
+        self._api, self._namespace = api, namespace
+        self._waiting: dict[str, set[asyncio.Event]] = {}
+        self._closing = False
+        self.queues = Queues()
+        self.listed = False
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async for change, body in self._api.changes(JOBS, self._namespace):
+                    if change == "START":
+                        await self._catch_up()
+                    else:
+                        self._note(change, body)
+            except Problem as problem:
+                log.warning("cannot watch jobs", namespace=self._namespace, error=problem.message)
+                await asyncio.sleep(1)
+
+    async def _catch_up(self) -> None:
+        self._wake(*self._waiting)
+        queues = Queues()
+        async for body in self._api.each(JOBS, self._namespace, fields=f"status.phase={Phase.QUEUED}"):
+            queues.note(body)
+        self.queues, self.listed = queues, True
+
+    def _note(self, change: str, body: Body) -> None:
+        self.queues.note(body, exists=change != "DELETED")
+        if change == "DELETED" or body["status"]["phase"] in SETTLED:
+            self._wake(body["metadata"]["name"])
+
+    def _wake(self, *names: str) -> None:
+        for name in names:
+            for waiter in self._waiting.get(name, ()):
+                waiter.set()
+
+    def close(self) -> None:
+        """End every wait now: the callers go on at another replica."""
+        self._closing = True
+        self._wake(*self._waiting)
+
+    async def get(self, name: str, timeout: float = 15) -> PdfJob | None:
+        body = await self._api.get(JOBS, self._namespace, name, timeout=timeout)
+        return PdfJob.model_validate(body) if body else None
+
+    async def _fresher(self, job: PdfJob) -> PdfJob:
+        try:
+            now = await self.get(job.metadata.name, _GLANCE_SECONDS)
+        except Problem as problem:
+            if problem.reason.effect is not Effect.WAIT:
+                raise
+            return job  # The job is safe, and what was last known of it is still the best answer.
+        if now is None or now.metadata.uid != job.metadata.uid:
+            raise Problem(Reason.DELETED)
+        return now
+
+    async def wait(self, job: PdfJob, seconds: float) -> PdfJob:
+        """The job when it is done, or as it is after that long. An event only says when to look: it may be old."""
+        if is_done(job) or not seconds:
+            return job
+        name, waiter, deadline = job.metadata.name, asyncio.Event(), time.monotonic() + seconds
+        self._waiting.setdefault(name, set()).add(waiter)
+        try:
+            while not is_done(job := await self._fresher(job)) and time.monotonic() < deadline and not self._closing:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(waiter.wait(), deadline - time.monotonic())
+                waiter.clear()
+            return job
+        finally:
+            self._waiting[name].remove(waiter)
+            if not self._waiting[name]:
+                del self._waiting[name]

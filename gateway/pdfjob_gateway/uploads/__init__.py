@@ -1,0 +1,1 @@
+"""From the body of `POST /jobs` to a PdfJob."""

@@ -1,0 +1,99 @@
+"""Ensuring that a piece of work has its one artifact and its evidence. What the store already has is not made again."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record.snapshots import Snapshot
+from pdfjob.resources.job import FIRST_TRANSFORM, PdfJob
+from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing import evidence
+from pdfjob.signing.evidence import Evidence, Predicate, Review, Verifier
+from pdfjob.tenant import Tenant
+from pdfjob_documents import models
+from pdfjob_documents.jobs import current_transform, list_looked_for, work_of
+from pdfjob_documents.sandbox import Sandbox
+from pdfjob_documents.work import Document, Work
+from pdfjob_workers.remote_render import Remote
+from pdfjob_workers.reporter import Reporter
+
+
+async def _adopt(tenant: Tenant, subject: str, work_id: str) -> Evidence:
+    """Another attempt's or job's result counts only if it could leave the store right now."""
+    found, _ = await artifacts.release(tenant.store, subject, work_id, await tenant.keyring.trust())
+    return found
+
+
+async def _check_transform(tenant: Tenant, job: PdfJob, snapshot: Snapshot) -> None:
+    """Refuse a job whose work ID names other bytes than this worker would make.
+
+    The operator gives a job only to a worker that matches, but during an upgrade the operator may be the older one.
+    """
+    own = current_transform()
+    if snapshot.inputs.work_id(own, await tenant.keyring.signer()) == job.status.work_id:
+        return
+    needed = job.status.transform or FIRST_TRANSFORM
+    if needed == own:
+        raise Problem(Reason.KEYS_UNAVAILABLE, cause="the job was taken in under another identity key; restore it")
+    if needed == FIRST_TRANSFORM:
+        # The first release's operator assigned this. It would count a reason that it does not know as a failure.
+        raise Problem(Reason.WAITING_FOR_WORKER)
+    raise Problem(Reason.WORKER_MISMATCH, needed=str(needed), found=str(own))
+
+
+async def _sign(
+    tenant: Tenant, job: PdfJob, snapshot: Snapshot, edition: int, work: Work, document: Document
+) -> Evidence:
+    transform = current_transform()
+    keys, intake, decision = await tenant.keyring.signer(), snapshot.header.intake, job.status.resolution
+    predicate = Predicate(
+        namespace=tenant.namespace,
+        subject_id=job.spec.subject,
+        work_id=job.status.work_id or "",
+        edition=edition,
+        job=job.metadata.name,
+        job_uid=job.metadata.uid,
+        source_digests=tuple(keys.keyed("source", source.sha256.encode()) for source in intake.sources),
+        policy_version=intake.policy_version,
+        transform_version=transform.version,
+        ocr_languages=transform.ocr_languages,
+        looked_for=list_looked_for(work),
+        verifier=Verifier(result=document.verification.result, checks=document.verification.checks),
+        review=Review(by=decision.by, action=decision.action) if decision else None,
+        size=len(document.pdf),
+        pages=document.pages,
+        key_id=keys.key_id,
+        time=datetime.now(UTC),
+    )
+    return evidence.sign(document.pdf, predicate, keys)
+
+
+async def ensure_evidence(
+    tenant: Tenant,
+    job: PdfJob,
+    snapshot: Snapshot,
+    reporter: Reporter,
+    remote: Remote,
+    sandbox: Sandbox,
+    stage_seconds: int,
+) -> Evidence:
+    store, subject, intake = tenant.store, job.spec.subject, snapshot.header.intake
+    work_id = job.status.work_id or ""  # Not the snapshot's: after an upgrade, the operator renames the work.
+    edition = await artifacts.current_edition(store, subject, work_id, intake.policy_version)
+    if await store.get(artifacts.evidence_key(subject, lifecycle_events.edition_name(work_id, edition))) is not None:
+        return await _adopt(tenant, subject, work_id)
+    if job.status.artifact:
+        raise Problem(Reason.EVIDENCE_INVALID, cause="it is gone from the store")
+    await _check_transform(tenant, job, snapshot)
+    await asyncio.to_thread(models.prepare, snapshot.inputs.rules)
+    work = work_of(snapshot.inputs, job.status.resolution)
+    document = await remote.produce(work, sandbox, stage_seconds)
+    reporter.enter(Phase.SIGNING)
+    reporter.note(
+        detector_seconds={name: round(spent, 6) for name, spent in list(document.detector_seconds.items())[:32]}
+    )
+    signed = await _sign(tenant, job, snapshot, edition, work, document)
+    if await artifacts.commit(store, document.pdf, signed, former_id=intake.work_id):
+        return signed
+    return await _adopt(tenant, subject, work_id)
