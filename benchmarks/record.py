@@ -23,8 +23,8 @@ from pdfjob.resources.job import Outcome
 from pdfjob.resources.phases import Phase
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
+from pdfjob_operator.retention.sweep import Sweep
 from pdfjob_operator.settings import Retention
-from pdfjob_operator.sweep import Sweep
 from tests.tenant import offline_tenant, serve
 
 SUBJECT = "order-500"

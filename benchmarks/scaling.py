@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
-from pdfjob_operator.scaling import Bounds, Load, Scaler
+from pdfjob_operator.scheduling.scaler import Bounds, Load, Scaler
 
 POD_START = 20.0
 OBJECTIVE = 60.0

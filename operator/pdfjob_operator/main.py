@@ -14,16 +14,18 @@ from pdfjob.store import Store
 from pdfjob.telemetry import tracing
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.tenant import Tenant
-from pdfjob_operator import expiry, spans, watches
-from pdfjob_operator.chores import Chores
-from pdfjob_operator.events import Events
-from pdfjob_operator.intake import Intaker
-from pdfjob_operator.leader import Leader
-from pdfjob_operator.metrics import Metrics
+from pdfjob_operator import framework
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs.intake import Intaker
+from pdfjob_operator.jobs.reconciler import Reconciler
 from pdfjob_operator.mirror import Mirror
-from pdfjob_operator.reconciler import Reconciler
+from pdfjob_operator.pools import lease_expiry
+from pdfjob_operator.scheduling.leader import Leader
 from pdfjob_operator.settings import Settings
-from pdfjob_operator.view import View
+from pdfjob_operator.telemetry import spans
+from pdfjob_operator.telemetry.events import Events
+from pdfjob_operator.telemetry.metrics import Metrics
+from pdfjob_operator.tenant import Chores
 
 _CENSUS_SECONDS = 10
 #: With many jobs a census comes round less often, so that it takes no more than this share of a core.
@@ -35,10 +37,10 @@ class Operator:
         self._settings = settings
         self._leader = Leader(api, settings.namespace, settings.lease_name, settings.pod_name)
         self._reconciler = Reconciler(self._may_act, settings.runbook("PdfJobStalled"), self._on_written)
-        self._chores: dict[View, Chores] = {}
+        self._chores: dict[TenantCache, Chores] = {}
         for namespace, secret in settings.tenants.items():
             tenant = Tenant(namespace, api, Store.open(settings.store, namespace), Keyring(api, namespace, secret))
-            view = View(tenant, self._reconciler.wake)
+            view = TenantCache(tenant, self._reconciler.wake)
             intaker = self._reconciler.intakers[view] = Intaker(view, landlock=settings.landlock)
             self._chores[view] = Chores(view, intaker.identity, self._leader, settings, self._may_act)
         self._views = list(self._chores)
@@ -54,7 +56,7 @@ class Operator:
         self._acting = self._acting and self._leader.leading
         return self._acting
 
-    def _on_written(self, view: View, before: PdfJob, after: PdfJob) -> None:
+    def _on_written(self, view: TenantCache, before: PdfJob, after: PdfJob) -> None:
         self._chores[view].note(before, after)
         self._metrics.count(view, before, after)
         self._events.note(before, after)
@@ -89,7 +91,7 @@ class Operator:
             self._unlisted, first = self._unlisted - first, False
             await asyncio.sleep(max(_CENSUS_SECONDS, cost / _CENSUS_DUTY))
 
-    async def _prove(self, view: View) -> None:
+    async def _prove(self, view: TenantCache) -> None:
         await serving.proven(view.tenant.store)
         self._unproven -= 1
 
@@ -101,7 +103,7 @@ class Operator:
                     for uid in list(view.jobs):
                         view.wake(uid)
             for view in self._views:
-                expiry.forget_the_departed(view)
+                lease_expiry.forget_the_departed(view)
                 for pool in view.pools.values():
                     view.advance(pool)  # Slots also come free by the clock, when a worker that was marked stays.
             await asyncio.sleep(0.2)
@@ -132,7 +134,7 @@ class Operator:
                 for intaker in self._reconciler.intakers.values():
                     await intaker.close()
 
-            await watches.watch(self._mirrors, stop)
+            await framework.watch(self._mirrors, stop)
 
 
 async def _serve(settings: Settings) -> None:

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from benchmarks.scaling import TRACES, HpaOnAge, Job, Pdfjob, Policy, Pool, Trace, score
-from pdfjob_operator.scaling import Load
+from pdfjob_operator.scheduling.scaler import Load
 
 
 class TwoWorkers(Policy):

@@ -12,17 +12,17 @@ from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.resources.reasons import BLOCKING, Reason
 from pdfjob_cli.local.release import CHART
-from pdfjob_operator import transitions
-from pdfjob_operator.decide import Situation, decide
-from pdfjob_operator.gauges import MOST_MISSING_POOLS
-from pdfjob_operator.metrics import Metrics
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import transitions
+from pdfjob_operator.jobs.decide import Situation, decide
+from pdfjob_operator.telemetry.gauges import MOST_MISSING_POOLS
+from pdfjob_operator.telemetry.metrics import Metrics
 from tests.operator.jobs import POOL, START, at, edited, leased, queued, received, reported
 
 
 class Exporter:
     def __init__(self):
-        self.view = View(SimpleNamespace(namespace="default", api=None), lambda *_: None)
+        self.view = TenantCache(SimpleNamespace(namespace="default", api=None), lambda *_: None)
         self.view.pool("default").resource = PdfWorkerPool.model_validate({"metadata": {"name": "default"}})
         self._metrics = Metrics([SimpleNamespace(view=self.view)], lambda: False, "http://books")
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PoolSpec
-from pdfjob_operator import transitions
-from pdfjob_operator.decide import Situation, decide
+from pdfjob_operator.jobs import transitions
+from pdfjob_operator.jobs.decide import Situation, decide
 
 START = datetime(2026, 3, 14, 9, tzinfo=UTC)
 POOL = PoolSpec()

@@ -5,9 +5,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from pdfjob.resources.job import MAX_HISTORY, Resolution, Transition
 from pdfjob.resources.phases import SETTLED, WORKING, Phase
 from pdfjob.resources.reasons import Effect, Reason
-from pdfjob_operator import conditions, transitions
-from pdfjob_operator.decide import Situation, decide, outcome_is_fixed
-from pdfjob_operator.reconciler import next_look
+from pdfjob_operator.jobs import conditions, transitions
+from pdfjob_operator.jobs.decide import Situation, decide, outcome_is_fixed
+from pdfjob_operator.jobs.reconciler import next_look
 from tests.operator.jobs import POOL, at, edited, ended, leased, queued, received, reported
 
 DAY = 86400

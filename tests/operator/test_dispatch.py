@@ -3,15 +3,15 @@ from hypothesis import strategies as st
 
 from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.pool import PoolSpec
-from pdfjob_operator.dispatch import PRIORITIES
-from pdfjob_operator.pool import Pool
+from pdfjob_operator.scheduling.dispatch import PRIORITIES
+from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import START, at, edited, leased, queued, reported
 
 UNRESERVED = PoolSpec(reserved_interactive_slots=0)
 
 
 def pool_of(*slots):
-    pool = Pool("default", "default")
+    pool = PoolState("default", "default")
     for number, count in enumerate(slots):
         worker = pool.dispatcher.worker(f"w{number}", "n")
         facts = {"pool": "default", "draining": False, "seconds": 15, "booted": START, "renewed": START}

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from pdfjob.resources.job import PdfJob, ProviderReport
 from pdfjob.resources.pool import PdfWorkerPool
-from pdfjob_operator.decide import Situation, decide
-from pdfjob_operator.pool import Pool
+from pdfjob_operator.jobs.decide import Situation, decide
+from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import POOL, START, at, leased, queued, reported
 
 
@@ -57,7 +57,7 @@ OVERDUE = {f"u{number}": answered(queued(f"u{number}")) for number in range(60)}
 
 @given(st.integers(1, 20), st.lists(st.tuples(st.floats(0, 3), st.booleans()), min_size=1, max_size=30))
 def test_polls_that_all_fell_due_in_an_outage_start_at_the_pools_rate(rate, steps):
-    pool, now = Pool("default", "default"), at(3600)
+    pool, now = PoolState("default", "default"), at(3600)
     pool.resource = PdfWorkerPool(metadata=queued().metadata, spec=POOL.replace(max_polls_per_second=rate))
     for job in OVERDUE.values():
         pool.place(job, now)

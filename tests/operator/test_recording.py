@@ -8,10 +8,10 @@ from pdfjob.record import artifacts, manifests
 from pdfjob.record.ledger import Ledger, Result
 from pdfjob.resources.job import Artifact, DeliveryStatus, Resolution
 from pdfjob.resources.phases import Phase
-from pdfjob_operator.decide import Situation, decide
-from pdfjob_operator.pool import Pool
-from pdfjob_operator.reconciler import Reconciler
-from pdfjob_operator.recording import record
+from pdfjob_operator.jobs.decide import Situation, decide
+from pdfjob_operator.jobs.reconciler import Reconciler
+from pdfjob_operator.jobs.recording import record
+from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import POOL, at, edited, ended, leased, queued, reported
 from tests.tenant import claim_for, offline_tenant, signed
 
@@ -67,7 +67,7 @@ async def test_an_uncertain_send_can_be_called_sent_after_its_inputs_have_expire
 )
 async def test_a_status_write_that_loses_leaves_no_manifest_that_the_job_could_outlive(tmp_path, job, recorded):
     """The next outcome would take that manifest for its own, and a job that has sent its email would end Cancelled."""
-    tenant, pool = offline_tenant(tmp_path), Pool("default", "default")
+    tenant, pool = offline_tenant(tmp_path), PoolState("default", "default")
     mirror = SimpleNamespace(set_status=AsyncMock(return_value=None))
     view = SimpleNamespace(tenant=tenant, pool_of=lambda _: pool, job_mirror=mirror)
     await Reconciler(lambda: True, "", None)._reconcile(view, job)

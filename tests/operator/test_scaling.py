@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pdfjob_operator.scaling import Bounds, Load, Scaler
+from pdfjob_operator.scheduling.scaler import Bounds, Load, Scaler
 
 BOUNDS = Bounds(min_replicas=0, max_replicas=20, target_age_seconds=30, idle_seconds=60)
 

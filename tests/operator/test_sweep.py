@@ -4,9 +4,9 @@ import pytest
 
 from pdfjob.record import artifacts, inbox, lifecycle_events
 from pdfjob.record.ledger import Ledger
-from pdfjob_operator import sends
+from pdfjob_operator.retention import send_check
+from pdfjob_operator.retention.sweep import Sweep, Swept
 from pdfjob_operator.settings import Retention
-from pdfjob_operator.sweep import Sweep, Swept
 from tests.operator.jobs import queued
 from tests.tenant import claim_for, offline_tenant, serve, signed
 
@@ -74,7 +74,7 @@ async def test_the_check_counts_a_send_without_evidence_until_that_is_back_and_f
     missing = signed(tenant.keyring.keys, subject="order-2")
     await Ledger(store, "unproven").claim(0, claim_for(missing))
     for _ in range(2):
-        assert [each.entry for each in await sends.check(tenant, now)] == ["unproven.0"]
+        assert [each.entry for each in await send_check.check(tenant, now)] == ["unproven.0"]
     assert [each.name async for each in store.list("unchecked")] == ["unproven.0"]
     await artifacts.commit(store, b"%PDF", missing)
-    assert await sends.check(tenant, now) == []
+    assert await send_check.check(tenant, now) == []

@@ -10,10 +10,10 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.job import PdfJob, Report
 from pdfjob.resources.phases import SETTLED, WAITING, Phase
-from pdfjob_operator import transitions
-from pdfjob_operator.decide import Situation, decide
-from pdfjob_operator.dispatch import PRIORITIES
-from pdfjob_operator.pool import Pool
+from pdfjob_operator.jobs import transitions
+from pdfjob_operator.jobs.decide import Situation, decide
+from pdfjob_operator.scheduling.dispatch import PRIORITIES
+from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import POOL, START, at, edited, ended, received
 
 SLOTS, MAX_ATTEMPTS = 2, 2
@@ -78,7 +78,7 @@ class Campaign(RuleBasedStateMachine):
 
     @rule()
     def change_the_leader(self):
-        self.pool = Pool("default", "default")
+        self.pool = PoolState("default", "default")
         for job in list(self.jobs.values()):
             self.put(job)
 

@@ -11,7 +11,7 @@ from typing import get_args
 from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.resources.job import Priority
 from pdfjob.resources.pool import PoolSpec
-from pdfjob_operator.ranking import Ranking
+from pdfjob_operator.scheduling.age_index import AgeIndex
 
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 #: A late job of a lower priority gets one slot in this many, so that nothing starves.
@@ -44,7 +44,7 @@ class Dispatcher:
     def __init__(self) -> None:
         self.workers: dict[tuple[str, str], Worker] = {}
         self.holders: dict[str, Worker] = {}
-        self._waiting = {priority: Ranking() for priority in PRIORITIES}
+        self._waiting = {priority: AgeIndex() for priority in PRIORITIES}
         self._passed_over = 0
 
     def worker(self, name: str, nonce: str) -> Worker:

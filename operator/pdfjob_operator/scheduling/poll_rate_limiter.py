@@ -8,13 +8,13 @@ import math
 from datetime import datetime
 
 from pdfjob.resources.job import Priority
-from pdfjob_operator.dispatch import PRIORITIES
-from pdfjob_operator.ranking import Ranking
+from pdfjob_operator.scheduling.age_index import AgeIndex
+from pdfjob_operator.scheduling.dispatch import PRIORITIES
 
 
-class Pacer:
+class PollRateLimiter:
     def __init__(self) -> None:
-        self._due = {priority: Ranking() for priority in PRIORITIES}
+        self._due = {priority: AgeIndex() for priority in PRIORITIES}
         #: By priority, so that polls of Batch jobs that find no slot keep no other waiting.
         self._admitted: dict[Priority, set[str]] = {priority: set() for priority in PRIORITIES}
         self._allowance, self._clock = 0.0, -math.inf

@@ -6,18 +6,18 @@ from pdfjob.kube.api import JOBS
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PoolSpec
-from pdfjob_operator import conditions, decide
-from pdfjob_operator.ranking import Ranking
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import conditions, decide
+from pdfjob_operator.scheduling.age_index import AgeIndex
 
 #: Only a job that expires this soon is remembered, and only by name and version.
 _HORIZON = timedelta(seconds=60)
 
 
 class Completed:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: TenantCache) -> None:
         self._view, self._api, self._namespace = view, view.tenant.api, view.tenant.namespace
-        self._expiring = Ranking()
+        self._expiring = AgeIndex()
         self._names: dict[str, tuple[str, str]] = {}
         self.count = 0
 

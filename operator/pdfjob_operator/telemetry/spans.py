@@ -3,7 +3,7 @@
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import FINISHED, WORKING, Phase
 from pdfjob.telemetry import tracing
-from pdfjob_operator.transitions import is_retry, steps
+from pdfjob_operator.jobs.transitions import is_retry, steps
 
 
 def record(before: PdfJob, after: PdfJob) -> None:

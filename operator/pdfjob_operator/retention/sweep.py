@@ -19,7 +19,7 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import SCRATCH, Stored
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
-from pdfjob_operator.recording import COPY_IS_USELESS, RELEASE, delete_uploads
+from pdfjob_operator.jobs.recording import COPY_IS_USELESS, RELEASE, delete_uploads
 from pdfjob_operator.settings import Retention
 
 _EPOCH = datetime.fromtimestamp(0, UTC)

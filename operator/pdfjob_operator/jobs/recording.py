@@ -16,7 +16,7 @@ from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
-from pdfjob_operator.transitions import enter
+from pdfjob_operator.jobs.transitions import enter
 
 RELEASE = version("pdfjob")
 #: A retry after these reads the inputs afresh, so the copy is not kept.

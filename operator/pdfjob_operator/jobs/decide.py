@@ -10,7 +10,7 @@ from pdfjob.resources.job import JobStatus, PdfJob, Report
 from pdfjob.resources.phases import FINISHED, RETRYABLE, SETTLED, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_operator.transitions import apply, enter, note_provider, restart, say, suffer
+from pdfjob_operator.jobs.transitions import apply, apply_problem, enter, note_provider, restart, set_reason
 
 #: The worker stops a stage at the limit and says so. The operator steps in only if it does not.
 _STAGE_GRACE = timedelta(seconds=30)
@@ -108,9 +108,11 @@ def _resolved(at: Situation, status: JobStatus) -> JobStatus:
     earlier = (status.resolution and status.resolution.regions) or ()
     status = status.replace(resolution=decision.replace(regions=(*earlier, *(decision.regions or ())) or None))
     if decision.action == "Reject":
-        return suffer(at.job, status, Problem(Reason.REVIEW_REJECTED), at.now)
+        return apply_problem(at.job, status, Problem(Reason.REVIEW_REJECTED), at.now)
     if decision.action == "Sent" and status.reason == Reason.DELIVERY_UNCERTAIN and status.cleanup == "Done":
-        return suffer(at.job, status, Problem(Reason.COMPLETED), at.now)  # A worker would want the expired inputs.
+        return apply_problem(
+            at.job, status, Problem(Reason.COMPLETED), at.now
+        )  # A worker would want the expired inputs.
     return restart(status, Phase.QUEUED, Problem(Reason.RESOLVED, action=decision.action), at.now)
 
 
@@ -138,7 +140,7 @@ def _report_arrived(at: Situation, status: JobStatus) -> JobStatus:
 
 def _cancelled(at: Situation, status: JobStatus) -> JobStatus:
     if at.job.spec.cancel and (is_open(status) or status.phase is Phase.NEEDS_REVIEW):
-        return suffer(at.job, status, Problem(Reason.CANCELLED), at.now)
+        return apply_problem(at.job, status, Problem(Reason.CANCELLED), at.now)
     return status
 
 
@@ -146,7 +148,7 @@ def _suspended(at: Situation, status: JobStatus) -> JobStatus:
     if not at.job.spec.suspend or not is_open(status):
         return status
     if status.lease and status.phase is not Phase.DELIVERING:
-        status = suffer(at.job, status, Problem(Reason.SUSPENDED), at.now)
+        status = apply_problem(at.job, status, Problem(Reason.SUSPENDED), at.now)
     return status.replace(started_at=None)
 
 
@@ -162,12 +164,12 @@ def _past_deadline(at: Situation, status: JobStatus) -> JobStatus:
         return status
     reason = Reason.DELIVERY_TOO_LATE if status.artifact and at.job.spec.email else Reason.DEADLINE_EXCEEDED
     late = Problem(reason, limit=at.job.spec.active_deadline_seconds, reason=status.reason or status.phase)
-    return suffer(at.job, status, late, at.now)
+    return apply_problem(at.job, status, late, at.now)
 
 
 def _lease_expired(at: Situation, status: JobStatus) -> JobStatus:
     if status.lease and at.holder_is_lost:
-        return suffer(at.job, status, Problem(Reason.LEASE_EXPIRED, holder=status.lease.holder), at.now)
+        return apply_problem(at.job, status, Problem(Reason.LEASE_EXPIRED, holder=status.lease.holder), at.now)
     return status
 
 
@@ -176,23 +178,23 @@ def _stage_overran(at: Situation, status: JobStatus) -> JobStatus:
     if due is None or at.now < due:
         return status
     overrun = Problem(Reason.STAGE_OVERRUN, phase=status.phase, limit=at.pool.stage_timeout_seconds)
-    return suffer(at.job, status, overrun, at.now)
+    return apply_problem(at.job, status, overrun, at.now)
 
 
 def held_in_queue(at: Situation, status: JobStatus) -> JobStatus:
     if status.phase not in WAITING or status.lease:
         return status
     if reason := hold(at.job, status, at.pool):
-        return say(status, Problem(reason))
+        return set_reason(status, Problem(reason))
     if at.mismatch:
-        return say(status, at.mismatch)
+        return set_reason(status, at.mismatch)
     if status.reason == Reason.WORKER_MISMATCH and not status.blocked:  # The operator said it, and no worker.
-        return say(status, Problem(Reason.WAITING_FOR_WORKER))
+        return set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
     if status.reason not in _HOLDS:
         return status
     if status.phase is Phase.POLLING and status.provider:
-        return say(status, Problem(Reason.PROVIDER_WORKING, name=status.provider.name))
-    return say(status, Problem(Reason.WAITING_FOR_WORKER))
+        return set_reason(status, Problem(Reason.PROVIDER_WORKING, name=status.provider.name))
+    return set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
 
 
 # A report comes before cancellation and the deadline: what has been done, perhaps sent, is recorded as done.

@@ -6,7 +6,7 @@ from datetime import datetime
 from sortedcontainers import SortedList
 
 
-class Ranking:
+class AgeIndex:
     def __init__(self) -> None:
         self._since: dict[str, datetime] = {}
         self._order: SortedList[tuple[datetime, str]] = SortedList()

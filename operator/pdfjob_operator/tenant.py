@@ -9,15 +9,16 @@ from functools import partial
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.telemetry.logs import describe, log
-from pdfjob_operator import expiry, sends
-from pdfjob_operator.completed import Completed
-from pdfjob_operator.identity import Identity
-from pdfjob_operator.leader import Leader
-from pdfjob_operator.policies import PolicyChecker
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs.identity import Identity
+from pdfjob_operator.policies.controller import PolicyController
+from pdfjob_operator.pools import lease_expiry
+from pdfjob_operator.pools.controller import PoolController
+from pdfjob_operator.retention import send_check
+from pdfjob_operator.retention.completed_jobs import Completed
+from pdfjob_operator.retention.sweep import Sweep, Swept
+from pdfjob_operator.scheduling.leader import Leader
 from pdfjob_operator.settings import Settings
-from pdfjob_operator.sizing import Sizer
-from pdfjob_operator.sweep import Sweep, Swept
-from pdfjob_operator.view import View
 
 #: A chore that takes more than this share of the time rests longer, up to `stretch` times its period.
 _DUTY = 0.05
@@ -25,15 +26,15 @@ _DUTY = 0.05
 
 class Chores:
     def __init__(
-        self, view: View, identity: Identity, leader: Leader, settings: Settings, may_act: Callable[[], bool]
+        self, view: TenantCache, identity: Identity, leader: Leader, settings: Settings, may_act: Callable[[], bool]
     ) -> None:
         self.view, self._identity, self._leader, self._settings = view, identity, leader, settings
         self._may_act = may_act
-        self._sizer = Sizer(view, may_act)
+        self._sizer = PoolController(view, may_act)
         self._size_now = asyncio.Event()
         self.completed = Completed(view)
         self.swept = Swept()
-        self.unproven: list[sends.Unproven] = []
+        self.unproven: list[send_check.Unproven] = []
         self.failing: dict[str, bool] = {}
         self._done: set[str] = set()
 
@@ -55,10 +56,10 @@ class Chores:
 
     def loops(self) -> list[Coroutine[None, None, None]]:
         return [
-            self._every(0.25, "expire leases", partial(expiry.expire_silent_workers, self.view, self._leader)),
+            self._every(0.25, "expire leases", partial(lease_expiry.expire_silent_workers, self.view, self._leader)),
             self._every(0.25, "pace polls", self._pace),
-            self._every(1, "size pools", self._sizer.tend, sooner=self._size_now),
-            self._every(1, "check policies", PolicyChecker(self.view).tend),
+            self._every(1, "size pools", self._sizer.reconcile, sooner=self._size_now),
+            self._every(1, "check policies", PolicyController(self.view).reconcile),
             self._every(1, "delete expired jobs", self.completed.delete_expired),
             self._every(5, "provide keys", self._identity.keys),
             self._every(10, "check sends", self._check_sends),
@@ -101,7 +102,7 @@ class Chores:
                 self.view.advance(pool)
 
     async def _check_sends(self) -> None:
-        found = await sends.check(self.view.tenant, datetime.now(UTC))
+        found = await send_check.check(self.view.tenant, datetime.now(UTC))
         for each in set(found) - set(self.unproven):
             named = {"job": each.claim.job, "subject": each.claim.subject} if each.claim else {}
             log.error("a send has no valid evidence", namespace=self.view.tenant.namespace, entry=each.entry, **named)

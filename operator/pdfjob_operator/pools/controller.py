@@ -15,11 +15,11 @@ from pdfjob.resources.meta import POOL_LABEL
 from pdfjob.resources.phases import WORKING, Phase
 from pdfjob.resources.pool import PdfWorkerPool, Scaling
 from pdfjob.telemetry.logs import log
-from pdfjob_operator import conditions
-from pdfjob_operator.dispatch import Worker
-from pdfjob_operator.pool import Pool
-from pdfjob_operator.scaling import Bounds, Decision, Load
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import conditions
+from pdfjob_operator.scheduling.dispatch import Worker
+from pdfjob_operator.scheduling.pool_state import PoolState
+from pdfjob_operator.scheduling.scaler import Bounds, Decision, Load
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 #: A marked worker that is still there after this long gets jobs again.
@@ -27,29 +27,29 @@ _RETIRING_SECONDS = 10
 _STATUS_SECONDS = 2
 
 
-def _deployment(view: View, pool: Pool) -> Body | None:
+def _deployment(view: TenantCache, pool: PoolState) -> Body | None:
     found = view.deployments.get(pool.spec.scale_target_ref.name) if pool.spec.scale_target_ref else None
     return found if found and found["metadata"]["labels"][POOL_LABEL] == pool.name else None
 
 
-def _ready(pool: Pool) -> dict[Worker, int]:
+def _ready(pool: PoolState) -> dict[Worker, int]:
     clock = time.monotonic()
     return {worker: slots for worker in pool.dispatcher.workers.values() if (slots := worker.slots(clock))}
 
 
-class Sizer:
-    def __init__(self, view: View, may_act: Callable[[], bool]) -> None:
+class PoolController:
+    def __init__(self, view: TenantCache, may_act: Callable[[], bool]) -> None:
         self._view, self._api, self._may_act = view, view.tenant.api, may_act
         self._last_scaling: dict[str, Scaling] = {}
         self._published_at: dict[str, float] = {}
 
-    async def tend(self) -> None:
+    async def reconcile(self) -> None:
         for pool in list(self._view.pools.values()):
             if resource := pool.resource:
                 await self.scale(pool)
                 await self._publish(pool, resource)
 
-    async def scale(self, pool: Pool) -> None:
+    async def scale(self, pool: PoolState) -> None:
         deployment, spec = _deployment(self._view, pool), pool.spec
         if deployment is None or spec.scaling != "Age":
             return
@@ -73,7 +73,7 @@ class Sizer:
             await self._retire(pool, idle[: max(0, len(ready) - decision.replicas)])
             await self._resize(pool, deployment, decision)
 
-    async def _retire(self, pool: Pool, workers: list[Worker]) -> None:
+    async def _retire(self, pool: PoolState, workers: list[Worker]) -> None:
         for worker in workers:
             worker.retiring_until = time.monotonic() + _RETIRING_SECONDS
         # Ever lower, so that a mark left on a Pod that survived does not outbid this one.
@@ -84,7 +84,7 @@ class Sizer:
                     mark = {"metadata": {"annotations": {_DELETION_COST: cost}}}
                     await self._api.patch(PODS, pool.namespace, worker.name, mark)
 
-    async def _resize(self, pool: Pool, deployment: Body, decision: Decision) -> None:
+    async def _resize(self, pool: PoolState, deployment: Body, decision: Decision) -> None:
         metadata = deployment["metadata"]
         change = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "spec": {"replicas": decision.replicas}}
         if not self._may_act():
@@ -102,7 +102,7 @@ class Sizer:
             log.info("scaled", namespace=pool.namespace, pool=pool.name, **made.wire())
         await self._view.deployment_mirror.refresh(metadata["uid"], metadata["name"])
 
-    async def _publish(self, pool: Pool, resource: PdfWorkerPool) -> None:
+    async def _publish(self, pool: PoolState, resource: PdfWorkerPool) -> None:
         before, metadata, now = resource.status, resource.metadata, datetime.now(UTC)
         deployment, ready = _deployment(self._view, pool), _ready(pool)
         fact: conditions.Fact = ("Ready", True, "Scaling" if pool.spec.scaling == "Age" else "External", "")

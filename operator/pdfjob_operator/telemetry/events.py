@@ -8,7 +8,7 @@ from pdfjob.kube.api import EVENTS, JOBS, Api
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_operator import conditions
+from pdfjob_operator.jobs import conditions
 
 _BACKLOG = 100
 _PER_SECOND = 5

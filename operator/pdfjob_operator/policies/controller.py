@@ -7,15 +7,15 @@ from pdfjob.record import lifecycle_events
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import check_rules
-from pdfjob_operator import conditions
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import conditions
 
 #: A revocation is a write to the store, which nothing watches.
 _RECHECK_SECONDS = 15
 
 
-class PolicyChecker:
-    def __init__(self, view: View) -> None:
+class PolicyController:
+    def __init__(self, view: TenantCache) -> None:
         self._view = view
         self._checked_at = time.monotonic()
 
@@ -29,7 +29,7 @@ class PolicyChecker:
             return "Ready", False, problem.reason.value, problem.message
         return "Ready", True, "Valid", "Jobs can run under this policy."
 
-    async def tend(self) -> None:
+    async def reconcile(self) -> None:
         due = time.monotonic() - self._checked_at > _RECHECK_SECONDS
         if due:
             self._checked_at = time.monotonic()

@@ -15,7 +15,7 @@ Lane = Priority | Literal["control"]
 RUNNERS: dict[Lane, int] = {"Interactive": 2, "Normal": 3, "Batch": 1, "control": 16}
 
 
-class Lanes:
+class WorkQueue:
     def __init__(self) -> None:
         self._queues: dict[Lane, asyncio.PriorityQueue[tuple[int, int, str]]]
         self._queues = {lane: asyncio.PriorityQueue() for lane in RUNNERS}

@@ -9,11 +9,11 @@ from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import SETTLED, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_operator.decide import current_report, hold
-from pdfjob_operator.dispatch import PRIORITIES, Dispatcher
-from pdfjob_operator.pacing import Pacer
-from pdfjob_operator.ranking import Ranking
-from pdfjob_operator.scaling import Scaler
+from pdfjob_operator.jobs.decide import current_report, hold
+from pdfjob_operator.scheduling.age_index import AgeIndex
+from pdfjob_operator.scheduling.dispatch import PRIORITIES, Dispatcher
+from pdfjob_operator.scheduling.poll_rate_limiter import PollRateLimiter
+from pdfjob_operator.scheduling.scaler import Scaler
 
 _DEFAULTS = PoolSpec()
 
@@ -30,25 +30,25 @@ def runnable_since(job: PdfJob, pool: PoolSpec, now: datetime) -> datetime | Non
     return None if status.next_attempt_at and since > now else since
 
 
-class Pool:
+class PoolState:
     def __init__(self, namespace: str, name: str) -> None:
         self.namespace, self.name = namespace, name
         self.resource: PdfWorkerPool | None = None
         self.dispatcher = Dispatcher()
-        self.pacer = Pacer()
+        self.pacer = PollRateLimiter()
         self.scaler = Scaler()
         self.slots_per_worker = 1
         #: Set while the pool has workers, but none with the operator's transform.
         self.mismatch: Problem | None = None
-        self.in_phase: dict[Phase, Ranking] = {phase: Ranking() for phase in Phase if phase is not Phase.COMPLETED}
+        self.in_phase: dict[Phase, AgeIndex] = {phase: AgeIndex() for phase in Phase if phase is not Phase.COMPLETED}
         #: Suspended jobs have no clock, so they stand apart from the rest of their phase.
-        self.suspended = {Phase.RECEIVED: Ranking(), Phase.QUEUED: Ranking(), Phase.POLLING: Ranking()}
-        self.unfinished = Ranking()
-        self.runnable = Ranking()
-        self.uncertain = Ranking()
+        self.suspended = {Phase.RECEIVED: AgeIndex(), Phase.QUEUED: AgeIndex(), Phase.POLLING: AgeIndex()}
+        self.unfinished = AgeIndex()
+        self.runnable = AgeIndex()
+        self.uncertain = AgeIndex()
         #: Jobs that go back and forth between the queue and the workers, and so grow old in no phase.
-        self.blocked = Ranking()
-        self._at_the_door = {priority: Ranking() for priority in PRIORITIES}
+        self.blocked = AgeIndex()
+        self._at_the_door = {priority: AgeIndex() for priority in PRIORITIES}
         self._entering: set[str] = set()
 
     @property
@@ -113,7 +113,7 @@ class Pool:
         return next((head[1] for ranking in self._at_the_door.values() if (head := ranking.first)), None)
 
     def admit(self, job: PdfJob) -> Reason | None:
-        """Keep a place in the queue for a job in `Received` until `leave_door`, or say why not."""
+        """Keep a place in the queue for a job in `Received` until `release_reservation`, or say why not."""
         uid, priority = job.metadata.uid, job.spec.priority
         if self.spec.paused.intake:
             return Reason.INTAKE_PAUSED
@@ -126,5 +126,5 @@ class Pool:
         self._entering.add(uid)
         return None
 
-    def leave_door(self, uid: str) -> None:
+    def release_reservation(self, uid: str) -> None:
         self._entering.discard(uid)

@@ -27,7 +27,7 @@ _TOLD_TO_WAIT = (Reason.DISPATCH_PAUSED, Reason.WAITING_FOR_WORKER, Reason.PROVI
 _UP_TO_PROVIDER = (Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED, Reason.PROVIDER_UNAVAILABLE)
 
 
-def say(status: JobStatus, problem: Problem) -> JobStatus:
+def set_reason(status: JobStatus, problem: Problem) -> JobStatus:
     return status.replace(reason=problem.reason.value, message=problem.message)
 
 
@@ -65,7 +65,7 @@ def backoff(uid: str, round_: int, effect: Effect) -> timedelta:
 
 def restart(status: JobStatus, phase: Phase, problem: Problem, now: datetime) -> JobStatus:
     """Go on after a person acted, with fresh attempts and a fresh deadline."""
-    return say(enter(status, phase, now), problem).replace(failures=0, started_at=now, cleanup="Pending")
+    return set_reason(enter(status, phase, now), problem).replace(failures=0, started_at=now, cleanup="Pending")
 
 
 def assign(status: JobStatus, holder: str, nonce: str, now: datetime) -> JobStatus:
@@ -75,7 +75,7 @@ def assign(status: JobStatus, holder: str, nonce: str, now: datetime) -> JobStat
     if status.phase is Phase.POLLING and status.provider:
         return status.replace(provider=status.provider.replace(polls=status.provider.polls + 1, last_poll_at=now))
     first = Phase.SIGNING if status.artifact else Phase.RENDERING
-    return say(enter(status, first, now), Problem(Reason.ASSIGNED, holder=holder))
+    return set_reason(enter(status, first, now), Problem(Reason.ASSIGNED, holder=holder))
 
 
 def note_provider(status: JobStatus, report: Report, now: datetime) -> JobStatus:
@@ -131,5 +131,5 @@ def apply(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: dat
     return status.replace(reason=reason.value, message=message, next_attempt_at=wait and now + wait)
 
 
-def suffer(job: PdfJob, status: JobStatus, problem: Problem, now: datetime) -> JobStatus:
+def apply_problem(job: PdfJob, status: JobStatus, problem: Problem, now: datetime) -> JobStatus:
     return apply(job, status, problem.reason, problem.message, now)

@@ -7,10 +7,10 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.phases import FINISHED, Phase
 from pdfjob.resources.reasons import BLOCKING, Effect, Reason
-from pdfjob_operator.chores import Chores
-from pdfjob_operator.gauges import Gauges
-from pdfjob_operator.transitions import is_retry, steps
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs.transitions import is_retry, steps
+from pdfjob_operator.telemetry.gauges import Gauges
+from pdfjob_operator.tenant import Chores
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 _DETECTOR_SECONDS = (0.0001, 0.001, 0.01, 0.1, 1, 10, 100)
@@ -97,7 +97,7 @@ class Metrics:
             self._open(pool)
         return generate_latest(self._registry)
 
-    def count(self, view: View, before: PdfJob, after: PdfJob) -> None:
+    def count(self, view: TenantCache, before: PdfJob, after: PdfJob) -> None:
         was, status, named = before.status, after.status, view.pool_of(after)
         # Jobs of pools that do not exist are counted together, or each could bring series of its own.
         pool = named.namespace, named.name if named.resource else ""

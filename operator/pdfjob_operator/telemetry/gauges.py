@@ -15,10 +15,10 @@ from prometheus_client.registry import Collector
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.phases import FINISHED, SETTLED, WORKING, Phase
-from pdfjob_operator.chores import Chores
-from pdfjob_operator.pool import Pool
-from pdfjob_operator.recording import RELEASE
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs.recording import RELEASE
+from pdfjob_operator.scheduling.pool_state import PoolState
+from pdfjob_operator.tenant import Chores
 
 HELP = {
     "operator_info": "The release, and where the runbooks are.",
@@ -94,7 +94,7 @@ def _facts(job: PdfJob, phase: Phase) -> dict[str, str]:
     }
 
 
-def _of_jobs(view: View, pool: Pool, now: datetime) -> Iterator[Sample]:
+def _of_jobs(view: TenantCache, pool: PoolState, now: datetime) -> Iterator[Sample]:
     oldest = pool.unfinished.first
     yield "oldest_job_age_seconds", {}, pool.unfinished.oldest_age(now)
     yield "oldest_job_retries", {}, _retries(view.jobs[oldest[1]].status) if oldest else 0
@@ -113,7 +113,7 @@ def _of_jobs(view: View, pool: Pool, now: datetime) -> Iterator[Sample]:
             yield "overdue_job_info", labels | _facts(view.jobs[ranking.first[1]], phase), 1
 
 
-def _of_pool(pool: Pool, now: datetime) -> Iterator[Sample]:
+def _of_pool(pool: PoolState, now: datetime) -> Iterator[Sample]:
     spec, clock = pool.spec, time.monotonic()
     for setting, field in _THRESHOLDS.items():
         yield "pool_threshold_seconds", {"setting": setting}, getattr(spec, field)
@@ -145,7 +145,7 @@ def _of_chores(chores: Chores) -> Iterator[Sample]:
         yield "chore_failing", {"chore": chore}, failing
 
 
-def _shown(view: View, now: datetime) -> list[Pool]:
+def _shown(view: TenantCache, now: datetime) -> list[PoolState]:
     missing = [pool for pool in view.pools.values() if not pool.resource]
     missing.sort(key=lambda pool: -pool.unfinished.oldest_age(now))
     return [pool for pool in view.pools.values() if pool.resource] + missing[:MOST_MISSING_POOLS]

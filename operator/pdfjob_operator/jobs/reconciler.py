@@ -17,12 +17,12 @@ from pdfjob.resources.pool import PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.telemetry.stacks import as_problem
-from pdfjob_operator import conditions, decide, recording, transitions
-from pdfjob_operator.decide import Situation
-from pdfjob_operator.dispatch import PRIORITIES
-from pdfjob_operator.intake import Intaker
-from pdfjob_operator.lanes import Lanes
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import conditions, decide, recording, transitions
+from pdfjob_operator.jobs.decide import Situation
+from pdfjob_operator.jobs.intake import Intaker
+from pdfjob_operator.scheduling.dispatch import PRIORITIES
+from pdfjob_operator.scheduling.workqueue import WorkQueue
 
 _RETRY_SECONDS = 1
 
@@ -59,17 +59,17 @@ def next_look(job: PdfJob, pool: PoolSpec, now: datetime) -> datetime | None:
 
 class Reconciler:
     def __init__(
-        self, may_act: Callable[[], bool], runbook: str, on_written: Callable[[View, PdfJob, PdfJob], None]
+        self, may_act: Callable[[], bool], runbook: str, on_written: Callable[[TenantCache, PdfJob, PdfJob], None]
     ) -> None:
         self._may_act, self._runbook, self._on_written = may_act, runbook, on_written
-        self._lanes = Lanes()
-        self._views: dict[str, View] = {}
-        self.intakers: dict[View, Intaker] = {}
+        self._lanes = WorkQueue()
+        self._views: dict[str, TenantCache] = {}
+        self.intakers: dict[TenantCache, Intaker] = {}
 
     async def run(self) -> None:
         await self._lanes.run(self._turn)
 
-    def wake(self, view: View, uid: str) -> None:
+    def wake(self, view: TenantCache, uid: str) -> None:
         job = view.jobs.get(uid)
         if job is None:
             self._views.pop(uid, None)
@@ -102,7 +102,7 @@ class Reconciler:
             look = next_look(current, view.pool_of(job).spec, began)
             self._lanes.set_timer(uid, None if look is None else (look - _now()).total_seconds() + 0.01, view.wake)
 
-    async def _reconcile(self, view: View, job: PdfJob) -> None:
+    async def _reconcile(self, view: TenantCache, job: PdfJob) -> None:
         pool, uid = view.pool_of(job), job.metadata.uid
         holder = pool.dispatcher.holders.get(uid)
         is_lost = bool(holder and holder.lost)
@@ -129,18 +129,18 @@ class Reconciler:
             self._on_written(view, job, job.replace(metadata=metadata, status=status))
 
     @staticmethod
-    async def _delete_if_expired(view: View, job: PdfJob) -> None:
+    async def _delete_if_expired(view: TenantCache, job: PdfJob) -> None:
         metadata, expiry = job.metadata, decide.expiry(job)
         if expiry and expiry <= _now():
             await view.tenant.api.delete(JOBS, metadata.namespace, metadata.name, metadata.resource_version)
 
     @staticmethod
-    async def _enter_in_ledger(view: View, status: JobStatus) -> None:
+    async def _enter_in_ledger(view: TenantCache, status: JobStatus) -> None:
         decision, delivery = status.resolution, status.delivery
         if decision and decision.action in ("Sent", "Resend") and delivery and delivery.slot is not None:
             await Ledger(view.tenant.store, delivery.key).decide(delivery.slot, decision.action, decision.by)
 
-    async def _take_in(self, view: View, job: PdfJob, status: JobStatus) -> JobStatus:
+    async def _take_in(self, view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
         pool = view.pool_of(job)
         try:
             if pool.resource is None:
@@ -149,22 +149,22 @@ class Reconciler:
                 raise Problem(closed)
             status = await self.intakers[view].take(job, status)
         except Exception as error:
-            return transitions.suffer(job, status, _explain(error, job), _now())
+            return transitions.apply_problem(job, status, _explain(error, job), _now())
         finally:
-            pool.leave_door(job.metadata.uid)
+            pool.release_reservation(job.metadata.uid)
         status = transitions.enter(status, Phase.QUEUED, _now()).replace(next_attempt_at=None, blocked=None)
-        status = transitions.say(status, Problem(Reason.WAITING_FOR_WORKER))
+        status = transitions.set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
         return decide.held_in_queue(Situation(job, pool.spec, _now(), mismatch=pool.mismatch), status)
 
-    async def _rename(self, view: View, job: PdfJob, status: JobStatus) -> JobStatus:
+    async def _rename(self, view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
         """Bring the work ID up to date in the write that assigns the job, so that an upgrade costs no write."""
         try:
             return await self.intakers[view].rename(job, status)
         except Exception as error:
-            return transitions.suffer(job, status, _explain(error, job), _now())
+            return transitions.apply_problem(job, status, _explain(error, job), _now())
 
     @staticmethod
-    def _assign(view: View, job: PdfJob, status: JobStatus) -> JobStatus:
+    def _assign(view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
         dispatcher, uid = view.pool_of(job).dispatcher, job.metadata.uid
         if (granted := dispatcher.holders.get(uid)) and not granted.slots(time.monotonic()):
             dispatcher.remove(uid)
@@ -173,8 +173,8 @@ class Reconciler:
         return transitions.assign(status, worker.name, worker.nonce, _now()) if worker else status
 
     @staticmethod
-    async def _record(view: View, job: PdfJob, status: JobStatus) -> JobStatus:
+    async def _record(view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
         try:
             return await recording.record(view.tenant, job, status)
         except Exception as error:
-            return transitions.say(status, _explain(error, job))
+            return transitions.set_reason(status, _explain(error, job))

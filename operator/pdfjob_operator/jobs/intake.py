@@ -11,9 +11,9 @@ from pdfjob.resources.job import DeliveryStatus, InputSummary, JobStatus, PdfJob
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.jobs import work_of
 from pdfjob_documents.sandbox import Sandbox
-from pdfjob_operator import references
-from pdfjob_operator.identity import Identity
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import references
+from pdfjob_operator.jobs.identity import Identity
 
 _PROBE_SECONDS = 30
 
@@ -21,7 +21,7 @@ _PROBE_SECONDS = 30
 class Intaker:
     """Serves one tenant, and so do its sandboxes."""
 
-    def __init__(self, view: View, *, landlock: bool) -> None:
+    def __init__(self, view: TenantCache, *, landlock: bool) -> None:
         self._view, self._tenant, self._landlock = view, view.tenant, landlock
         self.identity = Identity(view.tenant)
         self._idle: list[Sandbox] = []

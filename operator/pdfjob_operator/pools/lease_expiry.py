@@ -8,13 +8,13 @@ import time
 
 from pdfjob.kube.api import LEASES
 from pdfjob.telemetry.logs import log
-from pdfjob_operator.dispatch import Worker
-from pdfjob_operator.leader import Leader
-from pdfjob_operator.pool import Pool
-from pdfjob_operator.view import View
+from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.scheduling.dispatch import Worker
+from pdfjob_operator.scheduling.leader import Leader
+from pdfjob_operator.scheduling.pool_state import PoolState
 
 
-def _is_overdue(worker: Worker, pool: Pool, contact_seconds: float) -> bool:
+def _is_overdue(worker: Worker, pool: PoolState, contact_seconds: float) -> bool:
     if worker.heartbeat is None:  # A job names a holder that has no Lease.
         return True
     # A worker still paces itself by the old period for a moment after the pool's is cut.
@@ -22,7 +22,7 @@ def _is_overdue(worker: Worker, pool: Pool, contact_seconds: float) -> bool:
     return min(time.monotonic() - worker.heard, contact_seconds) > period
 
 
-async def expire_silent_workers(view: View, leader: Leader) -> None:
+async def expire_silent_workers(view: TenantCache, leader: Leader) -> None:
     for pool in list(view.pools.values()):
         for worker in list(pool.dispatcher.workers.values()):
             if worker.lost or not _is_overdue(worker, pool, leader.contact_seconds):
@@ -34,7 +34,7 @@ async def expire_silent_workers(view: View, leader: Leader) -> None:
                 view.lose(worker)
 
 
-def forget_the_departed(view: View) -> None:
+def forget_the_departed(view: TenantCache) -> None:
     for name, pool in list(view.pools.items()):
         workers = pool.dispatcher.workers
         for key in [key for key, worker in workers.items() if worker.lost and not worker.jobs]:

@@ -23,9 +23,9 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.jobs import current_transform
-from pdfjob_operator.dispatch import Worker
 from pdfjob_operator.mirror import Mirror
-from pdfjob_operator.pool import Pool
+from pdfjob_operator.scheduling.dispatch import Worker
+from pdfjob_operator.scheduling.pool_state import PoolState
 
 #: How many of the oldest queued jobs are told at once that no worker matches. The others are when they are overdue.
 _TOLD_OF_MISMATCH = 20
@@ -51,13 +51,13 @@ def _shared(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
     return conditions
 
 
-class View:
-    def __init__(self, tenant: Tenant, wake: Callable[["View", str], None]) -> None:
+class TenantCache:
+    def __init__(self, tenant: Tenant, wake: Callable[["TenantCache", str], None]) -> None:
         self.tenant, self._wake = tenant, wake
         self.transform = current_transform()
         self.jobs: dict[str, PdfJob] = {}
         """By UID. Completed jobs are left out."""
-        self.pools: dict[str, Pool] = {}
+        self.pools: dict[str, PoolState] = {}
         self.policies: dict[str, RedactionPolicy] = {}
         self.deployments: dict[str, Body] = {}
         self.pods: dict[str, Body] = {}
@@ -88,12 +88,12 @@ class View:
         if uid in self.jobs:
             self._wake(self, uid)
 
-    def pool(self, name: str) -> Pool:
+    def pool(self, name: str) -> PoolState:
         if name not in self.pools:
-            self.pools[name] = Pool(self.tenant.namespace, name)
+            self.pools[name] = PoolState(self.tenant.namespace, name)
         return self.pools[name]
 
-    def pool_of(self, job: PdfJob) -> Pool:
+    def pool_of(self, job: PdfJob) -> PoolState:
         return self.pool(job.spec.pool_ref.name)
 
     def place(self, job: PdfJob) -> None:
@@ -101,7 +101,7 @@ class View:
         pool.place(job, datetime.now(UTC))
         self.advance(pool)
 
-    def advance(self, pool: Pool) -> None:
+    def advance(self, pool: PoolState) -> None:
         """Wake the jobs whose turn has come, for a slot or for a place in the queue."""
         for uid in pool.pacer.release(pool.spec.max_polls_per_second, time.monotonic()):
             pool.place(self.jobs[uid], datetime.now(UTC))
@@ -180,7 +180,7 @@ class View:
         self._note_mismatch(pool)
         self.advance(pool)
 
-    def _note_mismatch(self, pool: Pool) -> None:
+    def _note_mismatch(self, pool: PoolState) -> None:
         """Have the queued jobs say so when the pool has workers, but none that matches this operator."""
         present = [worker for worker in pool.dispatcher.workers.values() if worker.heartbeat and not worker.lost]
         mismatch = None

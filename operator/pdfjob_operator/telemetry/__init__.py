@@ -1,0 +1,1 @@
+"""What the operator tells of its work: metrics, Kubernetes events and spans."""
