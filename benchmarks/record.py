@@ -18,7 +18,7 @@ from pathlib import Path
 
 from obstore.store import LocalStore
 
-from pdfjob.record import audit, ledger, manifests
+from pdfjob.record import audit, layout, manifests
 from pdfjob.resources.job import Outcome
 from pdfjob.resources.phases import Phase
 from pdfjob.store import Store
@@ -38,7 +38,7 @@ class Unsynced(Store):
         self._root = root
 
     async def create(self, key: str, data: bytes) -> bool:
-        if not key.startswith(ledger.UNCHECKED):  # The operator removes these within seconds.
+        if not key.startswith(layout.UNCHECKED):  # The operator removes these within seconds.
             (path := self._root / key).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         return True
@@ -52,7 +52,7 @@ async def filled(folder: Path, count: int) -> Tenant:
     for subject in (f"order-{number}" for number in range(count)):
         await serve(quick, subject)
         manifest = manifests.Manifest.model_validate(names | {"subject": subject, "outcome": outcome})
-        await quick.store.get_or_create(manifests.key(subject, "x", 0), manifest)
+        await quick.store.get_or_create(layout.manifest_key(subject, "x", 0), manifest)
     (folder / "keys.pem").write_text((await tenant.keyring.trust()).pem())
     return tenant
 

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from pdfjob.record import artifacts
-from pdfjob.record.ledger import Claim, Ledger, Result
+from pdfjob.record.ledger import Claim, Ledger, SendResult
 from pdfjob.signing import evidence
-from pdfjob.signing.evidence import Predicate, Verifier
+from pdfjob.signing.evidence import Predicate, VerifierSummary
 from pdfjob.signing.keys import PrivateKeys, Trust, new_secret_data
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
@@ -41,7 +41,7 @@ def signed(keys, pdf=b"%PDF", subject="order-1", work_id="a" * 64):
         source_digests=("b" * 64,),
         policy_version="c" * 64,
         transform_version=1,
-        verifier=Verifier(result="clean", checks=("text",)),
+        verifier=VerifierSummary(result="clean", checks=("text",)),
         size=len(pdf),
         pages=1,
         key_id=keys.key_id,
@@ -61,5 +61,5 @@ async def serve(tenant, subject="order-1"):
     found, book = signed(tenant.keyring.keys, subject=subject), Ledger(tenant.store, f"key-of-{subject}")
     await artifacts.commit(tenant.store, b"%PDF", found)
     await book.claim(0, claim_for(found))
-    await book.conclude(0, Result(result="Sent", at=datetime.now(UTC)))
+    await book.record_result(0, SendResult(result="Sent", at=datetime.now(UTC)))
     return found, book

@@ -13,9 +13,9 @@ def verify(pdf: bytes, evidence: bytes, keys: bytes) -> dict[str, object]:
 
     Raises `Problem` unless both the signature and the digest hold.
     """
-    from pdfjob.signing.evidence import read  # Importing this package stays cheap.
+    from pdfjob.signing.evidence import verify as verify_evidence  # Importing this package stays cheap.
     from pdfjob.signing.keys import Trust
 
-    found = read(evidence, Trust.from_export(keys))
+    found = verify_evidence(evidence, Trust.from_export(keys))
     found.check(pdf)
     return found.predicate.wire()

@@ -66,11 +66,11 @@ class Inputs:
         }
         if transform.ocr_languages:  # Left out for version 1, whose IDs must stay as they were.
             ingredients["ocr"] = transform.ocr_languages
-        return keys.keyed("work", canonical(ingredients))
+        return keys.keyed_digest("work", canonical(ingredients))
 
     def delivery_key(self, idempotency_key: str | None, keys: PrivateKeys) -> str | None:
         """Names the logical email. Policy and release are left out, so that a new one emails nobody again."""
         if self.recipient is None:
             return None
         named = [idempotency_key] if idempotency_key else [self.subject, self.source_digests, self.recipient.lower()]
-        return keys.keyed("delivery", canonical([self.namespace, *named]))
+        return keys.keyed_digest("delivery", canonical([self.namespace, *named]))

@@ -69,7 +69,7 @@ async def listening(settings: PodSettings, routes: Iterable[web.RouteDef]) -> As
         await runner.cleanup()
 
 
-async def proven(store: Store) -> None:
+async def wait_for_safe_store(store: Store) -> None:
     """Wait out an outage, but refuse a store that is unsafe."""
     while True:
         try:

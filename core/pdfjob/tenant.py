@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from typing import Self
 
 from pdfjob.kube.api import SECRETS, Api, Kind
 from pdfjob.resources.meta import INPUT_LABEL
@@ -16,6 +17,11 @@ class Tenant:
     api: Api
     store: Store
     keyring: Keyring
+
+    @classmethod
+    def open(cls, api: Api, namespace: str, store_url: str, key_secret: str, **s3: str) -> Self:
+        """Connect a namespace to its part of the store and to its keys. `s3` is as for `Store.open`."""
+        return cls(namespace, api, Store.open(store_url, namespace, **s3), Keyring(api, namespace, key_secret))
 
     async def input_files(self, kind: Kind, name: str, field: str) -> dict[str, bytes]:
         """A Secret's or ConfigMap's keys. The right to create a job is no right to read them all, hence the label."""

@@ -1,8 +1,6 @@
 """What every request starts from: the caller's rights first, and only then the tenant."""
 
 from pdfjob.kube.api import Api
-from pdfjob.signing.keyring import Keyring
-from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 from pdfjob_gateway.auth.access import Access, Caller, Right
 from pdfjob_gateway.refusals import Cause, Refusal
@@ -16,7 +14,7 @@ class Gateway:
         self.access = Access(api)
         self.caches = {
             namespace: TenantCache(
-                Tenant(namespace, api, Store.open(settings.store, namespace), Keyring(api, namespace, secret)),
+                Tenant.open(api, namespace, settings.store, secret),
                 settings.spool_bytes,
             )
             for namespace, secret in settings.tenants.items()

@@ -9,8 +9,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, disable_created_metrics
 from pdfjob import runbooks, serving
 from pdfjob.kube.api import Api
 from pdfjob.resources.job import PdfJob
-from pdfjob.signing.keyring import Keyring
-from pdfjob.store import Store
 from pdfjob.telemetry import tracing
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.tenant import Tenant
@@ -39,7 +37,7 @@ class Operator:
         self._reconciler = Reconciler(self._may_act, settings.runbook("PdfJobStalled"), self._on_written)
         self._chores: dict[TenantCache, Chores] = {}
         for namespace, secret in settings.tenants.items():
-            tenant = Tenant(namespace, api, Store.open(settings.store, namespace), Keyring(api, namespace, secret))
+            tenant = Tenant.open(api, namespace, settings.store, secret)
             view = TenantCache(tenant, self._reconciler.wake)
             intaker = self._reconciler.intakers[view] = Intaker(view, landlock=settings.landlock)
             self._chores[view] = Chores(view, intaker.identity, self._leader, settings, self._may_act)
@@ -92,7 +90,7 @@ class Operator:
             await asyncio.sleep(max(_CENSUS_SECONDS, cost / _CENSUS_DUTY))
 
     async def _prove(self, view: TenantCache) -> None:
-        await serving.proven(view.tenant.store)
+        await serving.wait_for_safe_store(view.tenant.store)
         self._unproven -= 1
 
     async def _follow_leadership(self) -> None:

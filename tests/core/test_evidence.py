@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pdfjob
-from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.signing import evidence
 from pdfjob.signing.keys import Trust
 from pdfjob_cli.main import main
@@ -75,7 +75,7 @@ def test_cosign_checks_the_evidence_as_it_is_downloaded(programs, tmp_path, pdf,
 def test_a_revoked_key_is_refused_and_not_exported():
     trust = Trust.from_config_map_data(OURS.keys.published | {f"{OURS.keys.key_id}.revoked": "today"})
     with pytest.raises(pdfjob.Problem, match="revoked"):
-        evidence.read(ENVELOPE, trust)
+        evidence.verify(ENVELOPE, trust)
     assert trust.pem() == ""
 
 
@@ -84,9 +84,9 @@ async def test_evidence_for_other_work_or_a_signed_mark_is_no_evidence(tmp_path)
     store, keys, trust = tenant.store, tenant.keyring.keys, tenant.keyring.trusted
     await lifecycle_events.add(store, "order-3", "hold", "0", by="me", keys=keys)
     for subject, envelope in (("order-2", signed(keys).envelope), ("order-3", await store.get("marks/order-3/hold.0"))):
-        await store.create(artifacts.evidence_key(subject, "a" * 64), envelope)
+        await store.create(layout.evidence_key(subject, "a" * 64), envelope)
         with pytest.raises(pdfjob.Problem, match="does not hold"):
-            await artifacts.release(store, subject, "a" * 64, trust)
+            await artifacts.read_verified(store, subject, "a" * 64, trust)
 
 
 async def test_a_commit_that_races_an_erasure_leaves_no_copy(tmp_path):

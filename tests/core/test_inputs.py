@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pdfjob.inputs import Inputs, read_recipient
 from pdfjob.record import artifacts, lifecycle_events, snapshots
-from pdfjob.record.snapshots import Header, Intake, Source
+from pdfjob.record.snapshots import Header, IntakeRecord, SourceSummary
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
 from pdfjob.resources.reasons import Problem
@@ -72,9 +72,9 @@ async def test_an_erasure_of_the_former_id_stops_the_commit_of_renamed_work(tmp_
 
 async def test_a_snapshot_gives_back_what_was_saved_and_notices_damage(tmp_path):
     store, inputs = Store.open(tmp_path.as_uri(), "default"), replace(INPUTS, template_files={"main.typ": b"\n\0"})
-    sources = tuple(Source(sha256=digest, size=1, type="t") for digest in inputs.source_digests)
+    sources = tuple(SourceSummary(sha256=digest, size=1, type="t") for digest in inputs.source_digests)
     names = dict.fromkeys(("work_id", "policy", "policy_version"), "x")
-    intake = Intake(sources=sources, pages=1, images=0, profile="Standard", transform_version=1, **names)
+    intake = IntakeRecord(sources=sources, pages=1, images=0, profile="Standard", transform_version=1, **names)
     header = Header(
         namespace="default", job="j", uid="u", subject="order-1", correlation_id="c", object_keys=(), intake=intake
     )

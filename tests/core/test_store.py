@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from pdfjob.record.ledger import Decision
+from pdfjob.record.ledger import SendDecision
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import Store
 from tests.mail import free_port
@@ -98,7 +98,7 @@ async def test_a_name_as_people_type_it_is_found_listed_and_deleted(store):
 async def test_a_record_of_a_later_release_is_refused_by_name(store):
     await store.create("decision", b'{"version": 2, "action": "Sent", "by": "a", "at": "2026-01-01T00:00:00Z"}')
     with pytest.raises(Problem, match="decision in the store"):
-        await store.read("decision", Decision)
+        await store.read("decision", SendDecision)
 
 
 async def test_a_folder_is_synced_before_a_write_returns(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from pdfjob.record import artifacts, manifests
-from pdfjob.record.ledger import Ledger, Result
+from pdfjob.record.ledger import Ledger, SendResult
 from pdfjob.resources.job import Artifact, DeliveryStatus, Resolution
 from pdfjob.resources.phases import Phase
 from pdfjob_operator.jobs.decide import Situation, decide
@@ -41,7 +41,7 @@ async def sending(tmp_path):
 async def test_when_the_deadline_passes_during_a_send_the_ledger_decides(sending, result, expected):
     job, tenant, book = sending
     if result:
-        await book.conclude(0, Result(result=result, at=datetime.now(UTC)))
+        await book.record_result(0, SendResult(result=result, at=datetime.now(UTC)))
     status = await record(tenant, job, decide(Situation(job, POOL, at(DAY))))
     assert f"{status.phase} {status.reason} {status.delivery.state}" == expected
 
@@ -72,4 +72,4 @@ async def test_a_status_write_that_loses_leaves_no_manifest_that_the_job_could_o
     view = SimpleNamespace(tenant=tenant, pool_of=lambda _: pool, job_mirror=mirror)
     await Reconciler(lambda: True, "", None)._reconcile(view, job)
     mirror.set_status.assert_awaited_once()
-    assert [each.outcome.reason for each in await manifests.of_subject(tenant.store, "s")] == recorded
+    assert [each.outcome.reason for each in await manifests.list_for_subject(tenant.store, "s")] == recorded

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pdfjob.record import artifacts, inbox, lifecycle_events
+from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.ledger import Ledger
 from pdfjob_operator.retention import send_check
 from pdfjob_operator.retention.sweep import Sweep, Swept
@@ -30,16 +30,16 @@ async def sweep(tenant, days, jobs=(), before=None):
 async def test_each_kind_of_record_has_its_own_lifetime_and_leaves_what_stops_a_repeat(tenant):
     _, book = await serve(tenant)
     await tenant.store.create("inbox/scan.pdf", b"x")
-    await tenant.store.create(inbox.key(inbox.new_upload("order-2")), b"x")
+    await tenant.store.create(layout.inbox_key(layout.new_upload_object_key("order-2")), b"x")
     removed = [dict((await sweep(tenant, days)).removed) for days in (0, 0.1, 2, 11, 101, 1001)]
     assert removed == [{}, {"inbox": 1}, {"inbox": 1}, {"artifacts": 1}, {"evidence": 1}, {"recipients": 1}]
-    assert (await lifecycle_events.of_subject(tenant.store, "order-1")).withdrawn("a" * 64)
+    assert (await lifecycle_events.load(tenant.store, "order-1")).withdrawn("a" * 64)
     assert ((await book.status("new")).state, await book.slots()) == ("AlreadySent", [])
 
 
 async def test_a_hold_keeps_everything_until_it_is_released(tenant):
     await serve(tenant)
-    await tenant.store.create(inbox.key(inbox.new_upload("order-1")), b"x")
+    await tenant.store.create(layout.inbox_key(layout.new_upload_object_key("order-1")), b"x")
     await lifecycle_events.add(tenant.store, "order-1", "hold", "0", by="me", keys=tenant.keyring.keys)
     swept = await sweep(tenant, 2000)
     assert (swept.removed.total(), swept.held.total()) == (0, 4)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdfjob.inputs import Inputs
-from pdfjob.record.snapshots import Header, Intake, Snapshot
+from pdfjob.record.snapshots import Header, IntakeRecord, Snapshot
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.delivery import smtp
@@ -23,7 +23,7 @@ SENDER = "Apotheke Müller <receipts@example.com>"
 
 
 def snapshot(recipient="ines@example.com", **files):
-    intake = Intake.model_construct(delivery_key="d" * 64)
+    intake = IntakeRecord.model_construct(delivery_key="d" * 64)
     header = Header.model_construct(subject="order:1", job="job-1", correlation_id="c-1", intake=intake)
     return Snapshot(header, Inputs("default", "order:1", (), DEFAULT_RULES, template_files=files, recipient=recipient))
 

@@ -13,8 +13,6 @@ from pdfjob.kube.api import JOBS, POOLS, Api, Body
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob.signing.keyring import Keyring
-from pdfjob.store import Store
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
@@ -30,9 +28,8 @@ _HAND_BACK_SECONDS = 5
 
 class Worker:
     def __init__(self, api: Api, settings: Settings) -> None:
-        namespace = settings.namespace
-        store, keyring = Store.open(settings.store, namespace), Keyring(api, namespace, settings.key_secret)
-        self._api, self._settings, self._tenant = api, settings, Tenant(namespace, api, store, keyring)
+        self._api, self._settings = api, settings
+        self._tenant = Tenant.open(api, settings.namespace, settings.store, settings.key_secret)
         self._heartbeat, self._pool = HeartbeatSender(api, settings), PoolSpec()
         self._all = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
         # The child that was used last is the warmest.
@@ -78,7 +75,7 @@ class Worker:
                 self._heartbeat.change(seconds=self._pool.lease_seconds)
 
     async def _start(self) -> None:
-        await serving.proven(self._tenant.store)
+        await serving.wait_for_safe_store(self._tenant.store)
         # The others start when they are first needed, so an idle worker is small and a new one is ready soon.
         await self._all[-1].start(["pdfjob_documents.api", "pdfjob_documents.pipeline"])
         for sandbox in self._all:

@@ -3,13 +3,13 @@
 import asyncio
 from datetime import UTC, datetime
 
-from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record import artifacts, layout
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import FIRST_TRANSFORM, PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing import evidence
-from pdfjob.signing.evidence import Evidence, Predicate, Review, Verifier
+from pdfjob.signing.evidence import Evidence, Predicate, ReviewSummary, VerifierSummary
 from pdfjob.tenant import Tenant
 from pdfjob_documents import models
 from pdfjob_documents.jobs import current_transform, list_looked_for, work_of
@@ -21,7 +21,7 @@ from pdfjob_workers.reporter import Reporter
 
 async def _adopt(tenant: Tenant, subject: str, work_id: str) -> Evidence:
     """Another attempt's or job's result counts only if it could leave the store right now."""
-    found, _ = await artifacts.release(tenant.store, subject, work_id, await tenant.keyring.trust())
+    found, _ = await artifacts.read_verified(tenant.store, subject, work_id, await tenant.keyring.trust())
     return found
 
 
@@ -54,13 +54,13 @@ async def _sign(
         edition=edition,
         job=job.metadata.name,
         job_uid=job.metadata.uid,
-        source_digests=tuple(keys.keyed("source", source.sha256.encode()) for source in intake.sources),
+        source_digests=tuple(keys.keyed_digest("source", source.sha256.encode()) for source in intake.sources),
         policy_version=intake.policy_version,
         transform_version=transform.version,
         ocr_languages=transform.ocr_languages,
         looked_for=list_looked_for(work),
-        verifier=Verifier(result=document.verification.result, checks=document.verification.checks),
-        review=Review(by=decision.by, action=decision.action) if decision else None,
+        verifier=VerifierSummary(result=document.verification.result, checks=document.verification.checks),
+        review=ReviewSummary(by=decision.by, action=decision.action) if decision else None,
         size=len(document.pdf),
         pages=document.pages,
         key_id=keys.key_id,
@@ -81,7 +81,7 @@ async def ensure_evidence(
     store, subject, intake = tenant.store, job.spec.subject, snapshot.header.intake
     work_id = job.status.work_id or ""  # Not the snapshot's: after an upgrade, the operator renames the work.
     edition = await artifacts.current_edition(store, subject, work_id, intake.policy_version)
-    if await store.get(artifacts.evidence_key(subject, lifecycle_events.edition_name(work_id, edition))) is not None:
+    if await store.get(layout.evidence_key(subject, layout.edition_name(work_id, edition))) is not None:
         return await _adopt(tenant, subject, work_id)
     if job.status.artifact:
         raise Problem(Reason.EVIDENCE_INVALID, cause="it is gone from the store")

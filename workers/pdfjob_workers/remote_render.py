@@ -13,7 +13,7 @@ from pdfjob import providers
 from pdfjob.kube.api import POOLS
 from pdfjob.providers.client import Provider, ProviderError, Ticket
 from pdfjob.providers.settings import Renderer, key_of
-from pdfjob.record.submissions import Claim, Round, Submissions
+from pdfjob.record.submissions import Round, SubmissionClaim, Submissions
 from pdfjob.resources.job import PdfJob, ProviderReport
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.resources.profile import paper
@@ -116,9 +116,9 @@ class Remote:
                 raise
         if address is None:
             raise Problem(Reason.PROVIDER_WORKING, name=provider.name)
-        await self._book.keep(round_.number, await provider.download(address, work.rules.limits.max_bytes))
+        await self._book.save_reply(round_.number, await provider.download(address, work.rules.limits.max_bytes))
 
-    def _unanswered(self, provider: Provider, claim: Claim) -> ProviderError:
+    def _unanswered(self, provider: Provider, claim: SubmissionClaim) -> ProviderError:
         if datetime.now(UTC) < claim.at + timedelta(seconds=provider.settings.timeout_seconds) + _MARGIN:
             return provider.unavailable("an earlier submission may yet be answered")
         return self._uncertain(provider)
@@ -131,7 +131,9 @@ class Remote:
 
     async def _submit(self, provider: Provider, round_: Round, html: str, paper_size: str) -> Ticket:
         number, status = round_.number, self.job.status
-        claim = Claim(renderer=provider.name, outcomes=status.manifests, attempt=status.attempt, at=datetime.now(UTC))
+        claim = SubmissionClaim(
+            renderer=provider.name, outcomes=status.manifests, attempt=status.attempt, at=datetime.now(UTC)
+        )
         if round_.claim is None and not await self._book.claim(number, claim):
             raise provider.unavailable("an earlier submission may yet be answered")
         try:
@@ -144,7 +146,7 @@ class Remote:
             await _insisting(lambda: self._book.close(number))
             raise
         self._note(provider.name, ticket)
-        await _insisting(lambda: self._book.accept(number, ticket))
+        await _insisting(lambda: self._book.save_ticket(number, ticket))
         return ticket
 
 

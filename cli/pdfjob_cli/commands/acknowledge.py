@@ -4,8 +4,8 @@ import re
 
 import click
 
-from pdfjob.record import lifecycle_events
-from pdfjob.record.ledger import UNCHECKED, Ledger
+from pdfjob.record import layout, lifecycle_events
+from pdfjob.record.ledger import Ledger
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.support.session import Session, in_cluster
 
@@ -21,7 +21,7 @@ async def acknowledge(session: Session, entry: str) -> None:
     if not re.fullmatch(r"[0-9a-f]{64}\.[0-9]{1,9}", entry):
         raise click.BadParameter("copy the page's annotation `entry`: 64 hexadecimal digits, a dot and a number")
     tenant = await session.tenant()
-    if await tenant.store.get(f"{UNCHECKED}/{entry}") is None:
+    if await tenant.store.get(layout.unchecked_key(entry)) is None:
         raise click.ClickException(f"No send of {session.namespace} is in question under that entry.")
     subject, _, slot = entry.partition(".")
     try:

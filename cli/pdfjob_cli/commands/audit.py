@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from pdfjob.kube.api import Api
-from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.audit import AuditReport, build_report
 from pdfjob.record.manifests import Manifest
 from pdfjob.signing import evidence
@@ -75,12 +75,12 @@ async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, 
     files["keys.pem"] = trust.pem().encode()
     guide = ["Get the public keys from the tenant by another way too, and compare. Then, for each PDF, either line:"]
     for work in report.works:
-        envelope = await store.get(artifacts.evidence_key(report.subject, work.edition)) or b""
+        envelope = await store.get(layout.evidence_key(report.subject, work.edition)) or b""
         pdf = f"{work.edition}.pdf"
         files[f"{pdf}.evidence.json"] = envelope
         if work.evidence and work.state == "Available":
             key_id = work.evidence.key_id
-            files[pdf] = (await artifacts.release(store, report.subject, work.evidence.work_id, trust))[1]
+            files[pdf] = (await artifacts.read_verified(store, report.subject, work.evidence.work_id, trust))[1]
             files[f"{pdf}.sigstore.json"] = evidence.sigstore_bundle(envelope, key_id)
             files[f"{key_id}.pem"] = public_pem(trust.keys[key_id]).encode()
             guide += [
@@ -88,8 +88,8 @@ async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, 
                 f"cosign verify-blob-attestation --key {key_id}.pem --bundle {pdf}.sigstore.json"
                 f" --type {evidence.PREDICATE_TYPE} --insecure-ignore-tlog {pdf}",
             ]
-    for name in (await lifecycle_events.of_subject(store, report.subject)).names:
-        files[f"mark.{name}.json"] = await store.get(lifecycle_events.key(report.subject, name)) or b""
+    for name in (await lifecycle_events.load(store, report.subject)).names:
+        files[f"mark.{name}.json"] = await store.get(layout.lifecycle_event_key(report.subject, name)) or b""
     return files | {"README.txt": "\n".join([*guide, ""]).encode()}
 
 

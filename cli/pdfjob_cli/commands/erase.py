@@ -15,11 +15,11 @@ from pdfjob_cli.support.session import Session, in_cluster, subject_option
 async def hold(session: Session, subject: str, release: bool) -> None:
     """Keep all that the store has of a subject, temporary inputs included, from expiry, clean-up and erasure."""
     tenant = await session.tenant()
-    standing = await lifecycle_events.of_subject(tenant.store, subject)
-    if standing.held == release:
+    lifecycle = await lifecycle_events.load(tenant.store, subject)
+    if lifecycle.held == release:
         by, keys = await session.user(), await tenant.keyring.signer()
         await lifecycle_events.add(
-            tenant.store, subject, "release" if release else "hold", str(standing.releases), by=by, keys=keys
+            tenant.store, subject, "release" if release else "hold", str(lifecycle.hold_number), by=by, keys=keys
         )
     click.echo(f"{subject} is {'not ' * release}held.")
 

@@ -3,7 +3,7 @@
 import click
 
 from pdfjob.kube.api import JOBS
-from pdfjob.record import artifacts, inbox, lifecycle_events
+from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import RETRYABLE, SETTLED, Phase
 from pdfjob.resources.reasons import Effect, Problem
@@ -14,7 +14,7 @@ from pdfjob_cli.support.session import Session, in_cluster, subject_option
 
 async def _blocked(tenant: Tenant, subject: str, work_id: str) -> Problem | None:
     try:
-        await artifacts.release(tenant.store, subject, work_id, await tenant.keyring.trust())
+        await artifacts.read_verified(tenant.store, subject, work_id, await tenant.keyring.trust())
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:
             raise
@@ -30,7 +30,7 @@ async def _make_again(session: Session, jobs: list[PdfJob], edition: int) -> str
     if any(job.status.phase not in SETTLED for job in jobs):
         return "A job for it is under way."
     for job in jobs:
-        if job.status.phase is Phase.COMPLETED and not any(map(inbox.upload_subject, job.spec.object_keys)):
+        if job.status.phase is Phase.COMPLETED and not any(map(layout.parse_upload_subject, job.spec.object_keys)):
             spec = job.spec.replace(resolution=None, cancel=False, suspend=False, delivery=None).wire()
             metadata = {"generateName": f"{job.metadata.name[:200].rstrip('.-')}-r{edition}-"}
             created = await session.api.create(JOBS, session.namespace, {"metadata": metadata, "spec": spec})
@@ -46,18 +46,18 @@ async def reissue(session: Session, subject: str, erased: bool) -> None:
     """Make a subject's revoked, expired or damaged work again, on the record. Nobody is emailed a second time."""
     tenant = await session.tenant()
     store, by, keys = tenant.store, await session.user(), await tenant.keyring.signer()
-    standing, jobs = await lifecycle_events.of_subject(store, subject), await session.jobs(f"spec.subject={subject}")
-    editions, reissued = set(await artifacts.editions_of(store, subject)), False
-    for work_id in sorted({name.partition(".")[0] for name in editions} | standing.withdrawn_works):
-        edition = standing.edition(work_id)
-        current = lifecycle_events.edition_name(work_id, edition)
-        if standing.has("erase", current) and not erased:
+    lifecycle, jobs = await lifecycle_events.load(store, subject), await session.jobs(f"spec.subject={subject}")
+    editions, reissued = set(await artifacts.list_editions(store, subject)), False
+    for work_id in sorted({name.partition(".")[0] for name in editions} | lifecycle.withdrawn_works):
+        edition = lifecycle.edition(work_id)
+        current = layout.edition_name(work_id, edition)
+        if lifecycle.has("erase", current) and not erased:
             click.echo(f"{work_id[:12]} was erased, and is reissued only with --erased.", err=True)
-        elif (current in editions or standing.withdrawn(work_id)) and (
+        elif (current in editions or lifecycle.withdrawn(work_id)) and (
             problem := await _blocked(tenant, subject, work_id)
         ):
             await lifecycle_events.add(
-                store, subject, "reissue", lifecycle_events.edition_name(work_id, edition + 1), by=by, keys=keys
+                store, subject, "reissue", layout.edition_name(work_id, edition + 1), by=by, keys=keys
             )
             how = await _make_again(session, [job for job in jobs if job.status.work_id == work_id], edition + 1)
             click.echo(f"Reissued {work_id[:12]} ({problem.reason}). {how}")

@@ -5,7 +5,7 @@ import re
 import click
 
 from pdfjob.kube.api import POLICIES
-from pdfjob.record import artifacts, ledger, lifecycle_events
+from pdfjob.record import artifacts, layout, ledger, lifecycle_events
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.reasons import Problem
 from pdfjob.signing import evidence
@@ -23,7 +23,7 @@ async def _version(session: Session, named: str) -> str:
 
 
 async def _was_emailed(store: Store, found: evidence.Evidence) -> bool:
-    for book in await ledger.of_subject(store, found.predicate.subject_id):
+    for book in await ledger.list_for_subject(store, found.predicate.subject_id):
         for slot in await book.slots():
             entry = await book.entry(slot)
             if entry and entry.state != "Unsent" and entry.claim.edition == artifacts.edition_of(found):
@@ -47,11 +47,11 @@ async def revoke(session: Session, named: str, dry_run: bool, output: str) -> No
             tenant.store, version, by=await session.user(), keys=await tenant.keyring.signer()
         )
         click.echo(f"Revoked {version}.", err=True)
-    trust, served = (await tenant.keyring.trust()).of_the_past(), []
-    async for stored in tenant.store.list(artifacts.EVIDENCE_FOLDER):
+    trust, served = (await tenant.keyring.trust()).ignoring_revocations(), []
+    async for stored in tenant.store.list(layout.EVIDENCE):
         envelope = await tenant.store.get(stored.key)
         try:
-            found = evidence.read(envelope or b"", trust)
+            found = evidence.verify(envelope or b"", trust)
         except Problem as problem:
             click.echo(f"{stored.key}: {problem.message}", err=True)
             continue

@@ -14,7 +14,6 @@ from pydantic import TypeAdapter, ValidationError
 from pdfjob.kube.api import CONFIG_MAPS, JOBS, WHO_AM_I, Api
 from pdfjob.resources.job import OpaqueID, PdfJob
 from pdfjob.signing.keyring import Keyring
-from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 
 #: The chart describes each tenant in this ConfigMap.
@@ -42,8 +41,8 @@ class Session:
         if os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT"):
             s3 = {}
         url = os.environ.get("PDFJOB_STORE") or settings["store"]
-        store = Store.open(url, self.namespace, **{name: value for name, value in s3.items() if value})
-        return Tenant(self.namespace, self.api, store, Keyring(self.api, self.namespace, settings["keySecret"]))
+        given = {name: value for name, value in s3.items() if value}
+        return Tenant.open(self.api, self.namespace, url, settings["keySecret"], **given)
 
     async def user(self) -> str:
         return str((await self.api.create(WHO_AM_I, "", {}))["status"]["userInfo"]["username"])

@@ -1,1 +1,1 @@
-"""What a tenant's store holds. Each module owns one folder; docs/record.md describes the layout."""
+"""What a tenant's store holds. `layout` has the keys, and each other module one kind of object."""

@@ -1,8 +1,8 @@
-"""All that the store says of one subject. It reads only that subject's folders, however large the store is."""
+"""The audit report: all that the store says of one subject. Only that subject's folders are read."""
 
 from pdfjob.model import Model
-from pdfjob.record import artifacts, ledger, lifecycle_events, manifests
-from pdfjob.record.lifecycle_events import LifecycleEvent
+from pdfjob.record import artifacts, layout, ledger, lifecycle_events, manifests
+from pdfjob.record.lifecycle_events import Lifecycle, LifecycleEvent
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.signing.evidence import Predicate
@@ -10,7 +10,7 @@ from pdfjob.signing.keys import Trust
 from pdfjob.store import Store
 
 
-class Work(Model):
+class AuditedWork(Model):
     edition: str
     sha256: str | None = None
     evidence: Predicate | None = None
@@ -19,13 +19,13 @@ class Work(Model):
     """`Available`, `Superseded`, or the reason why the PDF cannot be handed out."""
 
 
-class Send(Model):
+class AuditedSend(Model):
     key: str
     slot: int
     state: str
     claim: ledger.Claim
-    result: ledger.Result | None = None
-    decision: ledger.Decision | None = None
+    result: ledger.SendResult | None = None
+    decision: ledger.SendDecision | None = None
     covered: bool
     """Valid evidence names the digest that was sent."""
 
@@ -35,25 +35,28 @@ class AuditReport(Model):
     subject: str
     held: bool
     jobs: tuple[Manifest, ...]
-    works: tuple[Work, ...]
-    sends: tuple[Send, ...]
+    works: tuple[AuditedWork, ...]
+    sends: tuple[AuditedSend, ...]
     marks: tuple[LifecycleEvent, ...]
+    """The lifecycle events, under their name in the store."""
     faults: tuple[str, ...]
 
 
-async def _work(store: Store, subject: str, edition: str, standing: lifecycle_events.Lifecycle, trust: Trust) -> Work:
-    work_id, found = edition.partition(".")[0], None
+async def _audit_work(store: Store, subject: str, edition: str, lifecycle: Lifecycle, trust: Trust) -> AuditedWork:
+    """Check an edition's evidence and, if it is the current edition, its PDF."""
+    work_id = layout.parse_work_id(edition)
+    found = None
     try:
-        found = await artifacts.find(store, subject, edition, trust.of_the_past())
+        found = await artifacts.find(store, subject, edition, trust.ignoring_revocations())
         state = "Superseded"
-        if edition == lifecycle_events.edition_name(work_id, standing.edition(work_id)):
-            await artifacts.release(store, subject, work_id, trust)
+        if edition == lifecycle.current_edition_name(work_id):
+            await artifacts.read_verified(store, subject, work_id, trust)
             state = "Available"
     except Problem as problem:
-        if problem.reason.effect is Effect.WAIT:
+        if problem.reason.effect is Effect.WAIT:  # An outage says nothing about the record.
             raise
         state = problem.reason.value
-    return Work(
+    return AuditedWork(
         edition=edition,
         sha256=found.sha256 if found else None,
         evidence=found.predicate if found else None,
@@ -61,49 +64,55 @@ async def _work(store: Store, subject: str, edition: str, standing: lifecycle_ev
     )
 
 
-async def _sends(store: Store, subject: str, works: list[Work], standing: lifecycle_events.Lifecycle) -> list[Send]:
-    signed, sends = {work.edition: work.sha256 for work in works}, []
-    for book in await ledger.of_subject(store, subject):
-        for slot in await book.slots():
-            if (entry := await book.entry(slot)) and (claim := entry.claim).subject == subject:
-                forgotten = claim.edition not in signed and standing.has("expire", claim.edition)
-                facts = {"claim": claim, "result": entry.result, "decision": entry.decision}
-                covered = forgotten or signed.get(claim.edition) == claim.sha256
-                sends.append(
-                    Send.model_validate(
-                        facts | {"key": book.key, "slot": slot, "state": entry.state, "covered": covered}
-                    )
-                )
+async def _audit_sends(store: Store, subject: str, works: list[AuditedWork], lifecycle: Lifecycle) -> list[AuditedSend]:
+    """Compare each of the subject's claims with the evidence, oldest first."""
+    signed = {work.edition: work.sha256 for work in works}
+    sends = []
+    for email in await ledger.list_for_subject(store, subject):
+        for slot in await email.slots():
+            entry = await email.entry(slot)
+            if entry is None or entry.claim.subject != subject:  # An idempotency key can join several subjects.
+                continue
+            claim = entry.claim
+            evidence_expired = claim.edition not in signed and lifecycle.has("expire", claim.edition)
+            send = AuditedSend(
+                key=email.key,
+                slot=slot,
+                state=entry.state,
+                claim=claim,
+                result=entry.result,
+                decision=entry.decision,
+                covered=evidence_expired or signed.get(claim.edition) == claim.sha256,
+            )
+            sends.append(send)
     return sorted(sends, key=lambda send: send.claim.at)
 
 
 async def build_report(store: Store, subject: str, trust: Trust) -> AuditReport:
-    standing, notes, faults = await lifecycle_events.of_subject(store, subject), [], []
-    for name in sorted(standing.names):
-        envelope = await store.get(lifecycle_events.key(subject, name))
+    """Read a subject's record, check every signature and digest in it, and list what does not hold as faults."""
+    lifecycle = await lifecycle_events.load(store, subject)
+    events, faults = [], []
+    for name in sorted(lifecycle.names):
+        envelope = await store.get(layout.lifecycle_event_key(subject, name))
         try:
-            notes.append(lifecycle_events.read(envelope or b"", trust.of_the_past()))
+            events.append(lifecycle_events.verify(envelope or b"", trust.ignoring_revocations()))
         except Problem:
             faults.append(f"The mark {name} is not validly signed.")
-    works = [
-        await _work(store, subject, edition, standing, trust) for edition in await artifacts.editions_of(store, subject)
-    ]
-    sends = await _sends(store, subject, works, standing)
-    broken = (Reason.EVIDENCE_INVALID, Reason.ARTIFACT_ALTERED)
-    faults += [
-        f"The work {work.edition} is not as it was signed: {work.state}." for work in works if work.state in broken
-    ]
-    faults += [
-        f"No valid evidence covers the email {send.claim.message_id}."
-        for send in sends
-        if send.state != "Unsent" and not send.covered
-    ]
+    editions = await artifacts.list_editions(store, subject)
+    works = [await _audit_work(store, subject, edition, lifecycle, trust) for edition in editions]
+    sends = await _audit_sends(store, subject, works, lifecycle)
+    for work in works:
+        if work.state in (Reason.EVIDENCE_INVALID, Reason.ARTIFACT_ALTERED):
+            faults.append(f"The work {work.edition} is not as it was signed: {work.state}.")
+    for send in sends:
+        if send.state != "Unsent" and not send.covered:
+            faults.append(f"No valid evidence covers the email {send.claim.message_id}.")
     return AuditReport(
         subject=subject,
-        held=standing.held,
-        jobs=tuple(await manifests.of_subject(store, subject)),
+        held=lifecycle.held,
+        jobs=tuple(await manifests.list_for_subject(store, subject)),
         works=tuple(works),
         sends=tuple(sends),
-        marks=tuple(sorted(notes, key=lambda mark: mark.time)),
+        marks=tuple(sorted(events, key=lambda event: event.time)),
         faults=tuple(faults),
     )

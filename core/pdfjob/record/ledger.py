@@ -1,10 +1,11 @@
-"""`deliveries/<delivery key>/`: the ledger that decides whether an email is sent.
+"""The ledger that decides whether an email is sent. `Ledger.claim` is where an email is claimed.
 
 A sender claims the next slot after RCPT and before DATA, and writes the outcome after. A slot has one claimant, and
 the next opens only when this one is known not to have sent, or someone decides to resend.
 
-Nobody has to void a slot to stop a send. A sender claims and then checks its lease, the marks and the revocations;
-whoever cancels, deletes, erases or revokes writes first. So the sender either sees that, or had already claimed.
+Nobody has to void a slot to stop a send. A sender claims and then checks its lease, the lifecycle events and the
+revocations; whoever cancels, deletes, erases or revokes writes first. So the sender either sees that, or had already
+claimed.
 """
 
 from dataclasses import dataclass
@@ -14,17 +15,14 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from pdfjob.model import Model, canonical
+from pdfjob.record import layout
 from pdfjob.resources.job import DeliveryStatus
 from pdfjob.store import Store
 
-FOLDER = "deliveries"
-#: `recipients/<subject>/<delivery key>`, empty: finds a subject's ledgers.
-INDEX = "recipients"
-#: `unchecked/<delivery key>.<slot>`, empty: the claims that nobody has held against their evidence yet.
-UNCHECKED = "unchecked"
-
 
 class Claim(Model):
+    """Who is about to send which PDF."""
+
     version: Literal[1] = 1
     subject: str
     edition: str
@@ -38,7 +36,9 @@ class Claim(Model):
     at: AwareDatetime
 
 
-class Result(Model):
+class SendResult(Model):
+    """How a claimed send ended, as its claimant saw it."""
+
     version: Literal[1] = 1
     result: Literal["Sent", "Deferred", "Refused", "Released", "Uncertain"]
     """`Released`: the claimant stopped before DATA."""
@@ -47,7 +47,9 @@ class Result(Model):
     at: AwareDatetime
 
 
-class Decision(Model):
+class SendDecision(Model):
+    """What a person decided about a send whose result is unknown."""
+
     version: Literal[1] = 1
     action: Literal["Sent", "Resend"]
     by: str
@@ -56,67 +58,81 @@ class Decision(Model):
 
 @dataclass(frozen=True)
 class Entry:
+    """One slot of a ledger."""
+
     slot: int
     claim: Claim
-    result: Result | None
-    decision: Decision | None
+    result: SendResult | None
+    decision: SendDecision | None
 
     @property
     def state(self) -> Literal["Sent", "Unsent", "Uncertain"]:
+        """Whether the email went. What the claimant saw counts before what a person decided."""
         if self.result and self.result.result != "Uncertain":
             return "Sent" if self.result.result == "Sent" else "Unsent"
         return "Sent" if self.decision and self.decision.action == "Sent" else "Uncertain"
 
 
 class Ledger:
+    """The entries of one logical email, which its delivery key names."""
+
     def __init__(self, store: Store, key: str) -> None:
         self._store, self.key = store, key
 
-    def _at(self, name: str) -> str:
-        return f"{FOLDER}/{self.key}/{name}"
-
     async def entry(self, slot: int) -> Entry | None:
-        claim = await self._store.read(self._at(f"{slot}.claim.json"), Claim)
+        """Read a slot. Returns None if nobody has claimed it."""
+        claim = await self._store.read(layout.ledger_key(self.key, slot, "claim"), Claim)
         if claim is None:
             return None
-        result = await self._store.read(self._at(f"{slot}.result.json"), Result)
-        return Entry(slot, claim, result, await self._store.read(self._at(f"{slot}.decision.json"), Decision))
+        result = await self._store.read(layout.ledger_key(self.key, slot, "result"), SendResult)
+        decision = await self._store.read(layout.ledger_key(self.key, slot, "decision"), SendDecision)
+        return Entry(slot, claim, result, decision)
 
     async def slots(self) -> list[int]:
-        names = [each.name async for each in self._store.list(f"{FOLDER}/{self.key}")]
-        return sorted(int(name.partition(".")[0]) for name in names if name.endswith(".claim.json"))
+        """List the claimed slots, in order."""
+        slots = map(layout.parse_claimed_slot, await self._store.list_keys(layout.ledger_folder(self.key)))
+        return sorted(slot for slot in slots if slot is not None)
 
     async def last(self) -> Entry | None:
+        """Read the latest entry, if there is one."""
         slots = await self.slots()
         return await self.entry(slots[-1]) if slots else None
 
     async def is_closed(self) -> bool:
-        """Its entries have expired. What they said is forgotten, so nothing is sent under this key again."""
-        return await self._store.get(self._at("closed")) is not None
+        """Say whether the entries have expired. What they said is forgotten, so this key never sends again."""
+        return await self._store.get(layout.ledger_closed_key(self.key)) is not None
 
     async def close(self) -> None:
-        await self._store.create(self._at("closed"), b"")
-        for each in [each async for each in self._store.list(f"{FOLDER}/{self.key}") if each.name != "closed"]:
-            await self._store.delete(each.key)
+        """Delete the entries. The ledger is closed first, or a sender could take it for one that was never used."""
+        closed = layout.ledger_closed_key(self.key)
+        await self._store.create(closed, b"")
+        for key in await self._store.list_keys(layout.ledger_folder(self.key)):
+            if key != closed:
+                await self._store.delete(key)
 
     async def ask_for_check(self, slot: int) -> None:
-        await self._store.create(f"{UNCHECKED}/{self.key}.{slot}", b"")
+        """Ask the operator to compare the slot's claim with its evidence."""
+        await self._store.create(layout.unchecked_key(layout.entry_name(self.key, slot)), b"")
 
     async def claim(self, slot: int, claim: Claim) -> bool:
-        await self._store.create(f"{INDEX}/{claim.subject}/{self.key}", b"")
-        await self.ask_for_check(slot)
-        return await self._store.get_or_create(self._at(f"{slot}.claim.json"), claim) == claim
+        """Claim the right to send the email. Returns False if another sender has the slot.
 
-    async def conclude(self, slot: int, result: Result) -> None:
-        await self._store.create(self._at(f"{slot}.result.json"), canonical(result.wire()))
+        The index and the request for a check come first, so no crash leaves a claim that they do not lead to.
+        """
+        await self._store.create(layout.ledger_index_key(claim.subject, self.key), b"")
+        await self.ask_for_check(slot)
+        return await self._store.get_or_create(layout.ledger_key(self.key, slot, "claim"), claim) == claim
+
+    async def record_result(self, slot: int, result: SendResult) -> None:
+        await self._store.create(layout.ledger_key(self.key, slot, "result"), canonical(result.wire()))
 
     async def decide(self, slot: int, action: Literal["Sent", "Resend"], by: str) -> None:
-        """The first decision on a slot stands, so resolving two duplicates resends once."""
-        decision = Decision(action=action, by=by, at=datetime.now(UTC))
-        await self._store.create(self._at(f"{slot}.decision.json"), canonical(decision.wire()))
+        """Record a person's decision. The first on a slot stands, so resolving two duplicates resends once."""
+        decision = SendDecision(action=action, by=by, at=datetime.now(UTC))
+        await self._store.create(layout.ledger_key(self.key, slot, "decision"), canonical(decision.wire()))
 
     async def status(self, uid: str) -> DeliveryStatus:
-        """The ledger as the job with that UID sees it."""
+        """Summarize the ledger as the job with that UID sees it."""
         entry = await self.last()
         if entry is None:
             return DeliveryStatus(state="AlreadySent" if await self.is_closed() else "Pending", key=self.key)
@@ -129,5 +145,7 @@ class Ledger:
         return DeliveryStatus(state=state, key=self.key, slot=entry.slot, message_id=entry.claim.message_id, at=at)
 
 
-async def of_subject(store: Store, subject: str) -> list[Ledger]:
-    return [Ledger(store, each.name) async for each in store.list(f"{INDEX}/{subject}")]
+async def list_for_subject(store: Store, subject: str) -> list[Ledger]:
+    """List the ledgers in which a send was claimed for the subject."""
+    keys = await store.list_keys(layout.subject_folder(layout.LEDGER_INDEX, subject))
+    return [Ledger(store, layout.parse_ledger_index_key(key).delivery_key) for key in keys]

@@ -1,13 +1,12 @@
-"""`manifests/<subject>/<job UID>.<n>.json`: one for each outcome of a job. Writing it is what settles the outcome."""
+"""A manifest records one outcome of a job. Writing it is what makes the outcome final."""
 
 from typing import Literal
 
 from pdfjob.model import Model
-from pdfjob.record.snapshots import Intake
+from pdfjob.record import layout
+from pdfjob.record.snapshots import IntakeRecord
 from pdfjob.resources.job import Artifact, DeliveryStatus, Outcome, Resolution, Transition
 from pdfjob.store import Store
-
-FOLDER = "manifests"
 
 
 class Manifest(Model):
@@ -19,7 +18,7 @@ class Manifest(Model):
     subject: str
     correlation_id: str
     object_keys: tuple[str, ...] = ()
-    intake: Intake | None = None
+    intake: IntakeRecord | None = None
     outcome: Outcome
     artifact: Artifact | None = None
     duplicate_of: str | None = None
@@ -28,10 +27,9 @@ class Manifest(Model):
     transitions: tuple[Transition, ...] = ()
 
 
-def key(subject: str, uid: str, number: int) -> str:
-    return f"{FOLDER}/{subject}/{uid}.{number}.json"
-
-
-async def of_subject(store: Store, subject: str) -> list[Manifest]:
-    stored = sorted([each async for each in store.list(f"{FOLDER}/{subject}")], key=lambda each: each.modified)
-    return [manifest for each in stored if (manifest := await store.read(each.key, Manifest))]
+async def list_for_subject(store: Store, subject: str) -> list[Manifest]:
+    """Read a subject's manifests, oldest first."""
+    listed = [each async for each in store.list(layout.subject_folder(layout.MANIFESTS, subject))]
+    listed.sort(key=lambda each: each.modified)
+    manifests = [await store.read(each.key, Manifest) for each in listed]
+    return [manifest for manifest in manifests if manifest]  # The sweep may delete one after the listing.

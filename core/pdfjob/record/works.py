@@ -5,7 +5,7 @@ PDF that it already has, nor bring back what was erased.
 """
 
 from pdfjob.inputs import Inputs
-from pdfjob.record import artifacts, lifecycle_events, manifests
+from pdfjob.record import layout, lifecycle_events, manifests
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.signing.keys import PrivateKeys
 from pdfjob.store import Store
@@ -13,20 +13,22 @@ from pdfjob.store import Store
 
 async def is_settled(store: Store, subject: str, work_id: str) -> bool:
     """Say whether the work has evidence or a tombstone. Nothing more is then made under its ID."""
-    standing = await lifecycle_events.of_subject(store, subject)
-    if standing.withdrawn(work_id):
+    lifecycle = await lifecycle_events.load(store, subject)
+    if lifecycle.withdrawn(work_id):
         return True
-    edition = lifecycle_events.edition_name(work_id, standing.edition(work_id))
-    return await store.get(artifacts.evidence_key(subject, edition), first=1) is not None
+    edition = lifecycle.current_edition_name(work_id)
+    return await store.get(layout.evidence_key(subject, edition), first=1) is not None
 
 
 async def find_erased(store: Store, inputs: Inputs, keys: PrivateKeys) -> Transform | None:
     """Find a transform under which these very inputs were erased, and not reissued since."""
-    standing = await lifecycle_events.of_subject(store, inputs.subject)
-    if not any(map(standing.erased, standing.withdrawn_works)):
+    lifecycle = await lifecycle_events.load(store, inputs.subject)
+    if not any(map(lifecycle.erased, lifecycle.withdrawn_works)):
         return None
-    recorded = [each.intake.transform for each in await manifests.of_subject(store, inputs.subject) if each.intake]
+    recorded = [
+        each.intake.transform for each in await manifests.list_for_subject(store, inputs.subject) if each.intake
+    ]
     for transform in dict.fromkeys([FIRST_TRANSFORM, *recorded]):
-        if standing.erased(inputs.work_id(transform, keys)):
+        if lifecycle.erased(inputs.work_id(transform, keys)):
             return transform
     return None

@@ -24,12 +24,12 @@ _ALGORITHM = ec.ECDSA(hashes.SHA256())
 _MAX_BYTES = 2**20
 
 
-class Verifier(Model):
+class VerifierSummary(Model):
     result: Literal["clean", "approved"]
     checks: tuple[str, ...]
 
 
-class Review(Model):
+class ReviewSummary(Model):
     by: str
     action: str
 
@@ -49,8 +49,8 @@ class Predicate(Model):
     ocr_languages: str | None = None
     looked_for: LookedFor | None = None
     """Absent from the first release's evidence."""
-    verifier: Verifier
-    review: Review | None = None
+    verifier: VerifierSummary
+    review: ReviewSummary | None = None
     size: int
     pages: int
     key_id: str
@@ -75,7 +75,7 @@ def _to_sign(payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(_PAYLOAD_TYPE), _PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
-def seal(name: str, sha256: str, predicate_type: str, predicate: Model, keys: PrivateKeys) -> bytes:
+def sign_statement(name: str, sha256: str, predicate_type: str, predicate: Model, keys: PrivateKeys) -> bytes:
     """An envelope that says `predicate` of the thing with that digest."""
     payload = canonical(
         {
@@ -96,7 +96,7 @@ def seal(name: str, sha256: str, predicate_type: str, predicate: Model, keys: Pr
     )
 
 
-def unseal(envelope: bytes, predicate_type: str, trust: Trust) -> tuple[str, dict[str, Any]]:
+def verify_statement(envelope: bytes, predicate_type: str, trust: Trust) -> tuple[str, dict[str, Any]]:
     """The digest and the predicate, if a trusted key signed them."""
     try:
         outer = json.loads(envelope[:_MAX_BYTES])
@@ -121,11 +121,13 @@ def unseal(envelope: bytes, predicate_type: str, trust: Trust) -> tuple[str, dic
 
 def sign(pdf: bytes, predicate: Predicate, keys: PrivateKeys) -> Evidence:
     sha256 = hashlib.sha256(pdf).hexdigest()
-    return Evidence(seal(f"{predicate.subject_id}.pdf", sha256, PREDICATE_TYPE, predicate, keys), sha256, predicate)
+    return Evidence(
+        sign_statement(f"{predicate.subject_id}.pdf", sha256, PREDICATE_TYPE, predicate, keys), sha256, predicate
+    )
 
 
-def read(envelope: bytes, trust: Trust) -> Evidence:
-    sha256, predicate = unseal(envelope, PREDICATE_TYPE, trust)
+def verify(envelope: bytes, trust: Trust) -> Evidence:
+    sha256, predicate = verify_statement(envelope, PREDICATE_TYPE, trust)
     with contextlib.suppress(ValueError):
         return Evidence(envelope, sha256, Predicate.model_validate(predicate))
     raise Problem(Reason.EVIDENCE_INVALID, cause="its predicate lacks a field")

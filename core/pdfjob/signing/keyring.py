@@ -53,7 +53,7 @@ class Keyring:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause="the signing key is revoked; run `pdfjob keys rotate`")
         return private
 
-    async def provide(self) -> PrivateKeys:
+    async def ensure_keys(self) -> PrivateKeys:
         """Make whichever key the Secret lacks, and publish the signing key, be it ours or the team's own."""
         secret = await self._read(SECRETS, self._secret)
         if missing := {name: value for name, value in new_secret_data().items() if name not in secret["data"]}:

@@ -71,7 +71,7 @@ class PrivateKeys:
         """The signing key's entry in the trust ConfigMap."""
         return {f"{self.key_id}.pem": public_pem(self.signing.public_key())}
 
-    def keyed(self, purpose: str, data: bytes) -> str:
+    def keyed_digest(self, purpose: str, data: bytes) -> str:
         """A digest that only this tenant can compute, so that nobody can test a guess against it."""
         return hmac.new(self.identity, purpose.encode() + b"\0" + data, "sha256").hexdigest()
 
@@ -103,7 +103,7 @@ class Trust:
         revoked = frozenset(name.removesuffix(".revoked") for name in data if name.endswith(".revoked"))
         return cls.from_pem("\n".join(data.values()).encode(), revoked)
 
-    def of_the_past(self) -> "Trust":
+    def ignoring_revocations(self) -> "Trust":
         """For judging what was signed or sent: a later revocation does not unmake that."""
         return Trust(self.keys)
 

@@ -9,7 +9,7 @@ import errno
 import os
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -107,6 +107,10 @@ class Store:
             async for chunk in self._objects.list_async(folder, chunk_size=500):
                 for each in chunk:
                     yield Stored(each["path"], each["last_modified"])
+
+    async def list_keys(self, folder: str) -> Sequence[str]:
+        """List every key below a folder that is small enough to hold in memory."""
+        return [each.key async for each in self.list(folder)]
 
     async def delete(self, key: str) -> None:
         with _reaching(), contextlib.suppress(FileNotFoundError):

@@ -50,14 +50,15 @@ class Claim(Model):
 def make(found: Evidence, seconds: float, base_url: str, keys: PrivateKeys) -> Link:
     claim = Claim.to(found, round(time.time() + seconds, 3))
     text = base64.urlsafe_b64encode(canonical(claim.wire())).rstrip(b"=")
-    url = f"{base_url.rstrip('/')}/v1/namespaces/{claim.namespace}/links/{text.decode()}.{keys.keyed('link', text)}"
+    mac = keys.keyed_digest("link", text)
+    url = f"{base_url.rstrip('/')}/v1/namespaces/{claim.namespace}/links/{text.decode()}.{mac}"
     return Link(url=url, expires_at=datetime.fromtimestamp(claim.expires, UTC), sha256=claim.sha256)
 
 
 def read(token: str, keys: PrivateKeys) -> Claim:
     """Nothing in the token is parsed until it is shown to be ours."""
     text, _, seal = token.encode().partition(b".")
-    if not hmac.compare_digest(seal, keys.keyed("link", text).encode()):
+    if not hmac.compare_digest(seal, keys.keyed_digest("link", text).encode()):
         raise Refusal.because(Cause.LINK_INVALID)
     claim = Claim.model_validate_json(base64.urlsafe_b64decode(text + b"=="))
     if claim.expires <= time.time():

@@ -26,20 +26,18 @@ def work_of(job: PdfJob) -> tuple[str, str]:
 
 
 async def release(cache: TenantCache, subject: str, work_id: str) -> tuple[Evidence, bytes]:
-    return await artifacts.release(cache.tenant.store, subject, work_id, await cache.tenant.keyring.trust())
+    return await artifacts.read_verified(cache.tenant.store, subject, work_id, await cache.tenant.keyring.trust())
 
 
 async def evidence(cache: TenantCache, subject: str, work_id: str) -> Evidence:
     """It outlives its PDF, as the proof of what was sent."""
     store, trust = cache.tenant.store, await cache.tenant.keyring.trust()
-    standing = await lifecycle_events.of_subject(store, subject)
-    if found := await artifacts.find(
-        store, subject, lifecycle_events.edition_name(work_id, standing.edition(work_id)), trust
-    ):
+    lifecycle = await lifecycle_events.load(store, subject)
+    if found := await artifacts.find(store, subject, lifecycle.current_edition_name(work_id), trust):
         if await lifecycle_events.policy_is_revoked(store, version := found.predicate.policy_version):
             raise Problem(Reason.POLICY_REVOKED, version=version[:12])
         return found
-    raise Problem(Reason.WITHDRAWN) if standing.withdrawn(work_id) else Refusal.because(Cause.EVIDENCE_MISSING)
+    raise Problem(Reason.WITHDRAWN) if lifecycle.withdrawn(work_id) else Refusal.because(Cause.EVIDENCE_MISSING)
 
 
 def response(body: bytes, media_type: str, sha256: str, headers: dict[str, str], if_none_match: str) -> Response:

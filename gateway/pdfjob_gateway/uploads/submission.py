@@ -11,7 +11,7 @@ from typing import Any, Self
 from pdfjob.inputs import Inputs, check_domain, read_recipient
 from pdfjob.kube.api import CONFIG_MAPS, JOBS, Refused
 from pdfjob.model import canonical
-from pdfjob.record import artifacts, inbox, lifecycle_events, works
+from pdfjob.record import artifacts, layout, lifecycle_events, works
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import BUILTIN_TEMPLATES, PdfJob, Transform
 from pdfjob.resources.meta import GROUP
@@ -93,7 +93,7 @@ class Submission:
         if self.delivery_key and (await Ledger(store, self.delivery_key).status("")).state != "AlreadySent":
             return None
         try:
-            return await artifacts.release(store, self.inputs.subject, self.work_id, self.trust)
+            return await artifacts.read_verified(store, self.inputs.subject, self.work_id, self.trust)
         except Problem as problem:
             # There is no evidence, or it is under a key newer than `trust`, or it is bad: a job tells them apart.
             if problem.reason is not Reason.EVIDENCE_INVALID:
@@ -121,7 +121,9 @@ class Submission:
         fields = self.form.fields
         edition = await artifacts.current_edition(self.cache.tenant.store, fields.subject, work_id)
         # With the priority, or an agent's request would wait as the bulk export's job.
-        return self.keys.keyed("request", canonical([work_id, edition, self.delivery_key, self.pool, fields.priority]))
+        return self.keys.keyed_digest(
+            "request", canonical([work_id, edition, self.delivery_key, self.pool, fields.priority])
+        )
 
     async def _stands_for_request(self, job: PdfJob, digest: str) -> bool:
         """Say whether this request made the job. A caller that names its job may repeat it across an upgrade."""
@@ -163,15 +165,15 @@ class Submission:
     async def _delete(self, uploads: list[str]) -> None:
         with contextlib.suppress(Problem):  # The sweep removes what no job needs.
             for key in uploads:
-                await self.cache.tenant.store.delete(inbox.key(key))
+                await self.cache.tenant.store.delete(layout.inbox_key(key))
 
     async def _upload(self, uploads: list[str]) -> dict[str, Any]:
         """Store all that is personal, noting each key in `uploads`, and return the spec that refers to it."""
         fields, inputs = self.form.fields, self.inputs
 
         async def stored(size: int, chunks: Chunks) -> dict[str, Any]:
-            uploads.append(key := inbox.new_upload(fields.subject))
-            await self.cache.tenant.store.upload(inbox.key(key), size, chunks)
+            uploads.append(key := layout.new_upload_object_key(fields.subject))
+            await self.cache.tenant.store.upload(layout.inbox_key(key), size, chunks)
             return {"object": {"key": key}}
 
         spec: dict[str, Any] = {

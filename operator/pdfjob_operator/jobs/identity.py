@@ -28,8 +28,8 @@ class Identity:
         except Problem as problem:
             if problem.reason is not Reason.KEYS_UNAVAILABLE:
                 raise
-            private = await self._tenant.keyring.provide()
-        layout = Layout(identity=private.keyed("layout", b""))
+            private = await self._tenant.keyring.ensure_keys()
+        layout = Layout(identity=private.keyed_digest("layout", b""))
         self._layout = self._layout or await self._tenant.store.get_or_create("layout.json", layout)
         if self._layout != layout:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause="the store was written under another identity key; restore it")

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from pdfjob.inputs import check_domain
 from pdfjob.record import lifecycle_events, snapshots, works
-from pdfjob.record.snapshots import Header, Intake, Source
+from pdfjob.record.snapshots import Header, IntakeRecord, SourceSummary
 from pdfjob.resources.job import DeliveryStatus, InputSummary, JobStatus, PdfJob, Transform
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.jobs import work_of
@@ -57,10 +57,10 @@ class Intaker:
         own_template = spec.template and spec.template.config_map_ref
         # Erased work keeps the ID that its tombstone names, and so ends as Withdrawn under any release.
         transform = await works.find_erased(store, inputs, keys) or self._view.transform
-        intake = Intake(
+        intake = IntakeRecord(
             work_id=inputs.work_id(transform, keys),
             delivery_key=inputs.delivery_key(spec.idempotency_key, keys),
-            sources=tuple(Source(sha256=digest, size=len(data), type=kind) for digest, data, kind in sources),
+            sources=tuple(SourceSummary(sha256=digest, size=len(data), type=kind) for digest, data, kind in sources),
             revision=probe.revision,
             pages=probe.pages,
             images=probe.images,
@@ -90,7 +90,7 @@ class Intaker:
             # A retry of work that was renamed. It may have evidence under that name.
             intake = intake.renamed(await self._derive_work_id(job, status.transform), status.transform)
         digests = " ".join(source.sha256 for source in intake.sources).encode()
-        digest = (await self.identity.keys()).keyed("input", digests)
+        digest = (await self.identity.keys()).keyed_digest("input", digests)
         return status.replace(
             work_id=intake.work_id,
             transform=intake.transform,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Literal
 
-from pdfjob.record import artifacts, inbox, lifecycle_events, manifests, snapshots
+from pdfjob.record import artifacts, layout, lifecycle_events, snapshots
 from pdfjob.record.ledger import Ledger
 from pdfjob.record.manifests import Manifest
 from pdfjob.record.submissions import Submissions
@@ -24,21 +24,23 @@ COPY_IS_USELESS = (Reason.CANCELLED, Reason.POLICY_REVOKED, Reason.WITHDRAWN, Re
 
 
 async def delete_uploads(store: Store, object_keys: list[str] | tuple[str, ...]) -> None:
-    for key in filter(inbox.upload_subject, object_keys):
-        await store.delete(inbox.key(key))
+    for key in filter(layout.parse_upload_subject, object_keys):
+        await store.delete(layout.inbox_key(key))
 
 
 async def _confirm_completion(
-    tenant: Tenant, job: PdfJob, status: JobStatus, standing: lifecycle_events.Lifecycle
+    tenant: Tenant, job: PdfJob, status: JobStatus, lifecycle: lifecycle_events.Lifecycle
 ) -> None:
     """A worker's word is not enough for `Completed`."""
     work_id, subject = status.work_id or "", job.spec.subject
-    edition = lifecycle_events.edition_name(work_id, standing.edition(work_id))
-    trust = (await tenant.keyring.current())[1].of_the_past()
+    edition = lifecycle.current_edition_name(work_id)
+    trust = (await tenant.keyring.current())[1].ignoring_revocations()
     try:
         found = await artifacts.find(tenant.store, subject, edition, trust)
     except Problem:  # Perhaps the key is newer than the cache.
-        found = await artifacts.find(tenant.store, subject, edition, (await tenant.keyring.trust()).of_the_past())
+        found = await artifacts.find(
+            tenant.store, subject, edition, (await tenant.keyring.trust()).ignoring_revocations()
+        )
     if found is None or status.artifact is None or found.sha256 != status.artifact.sha256:
         raise Problem(Reason.EVIDENCE_INVALID, cause="the store has none for the reported digest")
     if status.delivery and status.delivery.state not in ("Sent", "AlreadySent"):
@@ -60,14 +62,14 @@ def _after_late_send(status: JobStatus) -> JobStatus:
     return status
 
 
-async def _checked(tenant: Tenant, job: PdfJob, status: JobStatus, standing: lifecycle_events.Lifecycle) -> JobStatus:
+async def _checked(tenant: Tenant, job: PdfJob, status: JobStatus, lifecycle: lifecycle_events.Lifecycle) -> JobStatus:
     try:
         if status.delivery:
             status = status.replace(delivery=await Ledger(tenant.store, status.delivery.key).status(job.metadata.uid))
         if status.outcome and status.outcome.reason == Reason.DELIVERY_TOO_LATE:
             status = _after_late_send(status)
         if status.outcome and status.outcome.phase is Phase.COMPLETED:
-            await _confirm_completion(tenant, job, status, standing)
+            await _confirm_completion(tenant, job, status, lifecycle)
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:
             raise
@@ -77,7 +79,7 @@ async def _checked(tenant: Tenant, job: PdfJob, status: JobStatus, standing: lif
     return status
 
 
-async def _intake(store: Store, job: PdfJob) -> snapshots.Intake | None:
+async def _intake(store: Store, job: PdfJob) -> snapshots.IntakeRecord | None:
     try:
         header = await snapshots.read_header(store, job.metadata.uid, job.spec.subject)
     except Problem as problem:
@@ -101,18 +103,18 @@ async def _clean(
     if done or outcome.reason in COPY_IS_USELESS:
         if status.provider:
             await Submissions(store, job).delete()
-        await store.delete(snapshots.key(job.metadata.uid, job.spec.subject))
+        await store.delete(layout.snapshot_key(job.metadata.uid, job.spec.subject))
         if done:
             await delete_uploads(store, job.spec.object_keys)
-        if done or not any(map(inbox.upload_subject, job.spec.object_keys)):
+        if done or not any(map(layout.parse_upload_subject, job.spec.object_keys)):
             return "Done"
     return "Retained"
 
 
 async def record(tenant: Tenant, job: PdfJob, status: JobStatus) -> JobStatus:
     store, subject = tenant.store, job.spec.subject
-    standing = await lifecycle_events.of_subject(store, subject)
-    status = await _checked(tenant, job, status, standing)
+    lifecycle = await lifecycle_events.load(store, subject)
+    status = await _checked(tenant, job, status, lifecycle)
     assert status.outcome
     proposal = Manifest(
         release=RELEASE,
@@ -130,8 +132,10 @@ async def record(tenant: Tenant, job: PdfJob, status: JobStatus) -> JobStatus:
         resolution=status.resolution,
         transitions=status.history,
     )
-    outcome = (await store.get_or_create(manifests.key(subject, job.metadata.uid, status.manifests), proposal)).outcome
-    cleanup = await _clean(store, job, status, outcome, held=standing.held)
+    outcome = (
+        await store.get_or_create(layout.manifest_key(subject, job.metadata.uid, status.manifests), proposal)
+    ).outcome
+    cleanup = await _clean(store, job, status, outcome, held=lifecycle.held)
     status = enter(status, outcome.phase, datetime.now(UTC))
     return status.replace(
         reason=outcome.reason, message=outcome.message, outcome=None, manifests=status.manifests + 1, cleanup=cleanup

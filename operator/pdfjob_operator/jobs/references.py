@@ -4,7 +4,7 @@ import hashlib
 
 from pdfjob.inputs import MAX_RECIPIENT_BYTES, MAX_TERMS_BYTES, Inputs, read_recipient
 from pdfjob.kube.api import CONFIG_MAPS, SECRETS, Kind
-from pdfjob.record import inbox
+from pdfjob.record import layout
 from pdfjob.resources.job import ObjectRef, PdfJob, Reference
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem, Reason
@@ -24,7 +24,7 @@ class _Reader:
         return self._files[kind, name]
 
     async def _object(self, reference: ObjectRef, field: str, limit: int) -> bytes:
-        data = await self._tenant.store.get(inbox.key(reference.key), first=limit + 1)
+        data = await self._tenant.store.get(layout.inbox_key(reference.key), first=limit + 1)
         if data is None:
             raise Problem(Reason.INPUT_MISSING, field=field, what="the object")
         if len(data) <= limit and reference.sha256 not in (None, hashlib.sha256(data).hexdigest()):

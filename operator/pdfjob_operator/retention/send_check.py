@@ -7,8 +7,8 @@ the check reads only what is new, and what it has found survives a restart.
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pdfjob.record import artifacts, lifecycle_events
-from pdfjob.record.ledger import UNCHECKED, Claim, Ledger
+from pdfjob.record import artifacts, layout, lifecycle_events
+from pdfjob.record.ledger import Claim, Ledger
 from pdfjob.resources.reasons import Effect, Problem
 from pdfjob.signing.keys import Trust
 from pdfjob.store import Store, Stored
@@ -28,27 +28,30 @@ class Unproven:
 
 
 async def _is_covered(store: Store, claim: Claim, entry: str, trust: Trust) -> bool:
-    standing = await lifecycle_events.of_subject(store, claim.subject)
-    if standing.has("acknowledge", entry):
+    lifecycle = await lifecycle_events.load(store, claim.subject)
+    if lifecycle.has("acknowledge", entry):
         return True
     found = await artifacts.find(store, claim.subject, claim.edition, trust)
-    return found.sha256 == claim.sha256 if found else standing.has("expire", claim.edition)
+    return found.sha256 == claim.sha256 if found else lifecycle.has("expire", claim.edition)
 
 
 async def _check(tenant: Tenant, stored: Stored, now: datetime) -> Unproven | None:
-    key, _, slot = stored.name.partition(".")
+    name = layout.parse_entry_name(stored.name)
+    if name is None:
+        return None
+    key, slot = name
     entry = None
     try:
-        entry = await Ledger(tenant.store, key).entry(int(slot))
+        entry = await Ledger(tenant.store, key).entry(slot)
         if entry and entry.state != "Unsent":
-            trust = (await tenant.keyring.trust()).of_the_past()
+            trust = (await tenant.keyring.trust()).ignoring_revocations()
             if not await _is_covered(tenant.store, entry.claim, stored.name, trust):
                 return Unproven(stored.name, entry.claim)
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:
             raise
         # A ledger that cannot be read names no subject, so its key stands in for one.
-        if entry or not (await lifecycle_events.of_subject(tenant.store, key)).has("acknowledge", stored.name):
+        if entry or not (await lifecycle_events.load(tenant.store, key)).has("acknowledge", stored.name):
             return Unproven(stored.name, entry.claim if entry else None)
     if (entry and entry.result) or now - stored.modified > _ABANDONED:
         await tenant.store.delete(stored.key)
@@ -56,5 +59,5 @@ async def _check(tenant: Tenant, stored: Stored, now: datetime) -> Unproven | No
 
 
 async def check(tenant: Tenant, now: datetime) -> list[Unproven]:
-    pending = [each async for each in tenant.store.list(UNCHECKED) if each.name.partition(".")[2].isdecimal()]
+    pending = [each async for each in tenant.store.list(layout.UNCHECKED)]
     return [found for stored in pending if (found := await _check(tenant, stored, now))]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from pdfjob.kube.api import JOBS, Refused
-from pdfjob.record import artifacts, inbox, ledger, lifecycle_events, manifests, snapshots, submissions
+from pdfjob.record import artifacts, layout, ledger, lifecycle_events, manifests, snapshots
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.job import Outcome, PdfJob
 from pdfjob.resources.phases import SETTLED, Phase
@@ -57,7 +57,7 @@ class Sweep:
         self._now, self._grace, self._checked_until = now, grace, checked_until
         self._unjudged: dict[str, datetime] = {}
         needy = [job for job in jobs.values() if self._needs_inputs(job)]
-        self._needed_objects = {inbox.key(key) for job in needy for key in job.spec.object_keys}
+        self._needed_objects = {layout.inbox_key(key) for job in needy for key in job.spec.object_keys}
         self._open_work = self._work_under_way()
         self._held_objects: dict[str, str] | None = None
         self._open_ledgers = {job.status.delivery.key for job in needy if job.status.delivery}
@@ -65,13 +65,13 @@ class Sweep:
     async def run(self) -> Swept:
         swept = Swept(self._now - self._grace)
         judges: dict[str, Callable[[Stored], Awaitable[bool]]] = {
-            snapshots.FOLDER: self._snapshot,
-            submissions.FOLDER: self._submission,
-            inbox.FOLDER: self._inbox,
-            artifacts.FOLDER: self._artifact,
-            artifacts.EVIDENCE_FOLDER: self._evidence,
-            manifests.FOLDER: self._manifest,
-            ledger.INDEX: self._ledger,
+            layout.SNAPSHOTS: self._snapshot,
+            layout.SUBMISSIONS: self._submission,
+            layout.INBOX: self._inbox,
+            layout.ARTIFACTS: self._artifact,
+            layout.EVIDENCE: self._evidence,
+            layout.MANIFESTS: self._manifest,
+            layout.LEDGER_INDEX: self._ledger,
             SCRATCH: self._scratch,
         }
         for folder, must_go in judges.items():
@@ -114,13 +114,13 @@ class Sweep:
         return status.phase not in SETTLED or not self._outlived(status.phase_since, self._retention.inputs)
 
     async def _unheld(self, subject: str) -> lifecycle_events.Lifecycle:
-        standing = await lifecycle_events.of_subject(self._store, subject)
-        if standing.held:
+        lifecycle = await lifecycle_events.load(self._store, subject)
+        if lifecycle.held:
             raise _Held
-        return standing
+        return lifecycle
 
     async def _snapshot(self, stored: Stored) -> bool:
-        uid, subject = snapshots.owner(stored.name)
+        uid, subject = layout.parse_snapshot_key(stored.key)
         if uid in self._jobs and self._needs_inputs(self._jobs[uid]):
             return False
         header = await snapshots.read_header(self._store, uid, subject)
@@ -141,7 +141,7 @@ class Sweep:
                 job = None
         if job is None:
             await delete_uploads(
-                self._store, [key for key in header.object_keys if inbox.key(key) not in self._needed_objects]
+                self._store, [key for key in header.object_keys if layout.inbox_key(key) not in self._needed_objects]
             )
         return job is None
 
@@ -150,7 +150,7 @@ class Sweep:
         deleted, key = Problem(Reason.DELETED), header.intake.delivery_key
         delivery = await ledger.Ledger(self._store, key).status(header.uid) if key else None
         number, last = 0, None
-        while earlier := await self._store.read(manifests.key(header.subject, header.uid, number), Manifest):
+        while earlier := await self._store.read(layout.manifest_key(header.subject, header.uid, number), Manifest):
             number, last = number + 1, earlier
         if last:
             retried = last.outcome.reason in COPY_IS_USELESS  # Or its inputs would not be here.
@@ -165,20 +165,21 @@ class Sweep:
             outcome=Outcome(phase=Phase.CANCELLED, reason=deleted.reason.value, message=deleted.message),
             delivery=delivery,
         )
-        await self._store.get_or_create(manifests.key(header.subject, header.uid, number), manifest)
+        await self._store.get_or_create(layout.manifest_key(header.subject, header.uid, number), manifest)
 
     async def _submission(self, stored: Stored) -> bool:
         """It lasts as long as its job's inputs."""
-        if stored.key.count("/") != 3:
+        parsed = layout.parse_submission_key(stored.key)
+        if parsed is None:
             return False
-        _, subject, uid, _ = stored.key.split("/")
+        subject, uid = parsed.subject, parsed.uid
         if uid in self._jobs and self._needs_inputs(self._jobs[uid]):
             return False
-        return await self._store.get(snapshots.key(uid, subject), first=1) is None
+        return await self._store.get(layout.snapshot_key(uid, subject), first=1) is None
 
     async def _inbox(self, stored: Stored) -> bool:
-        object_key = inbox.object_key(stored.key)
-        subject = inbox.upload_subject(object_key)
+        object_key = layout.parse_inbox_key(stored.key)
+        subject = layout.parse_upload_subject(object_key)
         lifetime = self._grace.total_seconds() if subject else self._retention.inputs
         if stored.key in self._needed_objects or not self._outlived(stored.modified, lifetime):
             return False
@@ -190,9 +191,9 @@ class Sweep:
         if self._held_objects is None:
             self._held_objects = {
                 key: subject
-                for subject in await lifecycle_events.ever_held(self._store)
-                if (await lifecycle_events.of_subject(self._store, subject)).held
-                for manifest in await manifests.of_subject(self._store, subject)
+                for subject in await lifecycle_events.list_subjects_ever_held(self._store)
+                if (await lifecycle_events.load(self._store, subject)).held
+                for manifest in await manifests.list_for_subject(self._store, subject)
                 for key in manifest.object_keys
             }
         return [self._held_objects[object_key]] if object_key in self._held_objects else []
@@ -203,10 +204,11 @@ class Sweep:
             await lifecycle_events.add(self._store, subject, "expire", edition, by="pdfjob-operator", keys=keys)
 
     async def _artifact(self, stored: Stored) -> bool:
-        if stored.key.count("/") != 3:
+        parsed = layout.parse_artifact_key(stored.key)
+        if parsed is None:
             return False
-        _, subject, edition, sha256 = stored.key.split("/")
-        work_id, evidence_key = edition.partition(".")[0], artifacts.evidence_key(subject, edition)
+        subject, edition, sha256 = parsed
+        work_id, evidence_key = layout.parse_work_id(edition), layout.evidence_key(subject, edition)
         lifetime = min(self._retention.artifacts, self._retention.evidence)
         if self._outlived(stored.modified, lifetime) and await self._store.get(evidence_key) is not None:
             if work_id not in self._open_work:
@@ -217,7 +219,7 @@ class Sweep:
         # Until this artifact is judged and dealt with, the next sweep must look at it again.
         self._unjudged[stored.key] = stored.modified
         found = await artifacts.find(
-            self._store, subject, edition, (await self._tenant.keyring.current())[1].of_the_past()
+            self._store, subject, edition, (await self._tenant.keyring.current())[1].ignoring_revocations()
         )
         orphaned = found is None or found.sha256 != sha256
         if orphaned:
@@ -229,19 +231,19 @@ class Sweep:
         return orphaned
 
     async def _evidence(self, stored: Stored) -> bool:
-        edition = stored.name.removesuffix(".json")
+        subject, edition = layout.parse_evidence_key(stored.key)
         if (
             not self._outlived(stored.modified, self._retention.evidence)
-            or edition.partition(".")[0] in self._open_work
+            or layout.parse_work_id(edition) in self._open_work
         ):
             return False
-        await self._expire(stored.key.split("/")[1], edition)
+        await self._expire(subject, edition)
         return True
 
     async def _manifest(self, stored: Stored) -> bool:
         if not self._outlived(stored.modified, self._retention.evidence):
             return False
-        await self._unheld(stored.key.split("/")[1])
+        await self._unheld(layout.parse_subject(stored.key))
         return True
 
     async def _ledger(self, stored: Stored) -> bool:
@@ -251,7 +253,7 @@ class Sweep:
         last = await book.last()
         if last and not self._outlived(last.claim.at, self._retention.deliveries):
             return False
-        await self._unheld(stored.key.split("/")[1])
+        await self._unheld(layout.parse_subject(stored.key))
         if last:  # An idempotency key can join several subjects.
             await self._unheld(last.claim.subject)
         await book.close()

@@ -8,7 +8,7 @@ from pdfjob.inputs import check_domain
 from pdfjob.kube.api import LEASES, POOLS
 from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.record import artifacts
-from pdfjob.record.ledger import Claim, Entry, Ledger, Result
+from pdfjob.record.ledger import Claim, Entry, Ledger, SendResult
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
@@ -83,7 +83,9 @@ class Delivery:
         if self.mail.host is None:
             raise Problem(Reason.MAIL_UNAVAILABLE, cause="the chart sets no mail.host")
         subject, work_id = self.job.spec.subject, self.job.status.work_id or ""
-        found, pdf = await artifacts.release(self.tenant.store, subject, work_id, await self.tenant.keyring.trust())
+        found, pdf = await artifacts.read_verified(
+            self.tenant.store, subject, work_id, await self.tenant.keyring.trust()
+        )
         message = await asyncio.to_thread(compose, self.mail, self.snapshot, pdf)
         async with smtp.addressed(self.mail, message) as envelope:
             await self._still_allowed(found)  # A claim that would only be released can still end uncertain.
@@ -119,7 +121,7 @@ class Delivery:
 
     async def _claim_and_send(
         self, slot: int, found: Evidence, message_id: str, envelope: smtp.Envelope
-    ) -> Result | None:
+    ) -> SendResult | None:
         """None if another claimed the slot first."""
         lease, metadata = self.reporter.lease, self.job.metadata
         claim = Claim(
@@ -139,22 +141,22 @@ class Delivery:
                 return None
             await self._still_allowed(found)
         except Exception:
-            await self._conclude(slot, claim, Result(result="Released", at=datetime.now(UTC)))
+            await self._conclude(slot, claim, SendResult(result="Released", at=datetime.now(UTC)))
             raise
         try:
             result = await envelope.send()
         except Exception:
-            result = Result(result="Uncertain", at=datetime.now(UTC))
+            result = SendResult(result="Uncertain", at=datetime.now(UTC))
         await self._conclude(slot, claim, result)
         return result
 
-    async def _conclude(self, slot: int, claim: Claim, result: Result) -> None:
+    async def _conclude(self, slot: int, claim: Claim, result: SendResult) -> None:
         """Only this process knows the result, so it keeps trying for as long as it lives."""
         while True:
             try:
                 # A claim whose write failed may have landed all the same, or the slot may be another's.
                 if result.result != "Released" or ((entry := await self.ledger.entry(slot)) and entry.claim == claim):
-                    await self.ledger.conclude(slot, result)
+                    await self.ledger.record_result(slot, result)
                 return
             except Problem as problem:
                 log.warning("cannot record a send", job=claim.job, result=result.result, error=problem.message)

@@ -15,7 +15,7 @@ from typing import Literal
 
 import aiosmtplib
 
-from pdfjob.record.ledger import Result
+from pdfjob.record.ledger import SendResult
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.settings import Mail
 
@@ -53,7 +53,7 @@ class Envelope:
     def __init__(self, client: aiosmtplib.SMTP, data: bytes, recipient: str) -> None:
         self._client, self._data, self._recipient = client, data, recipient
 
-    async def send(self) -> Result:
+    async def send(self) -> SendResult:
         result: Literal["Sent", "Deferred", "Refused", "Uncertain"]
         try:
             answer = await self._client.data(self._data)
@@ -62,7 +62,7 @@ class Envelope:
             result, reply = "Uncertain", None
             if isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600:
                 result, reply = "Deferred" if error.code < 500 else "Refused", summary(error.code, error.message)
-        return Result(result=result, reply=reply, at=datetime.now(UTC))
+        return SendResult(result=result, reply=reply, at=datetime.now(UTC))
 
 
 async def _address(client: aiosmtplib.SMTP, message: EmailMessage) -> Envelope:

@@ -1,0 +1,252 @@
+"""Builds and parses every key in a tenant's store.
+
+    inbox/<object key>                              what jobs refer to by `object`
+    inbox/uploads/<random>.<subject>                what the gateway stored for one job
+    inputs/<job UID>.<subject>                      a job's snapshot of its inputs
+    submissions/<subject>/<job UID>/<round>.<part>  what a job asked of a remote renderer
+    artifacts/<subject>/<edition>/<sha256>          a PDF
+    evidence/<subject>/<edition>.json               its signed evidence
+    manifests/<subject>/<job UID>.<number>.json     one for each outcome of a job
+    deliveries/<delivery key>/<slot>.<part>.json    an email's ledger
+    deliveries/<delivery key>/closed                empty: the ledger has expired
+    recipients/<subject>/<delivery key>             empty: finds a subject's ledgers
+    unchecked/<delivery key>.<slot>                 empty: a claim not yet compared with its evidence
+    marks/<subject>/<action>.<about>                a lifecycle event, such as a hold or an erasure
+    revoked/<policy version>                        a faulty policy
+
+An edition is a work ID, followed by `.<number>` once the work has been reissued. A subject may contain dots, and no
+other part may, so a subject always stands last or between slashes. `scratch/` belongs to the store itself.
+
+Released versions read and write these keys, so none may change.
+"""
+
+import secrets
+from typing import Literal, NamedTuple
+
+INBOX = "inbox"
+SNAPSHOTS = "inputs"
+SUBMISSIONS = "submissions"
+ARTIFACTS = "artifacts"
+EVIDENCE = "evidence"
+MANIFESTS = "manifests"
+LEDGERS = "deliveries"
+LEDGER_INDEX = "recipients"
+UNCHECKED = "unchecked"
+LIFECYCLE_EVENTS = "marks"
+REVOKED_POLICIES = "revoked"
+
+_UPLOADS = "uploads/"
+
+LedgerPart = Literal["claim", "result", "decision"]
+SubmissionPart = Literal["claim", "ticket", "pdf", "closed"]
+
+
+def _last_segment(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def subject_folder(folder: str, subject: str) -> str:
+    """Name a subject's part of a folder that is divided by subject."""
+    return f"{folder}/{subject}"
+
+
+def parse_subject(key: str) -> str:
+    """Return the subject of a key in a folder that is divided by subject."""
+    return key.split("/")[1]
+
+
+# Editions
+
+
+def edition_name(work_id: str, number: int) -> str:
+    return f"{work_id}.{number}" if number else work_id
+
+
+def parse_work_id(edition: str) -> str:
+    return edition.partition(".")[0]
+
+
+# The inbox
+
+
+def inbox_key(object_key: str) -> str:
+    return f"{INBOX}/{object_key}"
+
+
+def parse_inbox_key(key: str) -> str:
+    """Return the object key, as a PdfJob names it."""
+    return key.removeprefix(f"{INBOX}/")
+
+
+def new_upload_object_key(subject: str) -> str:
+    """Make the object key for an upload. It serves one job and goes with its inputs; other objects may be shared."""
+    return f"{_UPLOADS}{secrets.token_hex(16)}.{subject}"
+
+
+def parse_upload_subject(object_key: str) -> str | None:
+    """Return the subject of an upload, or None for any other object."""
+    return object_key.partition(".")[2] if object_key.startswith(_UPLOADS) else None
+
+
+# Snapshots
+
+
+class SnapshotKey(NamedTuple):
+    uid: str
+    subject: str
+
+
+def snapshot_key(uid: str, subject: str) -> str:
+    return f"{SNAPSHOTS}/{uid}.{subject}"
+
+
+def parse_snapshot_key(key: str) -> SnapshotKey:
+    uid, _, subject = _last_segment(key).partition(".")
+    return SnapshotKey(uid, subject)
+
+
+# Submissions to a remote renderer
+
+
+class SubmissionKey(NamedTuple):
+    subject: str
+    uid: str
+    round: int | None
+    """None for a stray file in a job's folder."""
+    part: str
+
+
+def submissions_folder(subject: str, uid: str) -> str:
+    return f"{SUBMISSIONS}/{subject}/{uid}"
+
+
+def submission_key(subject: str, uid: str, round_number: int, part: SubmissionPart) -> str:
+    return f"{submissions_folder(subject, uid)}/{round_number}.{part}"
+
+
+def parse_submission_key(key: str) -> SubmissionKey | None:
+    """Parse the key, or return None if it is not directly in a job's folder."""
+    match key.split("/"):
+        case [_, subject, uid, name]:
+            number, _, part = name.partition(".")
+            return SubmissionKey(subject, uid, int(number) if number.isdecimal() else None, part)
+    return None
+
+
+# Artifacts, evidence and manifests
+
+
+class ArtifactKey(NamedTuple):
+    subject: str
+    edition: str
+    sha256: str
+
+
+class EvidenceKey(NamedTuple):
+    subject: str
+    edition: str
+
+
+def artifact_key(subject: str, edition: str, sha256: str) -> str:
+    return f"{ARTIFACTS}/{subject}/{edition}/{sha256}"
+
+
+def parse_artifact_key(key: str) -> ArtifactKey | None:
+    """Parse the key, or return None if it is not directly in an edition's folder."""
+    match key.split("/"):
+        case [_, subject, edition, sha256]:
+            return ArtifactKey(subject, edition, sha256)
+    return None
+
+
+def evidence_key(subject: str, edition: str) -> str:
+    return f"{EVIDENCE}/{subject}/{edition}.json"
+
+
+def parse_evidence_key(key: str) -> EvidenceKey:
+    return EvidenceKey(parse_subject(key), _last_segment(key).removesuffix(".json"))
+
+
+def manifest_key(subject: str, uid: str, number: int) -> str:
+    return f"{MANIFESTS}/{subject}/{uid}.{number}.json"
+
+
+# The ledger
+
+
+class LedgerIndexKey(NamedTuple):
+    subject: str
+    delivery_key: str
+
+
+class EntryName(NamedTuple):
+    delivery_key: str
+    slot: int
+
+
+def ledger_folder(delivery_key: str) -> str:
+    return f"{LEDGERS}/{delivery_key}"
+
+
+def ledger_key(delivery_key: str, slot: int, part: LedgerPart) -> str:
+    return f"{ledger_folder(delivery_key)}/{slot}.{part}.json"
+
+
+def parse_claimed_slot(key: str) -> int | None:
+    """Return the slot of a claim's key, or None for any other key in a ledger."""
+    name = _last_segment(key)
+    return int(name.partition(".")[0]) if name.endswith(".claim.json") else None
+
+
+def ledger_closed_key(delivery_key: str) -> str:
+    return f"{ledger_folder(delivery_key)}/closed"
+
+
+def ledger_index_key(subject: str, delivery_key: str) -> str:
+    return f"{LEDGER_INDEX}/{subject}/{delivery_key}"
+
+
+def parse_ledger_index_key(key: str) -> LedgerIndexKey:
+    return LedgerIndexKey(parse_subject(key), _last_segment(key))
+
+
+def entry_name(delivery_key: str, slot: int) -> str:
+    """Name one entry of a ledger, as an alert shows it and `pdfjob acknowledge` takes it."""
+    return f"{delivery_key}.{slot}"
+
+
+def parse_entry_name(name: str) -> EntryName | None:
+    """Parse the name, or return None if it does not end in a slot's number."""
+    delivery_key, _, slot = name.partition(".")
+    return EntryName(delivery_key, int(slot)) if slot.isdecimal() else None
+
+
+def unchecked_key(entry: str) -> str:
+    """Build the key from an `entry_name`, which is also the name that a listing gives."""
+    return f"{UNCHECKED}/{entry}"
+
+
+# Lifecycle events and revoked policies
+
+
+class EventName(NamedTuple):
+    action: str
+    about: str
+
+
+def event_name(action: str, about: str) -> str:
+    return f"{action}.{about}"
+
+
+def parse_event_name(name: str) -> EventName:
+    action, _, about = name.partition(".")
+    return EventName(action, about)
+
+
+def lifecycle_event_key(subject: str, name: str) -> str:
+    """Build the key from an `event_name`, which is also the name that a listing gives."""
+    return f"{LIFECYCLE_EVENTS}/{subject}/{name}"
+
+
+def revoked_policy_key(version: str) -> str:
+    return f"{REVOKED_POLICIES}/{version}"
