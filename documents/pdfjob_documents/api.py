@@ -11,6 +11,7 @@ from typing import get_args
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.profile import Profile, is_archival
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.sources import check_sources
 from pdfjob_documents.detect import check_rules, read_terms
 from pdfjob_documents.work import (
     TEXT_MISSING,
@@ -101,14 +102,8 @@ def _problem(doubt: Doubt) -> Problem:
 
 
 def _check(work: Work) -> None:
-    if not work.sources or (work.template and len(work.sources) > 1):
-        expected = "exactly one, the template's JSON" if work.template else "at least one"
-        raise Problem(Reason.WRONG_SOURCES, count=len(work.sources), expected=expected)
-    if sum(map(len, work.sources)) > work.rules.limits.max_bytes:
-        raise Problem(Reason.TOO_LARGE, limit=work.rules.limits.max_bytes)
-    for number, source in enumerate(work.sources, 1):
-        if not source:
-            raise Problem(Reason.EMPTY_FILE, source=number)
+    sizes = [len(source) for source in work.sources]
+    check_sources(sizes, max_bytes=work.rules.limits.max_bytes, has_template=work.template is not None)
     if work.profile not in get_args(Profile):
         raise Problem(Reason.UNKNOWN_PROFILE, choices="one of " + ", ".join(get_args(Profile)))
     if is_archival(work.profile) and not work.template:

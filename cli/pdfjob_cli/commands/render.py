@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from pdfjob.resources.profile import PROFILES
+from pdfjob.resources.templates import BUILTIN_TEMPLATES
 from pdfjob_cli.support import offline
 from pdfjob_cli.support.policy_file import load_rules
 from pdfjob_cli.support.progress import Progress
@@ -49,11 +50,11 @@ def render(
 
 def read_template(name: str) -> Template:
     """A built-in template, or the files that `kubectl create configmap --from-file` would take from a folder."""
-    if name in ("receipt", "transcript"):
+    if name in BUILTIN_TEMPLATES:
         return Template(builtin=name)
     folder = Path(name).parent if Path(name).name in ("main.typ", "main.html") else Path(name)
     if not folder.is_dir():
-        raise click.UsageError(f"{name} is neither receipt, transcript nor a folder.")
+        raise click.UsageError(f"{name} is neither {', '.join(BUILTIN_TEMPLATES)} nor a folder.")
     paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
     if outside := [path for path in paths if not path.resolve().is_relative_to(folder.resolve())]:
         raise click.UsageError(f"{outside[0]} is a link that leaves the template's folder. Copy the file in.")

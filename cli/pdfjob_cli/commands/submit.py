@@ -9,6 +9,7 @@ import click
 
 from pdfjob.resources.job import Priority
 from pdfjob.resources.profile import PROFILES
+from pdfjob.resources.templates import BUILTIN_TEMPLATES
 from pdfjob_cli.support.gateway_client import Declined, Form, Gateway, exit_code, through_gateway
 from pdfjob_cli.support.session import opaque_id
 from pdfjob_cli.support.terms import terms_option
@@ -131,7 +132,7 @@ class _Bulk:
 )
 @click.option("--policy", help="The name of a RedactionPolicy.")
 @click.option("--pool", default="default", help="The name of a PdfWorkerPool.")
-@click.option("--template", help="receipt, transcript, or the name of a ConfigMap.")
+@click.option("--template", help=f"{', '.join(BUILTIN_TEMPLATES)}, or the name of a ConfigMap.")
 @click.option("--profile", type=click.Choice(PROFILES, case_sensitive=False), help="The output profile.")
 @terms_option
 @click.option("--email-to", "emailTo", help="Email the signed PDF to this address.")

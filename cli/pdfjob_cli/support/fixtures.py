@@ -10,6 +10,7 @@ from pydantic import ConfigDict, ValidationError, model_validator
 from pdfjob.model import Model
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem
+from pdfjob.resources.templates import BuiltinTemplate
 from pdfjob_cli.support.policy_file import read_yaml
 from pdfjob_documents.detect import Detector, occurs
 from pdfjob_documents.sandbox import Sandbox
@@ -28,7 +29,7 @@ class Case(Model):
     name: str = ""
     text: str | None = None
     file: str | None = None
-    template: Literal["receipt", "transcript"] | None = None
+    template: BuiltinTemplate | None = None
     terms: tuple[str, ...] = ()
     gone: tuple[str, ...] = ()
     stay: tuple[str, ...] = ()

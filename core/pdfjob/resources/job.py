@@ -1,6 +1,6 @@
 """PdfJob: one document to render or redact, verify, sign and deliver. It holds references, never personal data."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
@@ -9,13 +9,12 @@ from pdfjob.resources.meta import GROUP, Condition, Metadata, Name, NameRef
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import Region
 from pdfjob.resources.profile import Profile
+from pdfjob.resources.templates import BuiltinTemplate
 
 #: No spaces and no `@`: an ID is shown in statuses and logs, so it must not be a name or an address.
 OpaqueID = Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:]*$")]
 Digest = Annotated[str, Field(max_length=64, pattern=r"^[0-9a-f]{64}$")]
 Priority = Literal["Interactive", "Normal", "Batch"]
-BuiltinTemplate = Literal["receipt", "transcript"]
-BUILTIN_TEMPLATES: tuple[str, ...] = get_args(BuiltinTemplate)
 MAX_HISTORY = 40
 MAX_SOURCES = 64
 _TRANSFORM_ANNOTATION = f"{GROUP}/transform"

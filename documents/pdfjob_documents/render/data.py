@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.sources import check_sources
 from pdfjob_documents.work import Work
 
 MAX_BYTES = 8 * 2**20
@@ -16,13 +17,10 @@ Data = dict[str, Any]
 
 
 def read_data(work: Work) -> Data:
-    if len(work.sources) != 1:
-        raise Problem(Reason.INVALID_JSON, cause=f"a template takes one source, and there are {len(work.sources)}")
+    check_sources([len(source) for source in work.sources], max_bytes=work.rules.limits.max_bytes, has_template=True)
     source = work.sources[0]
     if not source.strip():
         raise Problem(Reason.EMPTY_FILE, source=1)
-    if len(source) > work.rules.limits.max_bytes:
-        raise Problem(Reason.TOO_LARGE, limit=work.rules.limits.max_bytes)
     if len(source) > MAX_BYTES:
         raise Problem(Reason.INVALID_JSON, cause=f"it is larger than {MAX_BYTES} bytes")
     data = _parse(source)

@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.resources.templates import BUILTIN_TEMPLATES
 from pdfjob_documents.work import Template
 
-BUILTIN = ("receipt", "transcript")
 TYPST, HTML = "main.typ", "main.html"
 MAX_BYTES = 32 * 2**20
 
@@ -20,8 +20,8 @@ _PACKAGE = re.compile(r'"@[\w-]+/[\w-]+:\d')
 
 
 def files_of(template: Template | None) -> Files:
-    if template is None or template.builtin not in (None, *BUILTIN):
-        raise Problem(Reason.INVALID_TEMPLATE, cause=f"the built-in templates are {' and '.join(BUILTIN)}")
+    if template is None or template.builtin not in (None, *BUILTIN_TEMPLATES):
+        raise Problem(Reason.INVALID_TEMPLATE, cause=f"the built-in templates are {' and '.join(BUILTIN_TEMPLATES)}")
     if template.builtin:
         return _builtin(template.builtin)
     files = {name: content for name, content in template.files.items() if name != _MAIL_WORDING}

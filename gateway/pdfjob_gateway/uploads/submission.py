@@ -13,12 +13,14 @@ from pdfjob.kube.api import CONFIG_MAPS, JOBS, Refused
 from pdfjob.model import canonical
 from pdfjob.record import artifacts, layout, lifecycle_events, works
 from pdfjob.record.ledger import Ledger
-from pdfjob.resources.job import BUILTIN_TEMPLATES, PdfJob, Transform
+from pdfjob.resources.job import PdfJob, Transform
 from pdfjob.resources.meta import GROUP
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.resources.templates import BUILTIN_TEMPLATES
 from pdfjob.signing.evidence import Evidence
 from pdfjob.signing.keys import PrivateKeys, Trust
+from pdfjob.sources import check_sources
 from pdfjob.store import Chunks
 from pdfjob_documents.jobs import current_transform
 from pdfjob_gateway.refusals import Cause, Refusal
@@ -42,7 +44,8 @@ async def _template_files(cache: TenantCache, template: str | None) -> dict[str,
         if problem.reason not in (Reason.INPUT_MISSING, Reason.INPUT_NOT_LABELLED):
             raise
     # A manifest's job would wait, but a caller has more likely mistyped, and may not learn which ConfigMaps exist.
-    cause = f'{template} is not receipt, transcript, or a ConfigMap with files and the label {GROUP}/input: "true"'
+    builtins = ", ".join(BUILTIN_TEMPLATES)
+    cause = f'{template} is not {builtins}, or a ConfigMap with files and the label {GROUP}/input: "true"'
     raise Problem(Reason.INVALID_TEMPLATE, cause=cause)
 
 
@@ -62,12 +65,8 @@ class Submission:
         """Refuses what is plainly unsuitable. What takes parsing to find out is left to the operator's sandbox."""
         fields, sources = form.fields, form.sources
         rules = (await cache.policies.named(fields.policy)).spec
-        if sum(source.size for source in sources) > rules.limits.max_bytes:
-            raise Problem(Reason.TOO_LARGE, limit=rules.limits.max_bytes)
-        if empty := [number for number, source in enumerate(sources, 1) if not source.size]:
-            raise Problem(Reason.EMPTY_FILE, source=empty[0])
-        if fields.template and len(sources) != 1:
-            raise Problem(Reason.WRONG_SOURCES, count=len(sources), expected="exactly one: the template's JSON")
+        sizes = [source.size for source in sources]
+        check_sources(sizes, max_bytes=rules.limits.max_bytes, has_template=bool(fields.template))
         recipient = None if fields.email_to is None else read_recipient(fields.email_to.encode())
         if recipient:
             check_domain(recipient, pool.spec.allowed_recipient_domains)
