@@ -144,7 +144,7 @@ async def hits(bench: Rig, gateway: Server) -> None:
                 return response.status
 
         async def all_queued() -> bool:
-            return len(await bench.api.census(JOBS, NAMESPACE, fields="status.phase=Queued")) == WAITERS
+            return len(await bench.api.list_metadata(JOBS, NAMESPACE, fields="status.phase=Queued")) == WAITERS
 
         waiting = [asyncio.create_task(wait_on_a_job(number)) for number in range(WAITERS)]
         await until(all_queued, every=1)

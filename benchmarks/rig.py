@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from pdfjob.kube.api import JOBS, PODS, POOLS, SECRETS, Api, Body, Kind
+from pdfjob.kube.informer import Informer
 from pdfjob_cli.local import release
 from pdfjob_cli.local.cluster import Cluster
 
@@ -61,11 +62,13 @@ class Ends:
         self._seen: dict[str, asyncio.Future[tuple[float, Body]]] = defaultdict(asyncio.Future)
 
     async def watch(self) -> None:
-        async for bodies in self._api.follow(self._kind, NAMESPACE, fields="status.phase=Completed"):
-            while bodies:
-                name, body = bodies.popitem()
-                if not self._seen[name].done():
-                    self._seen[name].set_result((time.perf_counter(), body))
+        fields = "status.phase=Completed"
+        await Informer(self._api, self._kind, NAMESPACE, self._note, lambda *_: None, fields=fields).run()
+
+    def _note(self, body: Body) -> None:
+        seen = self._seen[body["metadata"]["name"]]
+        if not seen.done():
+            seen.set_result((time.perf_counter(), body))
 
     def has(self, name: str) -> bool:
         return self._seen[name].done()

@@ -1,5 +1,6 @@
 """Waiting for a condition, in place of sleeping."""
 
+import asyncio
 import inspect
 import time
 
@@ -18,3 +19,13 @@ def wait_for(condition, timeout=30):
 
 def _describe(condition):
     return inspect.getsource(condition).strip() if inspect.isfunction(condition) else repr(condition)
+
+
+async def eventually(condition, timeout=30):
+    """Do as `wait_for` does, while the event loop goes on."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still {result!r} after {timeout} s: {_describe(condition)}")
+        await asyncio.sleep(0.005)
+    return result

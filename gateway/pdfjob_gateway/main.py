@@ -65,6 +65,7 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
     async with Api.connect() as api:
         gateway = Gateway(api, settings)
         server, caches = _server(build(gateway, registry), settings, certificate), gateway.caches.values()
+        informers = [informer for cache in caches for informer in cache.informers]
 
         def stop() -> None:
             server.should_exit = True
@@ -72,9 +73,15 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
                 cache.jobs.close()
 
         def not_ready() -> str | None:
-            """An outage leaves it ready: a 503 that names the cause serves a caller better than no answer."""
-            if not (server.started and all(cache.listed for cache in caches)):
-                return "the first listing is not complete"
+            """Say why the gateway is not ready: it has not listed yet, or the API server refuses it a watch.
+
+            An outage leaves it ready: a 503 that names the cause serves a caller better than no answer.
+            """
+            for informer in informers:
+                if informer.is_refused or not informer.has_listed:
+                    return informer.fault
+            if not server.started:
+                return "starting"
             return "shutting down" if server.should_exit else None
 
         async def scrape(_request: web.Request) -> web.Response:
@@ -83,7 +90,7 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
         probes = [serving.probe("/healthz", lambda: None), serving.probe("/readyz", not_ready)]
-        loops = [loop for cache in caches for loop in cache.loops()] + ([certificate.renew()] if certificate else [])
+        loops = [informer.run() for informer in informers] + ([certificate.renew()] if certificate else [])
         gc.freeze()  # The collector need not walk the libraries' objects again and again.
         async with serving.listening(settings, [*probes, web.get("/metrics", scrape)]), asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]

@@ -92,7 +92,7 @@ class Mirror:
         """On return the mirror is at least as new as the call. Returns the CPU seconds that the listing took."""
         unlisted, events, began = dict(self._known), self._events, time.process_time()
         behind = {}
-        for each in await self.api.census(self.kind, self.namespace, fields=self.fields, labels=self.labels):
+        for each in await self.api.list_metadata(self.kind, self.namespace, fields=self.fields, labels=self.labels):
             unlisted.pop(each["uid"], None)
             if self._is_news(each["uid"], int(each["resourceVersion"])):
                 behind[each["uid"]] = each["name"], int(each["resourceVersion"])

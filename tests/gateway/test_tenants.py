@@ -4,7 +4,7 @@ from pdfjob.kube.api import POLICIES
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob_gateway.job_state import JobState
-from pdfjob_gateway.tenants.cache import Followed
+from pdfjob_gateway.tenants.cache import ResourceCache
 from pdfjob_gateway.tenants.jobs import Queues
 from tests.operator.jobs import leased, queued
 
@@ -17,7 +17,7 @@ def test_a_jobs_place_is_by_priority_and_arrival_within_its_pool():
         queues.note(each.wire())
     assert (queues.ahead_of(job), queues.length("default")) == (2, 5)
     queues.note(leased(ahead[0]).wire())
-    queues.note(ahead[1].wire(), exists=False)
+    queues.remove(ahead[1].metadata.uid)
     assert (queues.ahead_of(job), queues.length("default")) == (0, 3)
 
 
@@ -29,12 +29,11 @@ def test_the_estimate_is_the_queue_ahead_at_the_pools_pace_and_then_the_job_itse
     assert JobState.of(leased(), pool, 40).estimated_seconds is None
 
 
-async def test_a_policy_of_a_later_release_is_not_used_and_stops_no_other():
-    async def follow(*_, **__):
-        policy = {"metadata": queued().metadata.wire(), "spec": {}}
-        yield {"known": policy, "later": policy}
-        yield {"known": policy, "later": policy | {"spec": {"newRule": True}}}
+def test_a_policy_of_a_later_release_is_not_used_and_stops_no_other():
+    def policy(name, version, **spec):
+        return {"metadata": {"name": name, "uid": name, "resourceVersion": str(version)}, "spec": spec}
 
-    tenant = SimpleNamespace(api=SimpleNamespace(follow=follow), namespace="default")
-    await (policies := Followed(tenant, POLICIES, RedactionPolicy, "policy")).run()
+    policies = ResourceCache(SimpleNamespace(api=None, namespace="default"), POLICIES, RedactionPolicy, "policy")
+    for body in (policy("later", 1), policy("later", 2, newRule=True), policy("known", 3)):
+        policies.informer.put(body)
     assert list(policies.all) == ["known"]

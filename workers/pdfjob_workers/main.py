@@ -10,6 +10,7 @@ import signal
 
 from pdfjob import serving
 from pdfjob.kube.api import JOBS, POOLS, Api, Body
+from pdfjob.kube.informer import Informer
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
@@ -34,45 +35,66 @@ class Worker:
         self._all = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
         # The child that was used last is the warmest.
         self._idle: asyncio.Queue[Sandbox] = asyncio.LifoQueue()
-        self._leased: dict[tuple[str, int], asyncio.Task[None]] = {}
+        #: The number and the task of each attempt whose lease names this boot, by the job's UID.
+        self._leased: dict[str, tuple[int, asyncio.Task[None]]] = {}
         self._running: dict[asyncio.Task[None], Attempt] = {}
+        self._job_informer = Informer(
+            api,
+            JOBS,
+            settings.namespace,
+            self._on_job,
+            lambda uid, _name: self._cancel_attempt(uid),
+            fields=f"status.lease.holder={settings.pod_name}",
+            on_fault_changed=self._offer_slots,
+        )
+        self._pool_informer = Informer(
+            api, POOLS, settings.namespace, self._on_pool, lambda *_: None, fields=f"metadata.name={settings.pool}"
+        )
+        self._offer_slots()
 
-    def _take(self, bodies: dict[str, Body]) -> None:
-        nonce = self._heartbeat.beat.nonce
-        mine = {
-            (body["metadata"]["uid"], body["status"]["lease"]["attempt"]): body
-            for body in bodies.values()
-            if body["status"]["lease"]["nonce"] == nonce
-        }
-        for gone in self._leased.keys() - mine.keys():
-            self._leased.pop(gone).cancel()
-        for new in mine.keys() - self._leased.keys():
-            job = PdfJob.model_validate(mine[new])
-            assert job.status.lease
-            reporter = Reporter(self._api, job, job.status.lease)
-            attempt = Attempt(
-                self._tenant,
-                self._settings.mail,
-                self._settings.renderers,
-                job,
-                reporter,
-                self._pool.stage_timeout_seconds,
-            )
-            task = self._leased[new] = asyncio.create_task(attempt.run(self._idle))
-            self._running[task] = attempt
-            task.add_done_callback(self._running.pop)
+    def _offer_slots(self) -> None:
+        """Offer no slot while the jobs cannot be watched: a job that was assigned then would never be started."""
+        self._heartbeat.change(slots=0 if self._job_informer.fault else self._settings.slots)
 
-    async def _follow_jobs(self) -> None:
-        selector = f"status.lease.holder={self._settings.pod_name}"
-        async for bodies in self._api.follow(JOBS, self._settings.namespace, fields=selector):
-            self._take(bodies)
+    def _on_job(self, body: Body) -> None:
+        """Start the attempt that the job's lease names, if it names this boot, and stop any earlier one."""
+        uid, lease = body["metadata"]["uid"], body["status"]["lease"]
+        is_mine = lease["nonce"] == self._heartbeat.beat.nonce
+        if is_mine and uid in self._leased and self._leased[uid][0] == lease["attempt"]:
+            return
+        self._cancel_attempt(uid)
+        if is_mine:
+            self._start_attempt(PdfJob.model_validate(body))
 
-    async def _follow_pool(self) -> None:
-        name = self._settings.pool
-        async for bodies in self._api.follow(POOLS, self._settings.namespace, fields=f"metadata.name={name}"):
-            if name in bodies:
-                self._pool = PdfWorkerPool.model_validate(bodies[name]).spec
-                self._heartbeat.change(seconds=self._pool.lease_seconds)
+    def _start_attempt(self, job: PdfJob) -> None:
+        assert job.status.lease
+        reporter = Reporter(self._api, job, job.status.lease)
+        attempt = Attempt(
+            self._tenant,
+            self._settings.mail,
+            self._settings.renderers,
+            job,
+            reporter,
+            self._pool.stage_timeout_seconds,
+        )
+        task = asyncio.create_task(attempt.run(self._idle))
+        self._leased[job.metadata.uid] = job.status.lease.attempt, task
+        self._running[task] = attempt
+        task.add_done_callback(self._running.pop)
+
+    def _cancel_attempt(self, uid: str) -> None:
+        if uid in self._leased:
+            _, task = self._leased.pop(uid)
+            task.cancel()
+
+    def _on_pool(self, body: Body) -> None:
+        self._pool = PdfWorkerPool.model_validate(body).spec
+        self._heartbeat.change(seconds=self._pool.lease_seconds)
+
+    def _why_not_ready(self) -> str | None:
+        if not self._heartbeat.has_beaten:
+            return "starting"
+        return self._job_informer.fault or self._pool_informer.fault
 
     async def _start(self) -> None:
         await serving.wait_for_safe_store(self._tenant.store)
@@ -82,7 +104,7 @@ class Worker:
             self._idle.put_nowait(sandbox)
         log.info("ready", slots=len(self._all))
         async with asyncio.TaskGroup() as group:
-            for loop in (self._follow_pool(), self._follow_jobs(), self._heartbeat.run()):
+            for loop in (self._pool_informer.run(), self._job_informer.run(), self._heartbeat.run()):
                 group.create_task(loop)
 
     async def _hand_back(self, task: asyncio.Task[None], attempt: Attempt) -> None:
@@ -110,7 +132,7 @@ class Worker:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         routes = [
             serving.probe("/healthz", lambda: None),
-            serving.probe("/readyz", lambda: None if self._heartbeat.has_beaten else "starting"),
+            serving.probe("/readyz", self._why_not_ready),
         ]
         async with serving.listening(self._settings, routes), asyncio.TaskGroup() as group:
             working = group.create_task(self._start())

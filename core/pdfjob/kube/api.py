@@ -1,13 +1,12 @@
 """The one client of the Kubernetes API: plain JSON in and out, over the official asyncio client.
 
-A server that cannot be reached or is overloaded raises `Problem(API_UNAVAILABLE)`; one that says no raises `Refused`.
+A server that cannot be reached or is overloaded raises `Unavailable`; one that says no raises `Refused`.
 """
 
-import asyncio
 import json
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -23,7 +22,11 @@ from pdfjob.resources.reasons import Problem, Reason
 
 Body = dict[str, Any]
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+#: The server ends each watch after this long, so one that outlives the client's limit is dead, not quiet.
 _WATCH_SECONDS = 10
+_WATCH_LIMIT_SECONDS = _WATCH_SECONDS + 5
+#: A longer Retry-After is cut to this, so that one wrong header cannot stop a program for hours.
+_MAX_RETRY_AFTER_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -53,35 +56,91 @@ TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "TokenReview", "tokenreviews")
 WHO_AM_I = Kind("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews")
 
 
-class Refused(Problem):
+class ApiError(Problem):
+    #: The HTTP status, if the server answered.
+    status: int | None = None
+    #: How many seconds the server asked to be left alone.
+    retry_after: float = 0
+
+
+class Refused(ApiError):
+    status: int
+
     def __init__(self, status: int, cause: str) -> None:
         super().__init__(Reason.API_REFUSED, status=status, cause=cause[:500])
         self.status = status
 
 
+class Unavailable(ApiError):
+    def __init__(self, cause: str, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(Reason.API_UNAVAILABLE, cause=cause)
+        self.status, self.retry_after = status, retry_after
+
+
+def _make_error(status: int, cause: str, retry_after: str) -> ApiError:
+    """Make the error for an HTTP status. The API server gives Retry-After in whole seconds, never as a date."""
+    if status < 500 and status != 429:
+        return Refused(status, cause)
+    seconds = min(int(retry_after), _MAX_RETRY_AFTER_SECONDS) if retry_after.isdecimal() else 0
+    return Unavailable(f"HTTP {status}", status, seconds)
+
+
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _translate_network_errors() -> Iterator[None]:
     try:
         yield
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise Problem(Reason.API_UNAVAILABLE, cause=type(error).__name__) from None
+        raise Unavailable(type(error).__name__) from None
 
 
-def _without_managed_fields(node: Body) -> Body | None:
-    """They are most of a listing's size, and nothing here reads them."""
+def _drop_managed_fields(node: Body) -> Body | None:
+    """Drop the entries of managedFields. They are most of a listing's size, and nothing here reads them."""
     return None if "fieldsV1" in node and "manager" in node else node
 
 
+async def _send(
+    session: Any, method: str, path: str, query: Body, headers: dict[str, str], body: Any, timeout: float
+) -> aiohttp.ClientResponse:
+    """Send a request, and return its response unread. Raises `ApiError` unless the status is a success."""
+    pairs = [(key, value) for key, value in query.items() if value]
+    _, url, headers, _, _ = await session.param_serialize(
+        method, path, query_params=pairs, header_params=headers, auth_settings=["BearerToken"]
+    )
+    wrapped = await session.call_api(method, url, headers, body, _request_timeout=aiohttp.ClientTimeout(total=timeout))
+    response: aiohttp.ClientResponse = wrapped.response
+    if response.ok:
+        return response
+    text, cause = await response.text(errors="replace"), response.reason or ""
+    if response.content_type == "application/json":
+        with suppress(ValueError, AttributeError):  # A proxy's answer need not be a Status.
+            cause = str(json.loads(text).get("message", ""))
+    raise _make_error(response.status, cause, response.headers.get("Retry-After", ""))
+
+
+async def _read_events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Body]]:
+    """Yield the type and the object of each event of a watch. An `ERROR` event is raised."""
+    async for line in response.content:
+        if not line.endswith(b"\n"):
+            raise Unavailable("the watch was cut off")
+        event = json.loads(line)
+        body = event["object"]
+        if event["type"] == "ERROR":
+            retry_after = body.get("details", {}).get("retryAfterSeconds", "")
+            raise _make_error(body["code"], "the watch must start again", str(retry_after))
+        body["metadata"].pop("managedFields", None)
+        yield event["type"], body
+
+
 class Api:
-    def __init__(self, session: Any, namespace: str) -> None:
-        self._session = session
+    def __init__(self, session: Any, watch_session: Any, namespace: str) -> None:
+        self._session, self._watch_session = session, watch_session
         self.namespace = namespace
         """The kubeconfig context's namespace."""
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, kubeconfig: str | None = None) -> AsyncIterator[Self]:
-        """From the kubeconfig, or in a Pod without one from its service account."""
+        """Connect as the kubeconfig says, or in a Pod without one as its service account."""
         settings, namespace = client.Configuration(), "default"
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         try:
@@ -95,38 +154,22 @@ class Api:
             raise Problem(Reason.API_UNAVAILABLE, cause="no usable kubeconfig; set KUBECONFIG") from None
         # Otherwise aiohttp looks for a proxy in another thread before every request.
         settings.client_session_kwargs = {"trust_env": bool(getproxies().keys() - {"no"})}
-        async with client.ApiClient(settings) as session:
-            yield cls(session, namespace)
+        async with client.ApiClient(settings) as session, client.ApiClient(settings) as watch_session:
+            # Each watch keeps a connection. In the requests' pool of 100, those of many tenants would leave none.
+            watch_session.rest_client.maxsize = 0
+            yield cls(session, watch_session, namespace)
 
     async def own_token(self) -> str | None:
-        """The bearer token that this client would send now. A kubeconfig with a client certificate has none."""
+        """Return the bearer token that this client would send now. A kubeconfig with a client certificate has none."""
         _, _, headers, _, _ = await self._session.param_serialize("GET", "/", auth_settings=["BearerToken"])
         sent = {name.lower(): str(value) for name, value in headers.items()}
         return sent.get("authorization", "").partition(" ")[2] or None
 
     async def request_token(self, namespace: str, account: str, audience: str) -> str:
-        """A token of that service account, for ten minutes and for that audience alone."""
+        """Request a token of that service account, for ten minutes and for that audience alone."""
         request = {"spec": {"audiences": [audience], "expirationSeconds": 600}}
         answer = await self._call("POST", SERVICE_ACCOUNTS.path(namespace, account, "token"), request)
         return str(answer["status"]["token"])
-
-    async def _send(
-        self, method: str, path: str, query: Body, headers: dict[str, str], body: Any, timeout: float
-    ) -> aiohttp.ClientResponse:
-        pairs = [(key, value) for key, value in query.items() if value]
-        _, url, headers, _, _ = await self._session.param_serialize(
-            method, path, query_params=pairs, header_params=headers, auth_settings=["BearerToken"]
-        )
-        limit = aiohttp.ClientTimeout(total=timeout)
-        wrapped = await self._session.call_api(method, url, headers, body, _request_timeout=limit)
-        response: aiohttp.ClientResponse = wrapped.response
-        if response.ok:
-            return response
-        text = await response.text()
-        if response.status >= 500 or response.status == 429:
-            raise Problem(Reason.API_UNAVAILABLE, cause=f"HTTP {response.status}")
-        is_status = response.content_type == "application/json"
-        raise Refused(response.status, json.loads(text).get("message", "") if is_status else response.reason or "")
 
     async def _call(
         self,
@@ -138,14 +181,14 @@ class Api:
         headers: dict[str, str] | None = None,
         timeout: float = 15,
     ) -> Body:
-        with _reaching():
-            response = await self._send(method, path, query or {}, headers or {}, body, timeout)
-            answer: Body = json.loads(await response.read(), object_hook=_without_managed_fields)
+        with _translate_network_errors():
+            response = await _send(self._session, method, path, query or {}, headers or {}, body, timeout)
+            answer: Body = json.loads(await response.read(), object_hook=_drop_managed_fields)
         answer.get("metadata", {}).pop("managedFields", None)
         return answer
 
     async def get(self, kind: Kind, namespace: str, name: str, *, timeout: float = 15) -> Body | None:
-        """The object as it is now, never from a stale cache."""
+        """Read the object as it is now, never from a stale cache. Returns None if there is none."""
         try:
             return await self._call("GET", kind.path(namespace, name), timeout=timeout)
         except Refused as refused:
@@ -153,19 +196,24 @@ class Api:
                 return None
             raise
 
-    async def each(self, kind: Kind, namespace: str, *, fields: str = "", labels: str = "") -> AsyncIterator[Body]:
-        """Every match, a page at a time."""
+    async def pages(self, kind: Kind, namespace: str, *, fields: str = "", labels: str = "") -> AsyncIterator[Body]:
+        """List the matches as they are now, and yield each page of the answer."""
         query = {"fieldSelector": fields, "labelSelector": labels, "limit": 500}
         while True:
             page = await self._call("GET", kind.path(namespace), query=query, timeout=60)
-            for item in page["items"]:
-                yield item
+            yield page
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 return
 
-    async def census(self, kind: Kind, namespace: str, *, fields: str = "", labels: str = "") -> list[Body]:
-        """The metadata of every match, from the server's cache: cheap, and possibly a moment old."""
+    async def each(self, kind: Kind, namespace: str, *, fields: str = "", labels: str = "") -> AsyncIterator[Body]:
+        """Yield every match, with one page in memory at a time."""
+        async for page in self.pages(kind, namespace, fields=fields, labels=labels):
+            for item in page["items"]:
+                yield item
+
+    async def list_metadata(self, kind: Kind, namespace: str, *, fields: str = "", labels: str = "") -> list[Body]:
+        """List the metadata of every match, from the server's cache: cheap, and possibly a moment old."""
         query = {"fieldSelector": fields, "labelSelector": labels, "resourceVersion": "0"}
         page = await self._call("GET", kind.path(namespace), query=query, headers={"Accept": _METADATA_ONLY})
         return [item["metadata"] for item in page["items"] or ()]
@@ -177,7 +225,7 @@ class Api:
     async def patch(
         self, kind: Kind, namespace: str, name: str, change: Body | list[Body], part: str = "", *, timeout: float = 15
     ) -> Body:
-        """A dict is a merge patch and a list a JSON patch. With a stale `resourceVersion` in it, the answer is 409."""
+        """Send a dict as a merge patch, or a list as a JSON patch. A stale `resourceVersion` in it gets 409."""
         headers = {"Content-Type": f"application/{'json' if isinstance(change, list) else 'merge'}-patch+json"}
         return await self._call("PATCH", kind.path(namespace, name, part), change, headers=headers, timeout=timeout)
 
@@ -190,53 +238,27 @@ class Api:
         return await self.patch(kind, namespace, name, change, "status")
 
     async def delete(self, kind: Kind, namespace: str, name: str, version: str) -> None:
-        """Does nothing if the object is gone, or is no longer at that version."""
+        """Delete the object, unless it is gone or is no longer at that version."""
         try:
             await self._call("DELETE", kind.path(namespace, name), {"preconditions": {"resourceVersion": version}})
         except Refused as refused:
             if refused.status not in (404, 409):
                 raise
 
-    async def follow(self, kind: Kind, namespace: str, *, fields: str) -> AsyncGenerator[dict[str, Body], None]:
-        """The matches by name, at first and after each change, through any outage. For small sets."""
-        version = "0"
-        while True:
-            try:
-                query = {"fieldSelector": fields, "resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
-                page = await self._call("GET", kind.path(namespace), query=query)
-                current = {item["metadata"]["name"]: item for item in page["items"]}
-                version = page["metadata"]["resourceVersion"]
-                yield current
-                async for change, item in self._watch(kind, namespace, fields, version):
-                    version = item["metadata"]["resourceVersion"]
-                    if change == "DELETED":
-                        current.pop(item["metadata"]["name"], None)
-                    else:
-                        current[item["metadata"]["name"]] = item
-                    yield current
-            except Problem:
-                await asyncio.sleep(1)
-
-    async def changes(self, kind: Kind, namespace: str) -> AsyncIterator[tuple[str, Body]]:
-        """`("START", {})`, then every change from that moment on. For large sets; it raises when the watch breaks."""
-        page = await self._call("GET", kind.path(namespace), query={"limit": 1})
-        yield "START", {}
-        async for change in self._watch(kind, namespace, "", page["metadata"]["resourceVersion"]):
-            yield change
-
-    async def _watch(self, kind: Kind, namespace: str, fields: str, version: str) -> AsyncIterator[tuple[str, Body]]:
-        # The server ends each watch early, so one that outlives the client's limit is dead, not quiet.
-        query = {"fieldSelector": fields, "watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": _WATCH_SECONDS}
-        with _reaching():
-            while True:
-                query["resourceVersion"] = version
-                async with await self._send("GET", kind.path(namespace), query, {}, None, _WATCH_SECONDS + 5) as stream:
-                    async for line in stream.content:
-                        if not line.endswith(b"\n"):
-                            raise Problem(Reason.API_UNAVAILABLE, cause="the watch was cut off")
-                        event = json.loads(line)
-                        if event["type"] == "ERROR":
-                            raise Refused(event["object"]["code"], "the watch must start again")
-                        version = event["object"]["metadata"]["resourceVersion"]
-                        if event["type"] != "BOOKMARK":
-                            yield event["type"], event["object"]
+    @asynccontextmanager
+    async def watch(
+        self, kind: Kind, namespace: str, version: str, *, fields: str = "", labels: str = ""
+    ) -> AsyncIterator[AsyncIterator[tuple[str, Body]]]:
+        """Open one watch from that version on, and give its events. `Informer` keeps watching."""
+        query = {
+            "fieldSelector": fields,
+            "labelSelector": labels,
+            "resourceVersion": version,
+            "watch": "1",
+            "allowWatchBookmarks": "1",
+            "timeoutSeconds": _WATCH_SECONDS,
+        }
+        path = kind.path(namespace)
+        with _translate_network_errors():
+            async with await _send(self._watch_session, "GET", path, query, {}, None, _WATCH_LIMIT_SECONDS) as response:
+                yield _read_events(response)

@@ -1,12 +1,12 @@
 """What the gateway knows of one tenant, so that a request for finished work needs no call to the API server."""
 
-from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from pdfjob.kube.api import POLICIES, POOLS, Kind
+from pdfjob.kube.api import POLICIES, POOLS, Body, Kind
+from pdfjob.kube.informer import Informer
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
@@ -22,21 +22,28 @@ R = TypeVar("R", RedactionPolicy, PdfWorkerPool)
 _PAUSE_RETRY_SECONDS = 10
 
 
-class Followed(Generic[R]):
+class ResourceCache(Generic[R]):
+    """A tenant's policies or pools by name, as the watch last showed them."""
+
     def __init__(self, tenant: Tenant, kind: Kind, model: type[R], field: str) -> None:
         self._tenant, self._kind, self._field = tenant, kind, field
         self._model: type[R] = model
         self.all: dict[str, R] = {}
-        self.listed = False
+        self.informer = Informer(tenant.api, kind, tenant.namespace, self._on_change, self._on_delete)
 
-    async def run(self) -> None:
-        async for bodies in self._tenant.api.follow(self._kind, self._tenant.namespace, fields=""):
-            self.all, self.listed = {}, True
-            for name, body in bodies.items():
-                with suppress(ValidationError):  # It is of a later release. Only the requests that name it fail.
-                    self.all[name] = self._model.model_validate(body)
+    def _on_change(self, body: Body) -> None:
+        name = body["metadata"]["name"]
+        self.all.pop(name, None)
+        with suppress(ValidationError):  # It is of a later release. Only the requests that name it fail.
+            self.all[name] = self._model.model_validate(body)
+
+    def _on_delete(self, uid: str, name: str) -> None:
+        # After a gap in the watch, a successor of the same name is reported first.
+        if name in self.all and self.all[name].metadata.uid == uid:
+            del self.all[name]
 
     async def named(self, name: str) -> R:
+        """Find the resource in the cache, or else at the API server. Raises `Refusal` if there is none."""
         if name in self.all:
             return self.all[name]
         if body := await self._tenant.api.get(self._kind, self._tenant.namespace, name):  # It may be a moment old.
@@ -47,26 +54,20 @@ class Followed(Generic[R]):
 class TenantCache:
     def __init__(self, tenant: Tenant, spool_bytes: int) -> None:
         self.tenant = tenant
-        self.policies = Followed(tenant, POLICIES, RedactionPolicy, "policy")
-        self.pools = Followed(tenant, POOLS, PdfWorkerPool, "pool")
+        self.policies = ResourceCache(tenant, POLICIES, RedactionPolicy, "policy")
+        self.pools = ResourceCache(tenant, POOLS, PdfWorkerPool, "pool")
         self.jobs = Jobs(tenant.api, tenant.namespace)
         self.room = Room(spool_bytes)
         self.creations: SingleFlight[PdfJob] = SingleFlight()
         self._key_reads: SingleFlight[tuple[PrivateKeys, Trust]] = SingleFlight()
-
-    def loops(self) -> list[Coroutine[None, None, None]]:
-        return [self.policies.run(), self.pools.run(), self.jobs.run()]
-
-    @property
-    def listed(self) -> bool:
-        return self.policies.listed and self.pools.listed and self.jobs.listed
+        self.informers = (self.policies.informer, self.pools.informer, self.jobs.informer)
 
     async def keys(self) -> tuple[PrivateKeys, Trust]:
-        """At most a second old, so nothing is served from this view for long once the API server is out of reach."""
+        """Return the keys, at most a second old, so that serving stops soon once the API server is out of reach."""
         return await self._key_reads.share(None, self.tenant.keyring.current)
 
     async def open_pool(self, name: str) -> PdfWorkerPool:
-        """The pool, if it takes jobs now."""
+        """Return the pool, or refuse the request if the pool takes no jobs now."""
         pool, queued = await self.pools.named(name), self.jobs.queues.length(name)
         if pool.spec.paused.intake:
             raise Refusal.because(Cause.INTAKE_PAUSED, pool=name, retry_after=_PAUSE_RETRY_SECONDS)

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from sortedcontainers import SortedList
 
 from pdfjob.kube.api import JOBS, Api, Body
+from pdfjob.kube.informer import Informer
 from pdfjob.resources.job import PdfJob, Priority
 from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.reasons import Effect, Problem, Reason
-from pdfjob.telemetry.logs import log
 from pdfjob_gateway.job_state import is_done
 
 #: Priority, arrival and UID: the order in which the operator assigns.
@@ -32,15 +32,20 @@ class Queues:
         self._places: dict[str, tuple[str, Place]] = {}
         self._pools: defaultdict[str, SortedList[Place]] = defaultdict(SortedList)
 
-    def note(self, body: Body, *, exists: bool = True) -> None:
+    def note(self, body: Body) -> None:
+        """Put a job in its place if it is queued, and take it out if not."""
         uid = body["metadata"]["uid"]
-        if before := self._places.pop(uid, None):
-            self._pools[before[0]].remove(before[1])
-        if exists and body["status"]["phase"] == Phase.QUEUED and not body["spec"]["suspend"]:
-            with contextlib.suppress(ValidationError):  # A job of a later release must not end the watch.
+        self.remove(uid)
+        if body["status"]["phase"] == Phase.QUEUED and not body["spec"]["suspend"]:
+            with contextlib.suppress(ValidationError):  # A job of a later release is left out.
                 job = PdfJob.model_validate(body)
                 pool, place = self._places[uid] = job.spec.pool_ref.name, _place(job)
                 self._pools[pool].add(place)
+
+    def remove(self, uid: str) -> None:
+        if uid in self._places:
+            pool, place = self._places.pop(uid)
+            self._pools[pool].remove(place)
 
     def length(self, pool: str) -> int:
         return len(self._pools.get(pool, ()))
@@ -56,31 +61,25 @@ class Jobs:
         self._waiting: dict[str, set[asyncio.Event]] = {}
         self._closing = False
         self.queues = Queues()
-        self.listed = False
+        # A job that completes leaves the selector, and so is reported as deleted.
+        self.informer = Informer(
+            api,
+            JOBS,
+            namespace,
+            self._on_change,
+            self._on_delete,
+            fields=f"status.phase!={Phase.COMPLETED}",
+            on_listed=lambda: self._wake(*self._waiting),
+        )
 
-    async def run(self) -> None:
-        while True:
-            try:
-                async for change, body in self._api.changes(JOBS, self._namespace):
-                    if change == "START":
-                        await self._catch_up()
-                    else:
-                        self._note(change, body)
-            except Problem as problem:
-                log.warning("cannot watch jobs", namespace=self._namespace, error=problem.message)
-                await asyncio.sleep(1)
-
-    async def _catch_up(self) -> None:
-        self._wake(*self._waiting)
-        queues = Queues()
-        async for body in self._api.each(JOBS, self._namespace, fields=f"status.phase={Phase.QUEUED}"):
-            queues.note(body)
-        self.queues, self.listed = queues, True
-
-    def _note(self, change: str, body: Body) -> None:
-        self.queues.note(body, exists=change != "DELETED")
-        if change == "DELETED" or body["status"]["phase"] in SETTLED:
+    def _on_change(self, body: Body) -> None:
+        self.queues.note(body)
+        if body["status"]["phase"] in SETTLED:
             self._wake(body["metadata"]["name"])
+
+    def _on_delete(self, uid: str, name: str) -> None:
+        self.queues.remove(uid)
+        self._wake(name)
 
     def _wake(self, *names: str) -> None:
         for name in names:
