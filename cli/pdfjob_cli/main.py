@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pdfjob.actions.refusals import ActionRefused
 from pdfjob.telemetry.stacks import as_problem
 from pdfjob_cli.support.problems import echo_problem
 
@@ -21,20 +22,20 @@ COMMANDS = {
     "submit": ("submit:submit", "Upload files, or a folder of them, as jobs."),
     "download": ("download:download", "Save a job's PDF and its evidence."),
     "retry": ("retry:retry", "Start failed, cancelled or reviewed jobs again."),
-    "cancel": ("retry:cancel", "End jobs."),
-    "review": ("review:review", "Show a job's doubts as pictures."),
+    "cancel": ("cancel:cancel", "Cancel jobs that have not finished."),
+    "review": ("review:review", "Save pictures of the pages of a job that needs review."),
     "resolve": ("resolve:resolve", "Decide on a job that needs review."),
     # On call
     "why": ("why:why", "Show what a job or a pool waits for, and what to do."),
-    "pause": ("pause:pause", "Hold intake, dispatch or delivery."),
+    "pause": ("pause:pause", "Pause intake, dispatch or delivery."),
     "resume": ("pause:resume", "End a pause."),
-    "drill": ("drill:drill", "Stall a synthetic job, and time its page."),
+    "drill": ("drill:drill", "Test the paging of on-call with a job that stalls on purpose."),
     "runbook": ("runbook:runbook", "Print an alert's runbook."),
     "acknowledge": ("acknowledge:acknowledge", "End the page for an email without evidence."),
     # The record
     "keys": ("keys:keys", "Export, rotate and revoke signing keys."),
-    "audit": ("audit:audit", "Tell a subject's story from the store."),
-    "hold": ("erase:hold", "Keep all of a subject's records from deletion."),
+    "audit": ("audit:audit", "Show and check all that the store records of a subject."),
+    "hold": ("hold:hold", "Keep all of a subject's records from deletion."),
     "erase": ("erase:erase", "Delete every copy of a subject's documents."),
     "reissue": ("reissue:reissue", "Make revoked or expired work again."),
     # This machine
@@ -42,12 +43,18 @@ COMMANDS = {
 }
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports a command when it is asked for, and turns what it raises into a message and an exit code."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return pkgutil.resolve_name(f"pdfjob_cli.commands.{COMMANDS[cmd_name][0]}") if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        location, _ = COMMANDS[cmd_name]
+        command: click.Command = pkgutil.resolve_name(f"pdfjob_cli.commands.{location}")
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -58,6 +65,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError, EOFError):
             raise
+        except ActionRefused as refused:
+            raise click.ClickException(str(refused)) from None
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}") from error
@@ -67,7 +76,7 @@ class _Commands(click.Group):
             ctx.exit(problem.reason.effect.exit_code)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="pdfjob")
 @click.option("-n", "--namespace", help="The tenant. By default, the kubeconfig context's namespace.")
 def main(namespace: str | None) -> None:

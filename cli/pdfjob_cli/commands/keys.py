@@ -2,19 +2,21 @@
 
 import click
 
+from pdfjob.actions.revoke import revoke_key
 from pdfjob_cli.support.session import Session, echo_json, in_cluster, output_option
 
 
 @click.group()
 def keys() -> None:
-    """A tenant's signing keys. No change needs a restart."""
+    """Export, list, rotate and revoke a tenant's signing keys. No change needs a restart."""
 
 
 @keys.command()
 @in_cluster
 async def export(session: Session) -> None:
     """Print the current and retired public keys as PEM, without the revoked ones."""
-    pem = (await (await session.keyring()).trust()).pem()
+    keyring = await session.keyring()
+    pem = (await keyring.trust()).pem()
     if not pem:
         raise click.ClickException("The tenant has no trusted key yet. Is the operator running?")
     click.echo(pem, nl=False)
@@ -24,11 +26,12 @@ async def export(session: Session) -> None:
 @output_option
 @in_cluster
 async def list_(session: Session, output: str) -> None:
-    """List the keys by ID, as evidence names them."""
-    private, trust = await (await session.keyring()).current()
-    states = (
-        dict.fromkeys(trust.keys, "retired") | {private.key_id: "current"} | dict.fromkeys(trust.revoked, "revoked")
-    )
+    """List each key's ID, as evidence names it, and whether the key is current, retired or revoked."""
+    keyring = await session.keyring()
+    private, trust = await keyring.current()
+    states = dict.fromkeys(trust.keys, "retired")
+    states[private.key_id] = "current"
+    states |= dict.fromkeys(trust.revoked, "revoked")
     if output == "json":
         echo_json([{"keyID": key_id, "state": state} for key_id, state in states.items()])
     else:
@@ -39,7 +42,8 @@ async def list_(session: Session, output: str) -> None:
 @in_cluster
 async def rotate(session: Session) -> None:
     """Sign with a new key. The old one is retired: what it signed still verifies."""
-    click.echo(f"Now signing with {await (await session.keyring()).rotate()}.")
+    keyring = await session.keyring()
+    click.echo(f"Now signing with {await keyring.rotate()}.")
 
 
 @keys.command()
@@ -47,11 +51,8 @@ async def rotate(session: Session) -> None:
 @in_cluster
 async def revoke(session: Session, key_id: str) -> None:
     """Stop every send and download under a key, for good. If it is the current key, a new one takes its place."""
-    keyring, key_id = await session.keyring(), key_id.lower()
-    private, trust = await keyring.current()
-    if key_id not in trust.keys:
-        raise click.ClickException("The tenant has no key with that ID. `pdfjob keys list` shows them.")
-    await keyring.revoke(key_id)
+    key_id = key_id.lower()
+    replacement = await revoke_key(await session.keyring(), key_id)
     click.echo(f"Revoked {key_id}. `pdfjob reissue --subject S` makes a subject's work again.")
-    if key_id == private.key_id:
-        click.echo(f"Now signing with {await keyring.rotate()}.")
+    if replacement:
+        click.echo(f"Now signing with {replacement}.")

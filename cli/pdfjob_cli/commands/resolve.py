@@ -1,4 +1,4 @@
-"""`pdfjob resolve`: a reviewer's decision, under their own name and for the attempt that they looked at."""
+"""`pdfjob resolve`."""
 
 from pathlib import Path
 
@@ -6,16 +6,16 @@ import click
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from pdfjob.kube.api import JOBS
-from pdfjob.resources.job import PdfJob, Resolution
-from pdfjob.resources.phases import Phase
+from pdfjob.actions.refusals import LeakNotApprovable, UnreadPagesNotApprovable, WrongResolution
+from pdfjob.actions.resolve import check_resolve
+from pdfjob.actions.resolve import resolve as resolve_job
+from pdfjob.resources.job import PdfJob
 from pdfjob.resources.policy import Region
-from pdfjob.resources.reasons import Reason
 from pdfjob_cli.support.session import Session, in_cluster
 
 
 def _read_regions(path: Path) -> tuple[Region, ...]:
-    """YAML or JSON: a list like a policy's `regions`, bare or under that key."""
+    """Read YAML or JSON: a list like a policy's `regions`, bare or under that key."""
     try:
         saved = yaml.safe_load(path.read_bytes())
         regions = TypeAdapter(tuple[Region, ...]).validate_python(
@@ -30,37 +30,19 @@ def _read_regions(path: Path) -> tuple[Region, ...]:
     return regions
 
 
-async def _decide(session: Session, job: PdfJob, resolution: Resolution) -> None:
-    spec = {"resolution": {"regions": None} | resolution.replace(attempt=job.status.attempt).wire()}
-    await session.api.patch(
-        JOBS, session.namespace, job.metadata.name, {"metadata": {"uid": job.metadata.uid}, "spec": spec}
-    )
-    click.echo(f"{job.metadata.name}: {resolution.action}, by {resolution.by}")
-
-
 def _check(job: PdfJob, action: str) -> None:
-    status = job.status
-    if status.phase is not Phase.NEEDS_REVIEW:
-        raise click.ClickException(f"{job.metadata.name} is {status.phase}; only a job in NeedsReview can be resolved.")
-    about_email = status.reason == Reason.DELIVERY_UNCERTAIN
-    if about_email != (action in ("Sent", "Resend")):
-        options = "--sent or --resend" if about_email else "--regions, --approve or --reject"
-        raise click.ClickException(f"This review ({status.reason}) is settled with {options}.")
-    if action == "Approve" and status.reason == Reason.LEAK_FOUND:
-        raise click.ClickException("A found leak cannot be approved. Remove it with --regions, or --reject the job.")
-    if action == "Approve" and status.reason == Reason.NO_OCR:  # Only the first release sent such a job to review.
-        raise click.ClickException("Unread pages cannot be approved. `pdfjob retry` the job, or --reject it.")
-
-
-async def _duplicates(session: Session, job: PdfJob) -> list[PdfJob]:
-    """The other jobs that wait on the same uncertain email."""
-    ours = job.status.delivery
-    return [
-        other
-        for other in await session.jobs(f"status.phase={Phase.NEEDS_REVIEW}")
-        if other.metadata.uid != job.metadata.uid and other.status.reason == Reason.DELIVERY_UNCERTAIN
-        if ours and (theirs := other.status.delivery) and (theirs.key, theirs.slot) == (ours.key, ours.slot)
-    ]
+    """Raise unless the review can be settled with that action, and name the flags that would do."""
+    try:
+        check_resolve(job, action)
+    except WrongResolution as refused:
+        *others, last = (f"--{each.lower()}" for each in refused.allowed)
+        flags = f"{', '.join(others)} or {last}"
+        raise click.ClickException(f"This review ({refused.reason}) is settled with {flags}.") from None
+    except LeakNotApprovable:
+        message = "A found leak cannot be approved. Remove it with --regions, or --reject the job."
+        raise click.ClickException(message) from None
+    except UnreadPagesNotApprovable:
+        raise click.ClickException("Unread pages cannot be approved. `pdfjob retry` the job, or --reject it.") from None
 
 
 @click.command()
@@ -70,20 +52,25 @@ async def _duplicates(session: Session, job: PdfJob) -> list[PdfJob]:
 @click.option(
     "--regions",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Remove these areas too, then verify again.",
+    help="Also remove the areas in this file, as `pdfjob review` writes it, then verify again.",
 )
-@click.option("--approve", is_flag=True, help="The doubts are harmless. Never releases a found leak.")
+@click.option(
+    "--approve", is_flag=True, help="Sign the PDF, because the doubts are harmless. Refused if a leak was found."
+)
 @click.option("--reject", is_flag=True, help="End the job, and delete its inputs.")
 @in_cluster
 async def resolve(session: Session, name: str, regions: Path | None, **flags: bool) -> None:
-    """Settle a job in NeedsReview. The record says who decided."""
+    """Decide what becomes of a job in NeedsReview.
+
+    Give --sent or --resend for an email whose outcome is unknown, and --regions, --approve or --reject for a document.
+    The record says who decided.
+    """
     actions = [flag.title() for flag, given in (flags | {"regions": bool(regions)}).items() if given]
     if len(actions) != 1:
         raise click.UsageError("Give one of --sent, --resend, --regions, --approve and --reject.")
+    (action,) = actions
     job = await session.job(name)
-    _check(job, actions[0])
-    decided = {"action": actions[0], "by": await session.user(), "attempt": 0}
-    resolution = Resolution.model_validate(decided | {"regions": _read_regions(regions) if regions else None})
-    duplicates = await _duplicates(session, job) if job.status.reason == Reason.DELIVERY_UNCERTAIN else []
-    for each in (job, *duplicates):
-        await _decide(session, each, resolution)
+    _check(job, action)
+    by = await session.user()
+    async for each in resolve_job(session.api, job, action, by=by, regions=_read_regions(regions) if regions else None):
+        click.echo(f"{each.metadata.name}: {action}, by {by}")

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from pydantic import TypeAdapter, ValidationError
 
+from pdfjob.actions.jobs import list_jobs
 from pdfjob.kube.api import CONFIG_MAPS, JOBS, WHO_AM_I, Api
 from pdfjob.resources.job import OpaqueID, PdfJob
 from pdfjob.signing.keyring import Keyring
@@ -55,7 +56,7 @@ class Session:
         return PdfJob.model_validate(body)
 
     async def jobs(self, fields: str) -> list[PdfJob]:
-        return [PdfJob.model_validate(body) async for body in self.api.each(JOBS, self.namespace, fields=fields)]
+        return await list_jobs(self.api, self.namespace, fields)
 
 
 def chosen_namespace(own: str | None) -> str | None:

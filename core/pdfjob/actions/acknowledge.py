@@ -1,0 +1,29 @@
+"""Recording that someone has dealt with a send that no evidence covers, which ends its page."""
+
+from pdfjob.actions.refusals import SendNotInQuestion
+from pdfjob.record import layout, lifecycle_events
+from pdfjob.record.ledger import Ledger
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.store import Store
+from pdfjob.tenant import Tenant
+
+
+async def _find_subject(store: Store, name: layout.EntryName) -> str:
+    """Return the entry's subject. A ledger that cannot be read names none, so its key stands in for one."""
+    try:
+        entry = await Ledger(store, name.delivery_key).entry(name.slot)
+    except Problem as problem:
+        if problem.reason is not Reason.RECORD_UNREADABLE:
+            raise
+        return name.delivery_key
+    return entry.claim.subject if entry else name.delivery_key
+
+
+async def acknowledge(tenant: Tenant, entry: str, *, by: str) -> str:
+    """Sign an acknowledgement of the ledger entry that a page names. Returns the subject that it is filed under."""
+    name = layout.parse_entry_name(entry)
+    if name is None or await tenant.store.get(layout.unchecked_key(entry)) is None:
+        raise SendNotInQuestion(tenant.namespace)
+    subject = await _find_subject(tenant.store, name)
+    await lifecycle_events.add(tenant.store, subject, "acknowledge", entry, by=by, keys=await tenant.keyring.signer())
+    return subject

@@ -1,0 +1,51 @@
+"""Why an action is not allowed. Each message is safe to show, and the attributes let a caller word its own."""
+
+from pdfjob.resources.phases import Phase
+
+
+class ActionRefused(Exception):
+    """A rule forbids the action, and nothing was changed."""
+
+
+class WrongPhase(ActionRefused):
+    def __init__(self, message: str, phase: Phase) -> None:
+        super().__init__(message)
+        self.phase = phase
+
+
+class WrongResolution(ActionRefused):
+    """The decision is about a document and the review about an email, or the other way round."""
+
+    def __init__(self, reason: str | None, allowed: tuple[str, ...]) -> None:
+        super().__init__(f"This review ({reason}) is settled with one of: {', '.join(allowed)}.")
+        self.reason, self.allowed = reason, allowed
+
+
+class LeakNotApprovable(ActionRefused):
+    def __init__(self) -> None:
+        super().__init__("A found leak cannot be approved. Remove it with regions, or reject the job.")
+
+
+class UnreadPagesNotApprovable(ActionRefused):
+    def __init__(self) -> None:
+        super().__init__("Unread pages cannot be approved. Retry the job, or reject it.")
+
+
+class NothingToReissue(ActionRefused):
+    def __init__(self, subject: str) -> None:
+        super().__init__(f"{subject} has no work that needs a reissue.")
+
+
+class UnknownPolicy(ActionRefused):
+    def __init__(self) -> None:
+        super().__init__("Give a policy's name, or all 64 digits of a version as evidence states it.")
+
+
+class UnknownKey(ActionRefused):
+    def __init__(self) -> None:
+        super().__init__("The tenant has no key with that ID. `pdfjob keys list` shows them.")
+
+
+class SendNotInQuestion(ActionRefused):
+    def __init__(self, namespace: str) -> None:
+        super().__init__(f"No send of {namespace} is in question under that entry.")
