@@ -4,9 +4,12 @@ import base64
 from dataclasses import dataclass
 from typing import Self
 
-from pdfjob.kube.api import SECRETS, Api, Kind
+from pdfjob.kube.api import POOLS, SECRETS, Api, Kind
+from pdfjob.record import artifacts
 from pdfjob.resources.meta import INPUT_LABEL
+from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.evidence import Evidence
 from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
 
@@ -23,13 +26,30 @@ class Tenant:
         """Connect a namespace to its part of the store and to its keys. `s3` is as for `Store.open`."""
         return cls(namespace, api, Store.open(store_url, namespace, **s3), Keyring(api, namespace, key_secret))
 
+    async def read_verified(self, subject: str, work_id: str) -> tuple[Evidence, bytes]:
+        """Read a PDF and its evidence by `artifacts.read_verified`, under the keys that are trusted right now."""
+        return await artifacts.read_verified(self.store, subject, work_id, await self.keyring.trust())
+
+    async def read_pool_spec(self, name: str) -> PoolSpec:
+        """Read a pool's spec from the API server, never from a cache, so that a pause stops the very next step."""
+        body = await self.api.get(POOLS, self.namespace, name)
+        if body is None:
+            raise Problem(Reason.POOL_MISSING, name=name)
+        return PdfWorkerPool.model_validate(body).spec
+
     async def input_files(self, kind: Kind, name: str, field: str) -> dict[str, bytes]:
-        """A Secret's or ConfigMap's keys. The right to create a job is no right to read them all, hence the label."""
+        """Read the files of a Secret or ConfigMap that is labelled as an input.
+
+        Without the label, the right to create a job would be a right to read every Secret.
+        """
         body, what = await self.api.get(kind, self.namespace, name), f"the {kind.name} {name}"
         if body is None:
             raise Problem(Reason.INPUT_MISSING, field=field, what=what)
         if body["metadata"].get("labels", {}).get(INPUT_LABEL) != "true":
             raise Problem(Reason.INPUT_NOT_LABELLED, field=field, what=what)
-        text, binary = ({}, body.get("data")) if kind is SECRETS else (body.get("data"), body.get("binaryData"))
-        files = {key: value.encode() for key, value in (text or {}).items()}
+        if kind is SECRETS:
+            text, binary = dict[str, str](), body.get("data")
+        else:
+            text, binary = body.get("data") or {}, body.get("binaryData")
+        files = {key: value.encode() for key, value in text.items()}
         return files | {key: base64.b64decode(value or "") for key, value in (binary or {}).items()}

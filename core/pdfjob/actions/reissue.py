@@ -48,7 +48,7 @@ class LeftErased:
 async def _find_obstacle(tenant: Tenant, subject: str, work_id: str) -> Reason | None:
     """Return the reason why the work cannot be handed out, or None if it can."""
     try:
-        await artifacts.read_verified(tenant.store, subject, work_id, await tenant.keyring.trust())
+        await tenant.read_verified(subject, work_id)
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:  # An outage says nothing about the work.
             raise

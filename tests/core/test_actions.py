@@ -1,0 +1,146 @@
+"""The rules of what a person may do, as any caller meets them: with no command line and no cluster."""
+
+from dataclasses import replace
+
+import pytest
+
+from pdfjob.actions import refusals
+from pdfjob.actions.cancel import cancel
+from pdfjob.actions.erase import erase
+from pdfjob.actions.hold import lift_hold, place_hold
+from pdfjob.actions.reissue import LeftErased, Reissued, Remake, reissue
+from pdfjob.actions.resolve import resolve
+from pdfjob.actions.retry import retry
+from pdfjob.actions.revoke import AffectedWork, find_affected_work, revoke_policy
+from pdfjob.kube.api import JOBS
+from pdfjob.record import layout
+from pdfjob.resources.job import PdfJob
+from pdfjob.resources.reasons import Problem, Reason
+from tests.stub_api import StubApi, make_job_body
+from tests.tenant import offline_tenant, serve
+
+
+@pytest.fixture
+def tenant(tmp_path):
+    return replace(offline_tenant(tmp_path), api=StubApi())
+
+
+def add_job(tenant, name, spec=(), **status):
+    body = make_job_body(name, spec, status)
+    tenant.api.put(JOBS, body)
+    return PdfJob.model_validate(body)
+
+
+def read_spec(tenant, name):
+    return tenant.api.objects[JOBS][name]["spec"]
+
+
+async def collect(results):
+    return [each async for each in results]
+
+
+async def test_a_retry_undoes_a_cancellation_and_counts_once_however_many_ask(tenant):
+    job = add_job(tenant, "job", {"cancel": True}, phase="Cancelled")
+    await retry(tenant.api, job)
+    await retry(tenant.api, job)
+    assert read_spec(tenant, "job").items() >= {"cancel": False, "retryGeneration": 1}.items()
+
+
+@pytest.mark.parametrize(("action", "phase"), [(retry, "Queued"), (retry, "Completed"), (cancel, "Completed")])
+async def test_a_job_in_the_wrong_phase_is_left_alone(tenant, action, phase):
+    with pytest.raises(refusals.WrongPhase, match=f"job is {phase}"):
+        await action(tenant.api, add_job(tenant, "job", phase=phase))
+    assert read_spec(tenant, "job") == make_job_body("job")["spec"]
+
+
+@pytest.mark.parametrize(
+    ("phase", "reason", "action", "refusal"),
+    [
+        ("Failed", "LeakFound", "Reject", refusals.WrongPhase),
+        ("NeedsReview", "LeakFound", "Approve", refusals.LeakNotApprovable),
+        ("NeedsReview", "NoOCR", "Approve", refusals.UnreadPagesNotApprovable),
+        ("NeedsReview", "NotShownClean", "Sent", refusals.WrongResolution),
+        ("NeedsReview", "DeliveryUncertain", "Approve", refusals.WrongResolution),
+    ],
+)
+async def test_a_decision_that_does_not_fit_the_review_is_refused(tenant, phase, reason, action, refusal):
+    job = add_job(tenant, "job", phase=phase, reason=reason)
+    with pytest.raises(refusal):
+        await collect(resolve(tenant.api, job, action, by="ana"))
+    assert "resolution" not in read_spec(tenant, "job")
+
+
+async def test_a_decision_keeps_nothing_of_an_earlier_one(tenant):
+    earlier = {"action": "Regions", "by": "bo", "attempt": 1, "regions": [{"pages": [1], "box": [0, 0, 9, 9]}]}
+    job = add_job(tenant, "job", {"resolution": earlier}, phase="NeedsReview", reason="NotShownClean", attempt=2)
+    await collect(resolve(tenant.api, job, "Approve", by="ana"))
+    assert read_spec(tenant, "job")["resolution"] == {"action": "Approve", "by": "ana", "attempt": 2}
+
+
+async def test_a_decision_on_an_email_reaches_the_jobs_that_wait_on_that_send(tenant):
+    def add_uncertain(name, key, slot, attempt):
+        delivery = {"state": "Uncertain", "key": key, "slot": slot}
+        return add_job(
+            tenant, name, phase="NeedsReview", reason="DeliveryUncertain", delivery=delivery, attempt=attempt
+        )
+
+    job = add_uncertain("job", "key", 0, attempt=1)
+    add_uncertain("duplicate", "key", 0, attempt=3)
+    add_uncertain("later-send", "key", 1, attempt=1)
+    add_uncertain("other-email", "other", 0, attempt=1)
+    resolved = await collect(resolve(tenant.api, job, "Sent", by="ana"))
+    assert [each.metadata.name for each in resolved] == ["job", "duplicate"]
+    assert read_spec(tenant, "duplicate")["resolution"] == {"action": "Sent", "by": "ana", "attempt": 3}
+
+
+async def test_under_a_hold_an_erasure_changes_nothing(tenant):
+    evidence, _ = await serve(tenant)
+    add_job(tenant, "job", {"terms": {"secretKeyRef": {"name": "names", "key": "terms"}}}, phase="Queued")
+    for change in (place_hold, lift_hold, lift_hold, place_hold, place_hold):
+        await change(tenant, "order-1", by="ana")
+    with pytest.raises(Problem) as raised:
+        await erase(tenant, "order-1", by="bo")
+    assert (raised.value.reason, "cancel" in read_spec(tenant, "job")) == (Reason.HELD, False)
+    assert await tenant.read_verified("order-1", evidence.predicate.work_id)
+
+    await lift_hold(tenant, "order-1", by="ana")
+    erased = await erase(tenant, "order-1", by="bo")
+    assert (erased.works, erased.objects, erased.originals) == (1, 1, ["secret/names"])
+    assert read_spec(tenant, "job")["cancel"]
+
+
+async def test_sound_work_is_not_reissued_and_erased_work_only_on_request(tenant):
+    evidence, _ = await serve(tenant)
+    work_id = evidence.predicate.work_id
+    with pytest.raises(refusals.NothingToReissue):
+        await collect(reissue(tenant, "order-1", by="ana"))
+    await erase(tenant, "order-1", by="ana")
+    assert await anext(reissue(tenant, "order-1", by="ana")) == LeftErased(work_id)
+    reissued = await collect(reissue(tenant, "order-1", by="ana", include_erased=True))
+    assert reissued == [Reissued(work_id, Reason.WITHDRAWN, Remake.NEEDS_INPUTS, [])]
+
+
+@pytest.mark.parametrize(
+    ("folder", "reason"), [(layout.ARTIFACTS, Reason.ARTIFACT_ALTERED), (layout.EVIDENCE, Reason.EVIDENCE_INVALID)]
+)
+async def test_damaged_work_is_reissued_once(tenant, folder, reason):
+    evidence, _ = await serve(tenant)
+    work_id = evidence.predicate.work_id
+    (key,) = await tenant.store.list_keys(folder)
+    await tenant.store.delete(key)
+    await tenant.store.create(key, b"something else")
+    add_job(tenant, "job", phase="Queued", workID=work_id)
+    assert await collect(reissue(tenant, "order-1", by="ana")) == [Reissued(work_id, reason, Remake.UNDER_WAY, [])]
+    with pytest.raises(refusals.NothingToReissue):
+        await collect(reissue(tenant, "order-1", by="ana"))
+
+
+async def test_a_revoked_policys_work_is_listed_and_its_reissue_retries_the_job(tenant):
+    evidence, _ = await serve(tenant)
+    work_id, version = evidence.predicate.work_id, evidence.predicate.policy_version
+    add_job(tenant, "job", phase="Failed", workID=work_id)
+    await revoke_policy(tenant, version, by="ana")
+    assert await collect(find_affected_work(tenant, version)) == [AffectedWork("order-1", evidence.sha256, True)]
+    reissued = await collect(reissue(tenant, "order-1", by="ana"))
+    assert reissued == [Reissued(work_id, Reason.POLICY_REVOKED, Remake.RETRIED, ["job"])]
+    assert read_spec(tenant, "job")["retryGeneration"] == 1
