@@ -1,7 +1,6 @@
-"""At most one email, and only of signed bytes."""
+"""What the operator and the commands make of a delivery. tests/workers/test_delivery.py has the worker's cases."""
 
 import json
-import signal
 
 import pytest
 
@@ -33,19 +32,11 @@ def test_a_4xx_is_retried_with_the_stored_bytes_and_uses_no_attempt(platform, re
     assert [step["phase"] for step in status["history"]].count("Rendering") == 1
 
 
-def test_a_mail_outage_uses_no_attempt(platform, recipient):
-    with platform.mail.down():
-        job = platform.submit(to=recipient, maxAttempts=1)
-        job.until(lambda status: status["attempt"] > 1, reason="MailUnavailable")
-    assert (job.ends("Completed")["failures"], len(platform.mail.inbox[recipient])) == (0, 1)
-
-
-@pytest.mark.parametrize("answer", ["RCPT 550", "DATA 554"])
-def test_a_5xx_ends_delivery_failed_until_a_retry(platform, recipient, answer):
-    platform.mail.script[recipient] = [answer]
+def test_a_5xx_ends_delivery_failed_until_a_retry(platform, recipient):
+    platform.mail.script[recipient] = ["DATA 554"]
     job = platform.submit(to=recipient)
     status = job.ends("DeliveryFailed", "MailRefused")
-    assert (answer[5:] in status["message"], recipient in json.dumps(status)) == (True, False)
+    assert ("554" in status["message"], recipient in json.dumps(status)) == (True, False)
     platform.pdfjob("retry", job.name)
     assert job.ends("Completed")["artifact"] == status["artifact"]
     assert len(platform.mail.inbox[recipient]) == 1
@@ -67,30 +58,11 @@ def test_silence_after_data_goes_to_review_with_its_duplicates(platform, recipie
     assert job.manifests()[-1]["resolution"]["by"] == json.loads(job.ledger("0.decision.json")[0].read_text())["by"]
 
 
-def test_a_job_may_ask_for_a_resend_in_place_of_review(platform, recipient):
-    platform.mail.script[recipient] = ["hang up"]
-    platform.submit(to=recipient, on_uncertain="Resend").ends("Completed")
-    assert len(platform.mail.inbox[recipient]) == 2
-
-
-@pytest.mark.parametrize(("point", "copies"), [("worker after claim", 0), ("worker before result", 1)])
-def test_a_claimant_that_is_killed_leaves_the_send_uncertain(platform, recipient, point, copies):
-    sprung = platform.arm(point)
+def test_a_claimant_that_is_killed_leaves_the_send_uncertain(platform, recipient):
+    sprung = platform.arm("worker before result")
     job = platform.submit(to=recipient)
     sprung()
     assert job.ends("NeedsReview", "DeliveryUncertain")["delivery"]["state"] == "Uncertain"
-    assert len(platform.mail.inbox[recipient]) == copies
-
-
-def test_nobody_resends_while_a_frozen_claimant_may_wake(platform, recipient, freeze):
-    platform.set_pool(minReplicas=2, maxReplicas=2, leaseSeconds=5)
-    platform.workers_ready(2)
-    sprung = platform.arm("worker before result", signal.SIGSTOP)
-    job = platform.submit(to=recipient, on_uncertain="Resend")
-    wake = freeze(sprung())
-    job.until(reason="SendInProgress")
-    wake()
-    job.ends("Completed")
     assert len(platform.mail.inbox[recipient]) == 1
 
 
@@ -128,33 +100,14 @@ def test_mail_goes_only_to_the_allowed_domains(platform, recipient):
     assert platform.mail.inbox[recipient] == []
 
 
-def swap_the_artifact(_platform, job):
-    job.stored("artifacts")[0].write_bytes(b"%PDF-1.7 something else")
-
-
-def edit_the_evidence(_platform, job):
-    envelope = json.loads((path := job.stored("evidence")[0]).read_text())
-    path.write_text(json.dumps(envelope | {"payload": envelope["payload"][:200] + "AAAA" + envelope["payload"][204:]}))
-
-
-def revoke_the_key(platform, job):
-    platform.pdfjob("keys", "revoke", job.predicate()["keyID"])
-
-
-@pytest.mark.parametrize(
-    ("tamper", "reason"),
-    [(swap_the_artifact, "ArtifactAltered"), (edit_the_evidence, "EvidenceInvalid"), (revoke_the_key, "KeyRevoked")],
-)
-def test_what_is_not_as_it_was_signed_is_neither_sent_nor_served_until_it_is_reissued(
-    platform, recipient, tmp_path, tamper, reason
-):
+def test_work_under_a_revoked_key_is_neither_sent_nor_served_until_it_is_reissued(platform, recipient, tmp_path):
     platform.set_pool(paused={"delivery": True})
     job = platform.submit(to=recipient)
     assert job.until(phase="Queued", reason="DeliveryPaused")["artifact"]
-    tamper(platform, job)
+    platform.pdfjob("keys", "revoke", job.predicate()["keyID"])
     platform.set_pool(paused={"delivery": False})
-    job.ends("Failed", reason)
-    assert reason in platform.pdfjob("download", job.name, "-o", tmp_path / "out.pdf", exits=1)
+    job.ends("Failed", "KeyRevoked")
+    assert "KeyRevoked" in platform.pdfjob("download", job.name, "-o", tmp_path / "out.pdf", exits=1)
     assert (platform.mail.inbox[recipient], list(tmp_path.iterdir())) == ([], [])
 
     platform.pdfjob("reissue", "--subject", job.subject)

@@ -1,4 +1,4 @@
-"""The letter and the conversation, against a real SMTP server with TLS and a login."""
+"""The message and the conversation, against a real SMTP server with TLS and a login."""
 
 import ssl
 
@@ -14,7 +14,8 @@ from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.delivery import smtp
 from pdfjob_workers.delivery.message import compose
-from pdfjob_workers.settings import Mail
+from pdfjob_workers.settings import MailSettings
+from tests.clock import START, ManualClock
 from tests.mail import MailServer, attachment, free_port
 
 AUTHORITY = trustme.CA()
@@ -22,13 +23,13 @@ PDF = b"%PDF\r\n.\r\n" + bytes(range(256))
 SENDER = "Apotheke Müller <receipts@example.com>"
 
 
-def snapshot(recipient="ines@example.com", **files):
+def make_snapshot(recipient="ines@example.com", **files):
     intake = IntakeRecord.model_construct(delivery_key="d" * 64)
     header = Header.model_construct(subject="order:1", job="job-1", correlation_id="c-1", intake=intake)
     return Snapshot(header, Inputs("default", "order:1", (), DEFAULT_RULES, template_files=files, recipient=recipient))
 
 
-def secure_server(security, name="127.0.0.1"):
+def make_secure_server(security, name="127.0.0.1"):
     AUTHORITY.issue_cert(name).configure_cert(context := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
 
     def check(_server, _session, _envelope, _mechanism, login):
@@ -40,16 +41,18 @@ def secure_server(security, name="127.0.0.1"):
 
 async def send(server, to=None, **settings):
     login = {"username": "shop", "password": "right", "ca": AUTHORITY.cert_pem.bytes().decode()}
-    mail = Mail(**{"host": "127.0.0.1", "port": server.port, "sender": SENDER} | login | settings)
-    async with smtp.addressed(mail, compose(mail, to or snapshot(), PDF)) as envelope:
-        return await envelope.send()
+    mail = MailSettings(**{"host": "127.0.0.1", "port": server.port, "sender": SENDER} | login | settings)
+    async with smtp.open_transaction(
+        mail, compose(mail, to or make_snapshot(), PDF, START), ManualClock()
+    ) as transaction:
+        return await transaction.send()
 
 
 @pytest.mark.filterwarnings("ignore:Requiring AUTH")
 @pytest.mark.parametrize("security", ["StartTLS", "TLS"])
-async def test_a_letter_arrives_intact(security):
+async def test_an_email_arrives_intact(security):
     wording = {"subject": "Ihr Beleg für {subject} ✓", "body": "Grüße\n.\n{other}", "filename": "Beleg ä {subject}.pdf"}
-    with secure_server(security) as server:
+    with make_secure_server(security) as server:
         result = await send(server, security=security, reply_to="help@example.com", **wording)
     (message,) = server.inbox["ines@example.com"]
     assert (result.result, attachment(message)) == ("Sent", PDF)
@@ -74,7 +77,7 @@ async def test_a_letter_arrives_intact(security):
     ],
 )
 async def test_a_fault_of_the_settings_is_an_outage_and_sends_nothing(name, settings, says):
-    with secure_server("StartTLS", name) as server, pytest.raises(Problem, match=says) as raised:
+    with make_secure_server("StartTLS", name) as server, pytest.raises(Problem, match=says) as raised:
         await send(server, **settings)
     assert (raised.value.reason, server.inbox) == (Reason.MAIL_UNAVAILABLE, {})
 
@@ -93,18 +96,18 @@ async def test_silence_after_data_is_uncertain():
 async def test_an_address_beyond_ascii_needs_a_server_that_knows_them():
     plain = {"security": "None", "username": None, "password": None}
     with MailServer(enable_SMTPUTF8=True) as server:
-        await send(server, snapshot("zoë@example.com"), **plain)
+        await send(server, make_snapshot("zoë@example.com"), **plain)
         assert len(server.inbox["zoë@example.com"]) == 1
     with MailServer(enable_SMTPUTF8=False) as server, pytest.raises(Problem, match="SMTPUTF8"):
-        await send(server, snapshot("zoë@example.com"), **plain)
+        await send(server, make_snapshot("zoë@example.com"), **plain)
 
 
 def test_a_template_brings_its_own_wording_but_not_its_own_sender():
     own = "\ufefffromName: Café\r\nsubject: 2026\r\n".encode()
-    message = compose(Mail(sender=SENDER), snapshot(**{"email.yaml": own}), PDF)
+    message = compose(MailSettings(sender=SENDER), make_snapshot(**{"email.yaml": own}), PDF, START)
     assert (message["From"], message["Subject"]) == ("Café <receipts@example.com>", "2026")
     with pytest.raises(Problem, match=r"email\.yaml"):
-        compose(Mail(sender=SENDER), snapshot(**{"email.yaml": b"from: boss@example.com"}), PDF)
+        compose(MailSettings(sender=SENDER), make_snapshot(**{"email.yaml": b"from: boss@example.com"}), PDF, START)
 
 
 PIECES = ["\r\n", "\n", "\u2028", "\x85", "Bcc: x@example.com", '"', "é", " ", "=?utf-8?q?a=0D=0ABcc:_x@example.com?="]
@@ -112,5 +115,5 @@ PIECES = ["\r\n", "\n", "\u2028", "\x85", "Bcc: x@example.com", '"', "é", " ", 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join))
 def test_no_wording_adds_a_header(text):
-    data = compose(Mail(sender=SENDER, subject=text, filename=text), snapshot(), PDF).as_bytes()
+    data = compose(MailSettings(sender=SENDER, subject=text, filename=text), make_snapshot(), PDF, START).as_bytes()
     assert not any(line.startswith(b"Bcc") for line in data.splitlines())

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
+from pdfjob.clock import Clock
 from pdfjob.providers.settings import Renderer
 from pdfjob.record import snapshots
 from pdfjob.record.ledger import Ledger
@@ -14,42 +15,46 @@ from pdfjob.telemetry.stacks import as_problem
 from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers import produce
-from pdfjob_workers.delivery.claim_and_send import Delivery
-from pdfjob_workers.remote_render import Remote
+from pdfjob_workers.delivery.claim_and_send import EmailDelivery
+from pdfjob_workers.remote_render import RemoteRendering
 from pdfjob_workers.reporter import LeaseLost, Reporter
-from pdfjob_workers.settings import Mail
+from pdfjob_workers.settings import MailSettings
 
 
 @dataclass(frozen=True)
 class Attempt:
     tenant: Tenant
-    mail: Mail
+    mail: MailSettings
     renderers: dict[str, Renderer]
     job: PdfJob
     reporter: Reporter
     stage_seconds: int
+    clock: Clock
 
     async def _work(self, sandboxes: "asyncio.Queue[Sandbox]") -> None:
+        """Ensure the job's evidence, and then its email. Only the first step occupies a sandbox."""
         job, tenant, reporter = self.job, self.tenant, self.reporter
         sandbox = await sandboxes.get()
         try:
             snapshot = await snapshots.load(tenant.store, job.metadata.uid, job.spec.subject)
-            remote = Remote(tenant, self.renderers, job, reporter)
+            remote = RemoteRendering(tenant, self.renderers, job, reporter, self.clock)
             found = await produce.ensure_evidence(tenant, job, snapshot, reporter, remote, sandbox, self.stage_seconds)
         finally:
             sandboxes.put_nowait(sandbox)
-        made = found.predicate
+        predicate = found.predicate
         reporter.note(
-            artifact=Artifact(sha256=found.sha256, size=made.size, pages=made.pages),
-            duplicate_of=None if made.job_uid == job.metadata.uid else made.job,
+            artifact=Artifact(sha256=found.sha256, size=predicate.size, pages=predicate.pages),
+            duplicate_of=None if predicate.job_uid == job.metadata.uid else predicate.job,
         )
-        if key := snapshot.header.intake.delivery_key:
-            await Delivery(tenant, self.mail, job, snapshot, reporter, Ledger(tenant.store, key)).ensure()
+        delivery_key = snapshot.header.intake.delivery_key
+        if delivery_key:
+            ledger = Ledger(tenant.store, delivery_key)
+            await EmailDelivery(tenant, self.mail, job, snapshot, reporter, ledger, self.clock).ensure_sent()
 
     async def run(self, sandboxes: "asyncio.Queue[Sandbox]") -> None:
-        """Cancelling this kills the child and reports nothing."""
+        """Do the work and report how it ended. Cancelling this kills the sandbox's child, and reports nothing."""
         log.info("attempt began", **about(self.job))
-        posting = asyncio.create_task(self.reporter.keep_posted())
+        reporting = asyncio.create_task(self.reporter.report_stages())
         try:
             await self._work(sandboxes)
             ending = Problem(Reason.COMPLETED)
@@ -58,9 +63,9 @@ class Attempt:
             return
         except Exception as error:
             ending = as_problem(error)
-            say = log.info if ending.reason is Reason.PROVIDER_WORKING else log.warning
-            say("attempt ended", reason=ending.reason, **describe(ending), **about(self.job))
+            log_ending = log.info if ending.reason is Reason.PROVIDER_WORKING else log.warning
+            log_ending("attempt ended", reason=ending.reason, **describe(ending), **about(self.job))
         finally:
-            posting.cancel()
+            reporting.cancel()
         with contextlib.suppress(LeaseLost):
             await self.reporter.finish(ending)

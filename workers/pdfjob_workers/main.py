@@ -9,6 +9,7 @@ import gc
 import signal
 
 from pdfjob import serving
+from pdfjob.clock import Clock
 from pdfjob.kube.api import JOBS, POOLS, Api, Body
 from pdfjob.kube.informer import Informer
 from pdfjob.resources.job import PdfJob
@@ -20,21 +21,22 @@ from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers.attempt import Attempt
 from pdfjob_workers.heartbeat import HeartbeatSender
 from pdfjob_workers.reporter import LeaseLost, Reporter
-from pdfjob_workers.settings import Settings
+from pdfjob_workers.settings import WorkerSettings
 
 #: An assignment may be on its way when the drain begins.
 _LAST_CALL_SECONDS = 0.5
+#: What is kept of the Pod's grace period, after `drain_seconds`, for the last reports.
 _HAND_BACK_SECONDS = 5
 
 
 class Worker:
-    def __init__(self, api: Api, settings: Settings) -> None:
-        self._api, self._settings = api, settings
+    def __init__(self, api: Api, settings: WorkerSettings, clock: Clock) -> None:
+        self._api, self._settings, self._clock = api, settings, clock
         self._tenant = Tenant.open(api, settings.namespace, settings.store, settings.key_secret)
-        self._heartbeat, self._pool = HeartbeatSender(api, settings), PoolSpec()
-        self._all = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
+        self._heartbeat, self._pool = HeartbeatSender(api, settings, clock), PoolSpec()
+        self._sandboxes = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
         # The child that was used last is the warmest.
-        self._idle: asyncio.Queue[Sandbox] = asyncio.LifoQueue()
+        self._idle_sandboxes: asyncio.Queue[Sandbox] = asyncio.LifoQueue()
         #: The number and the task of each attempt whose lease names this boot, by the job's UID.
         self._leased: dict[str, tuple[int, asyncio.Task[None]]] = {}
         self._running: dict[asyncio.Task[None], Attempt] = {}
@@ -68,7 +70,7 @@ class Worker:
 
     def _start_attempt(self, job: PdfJob) -> None:
         assert job.status.lease
-        reporter = Reporter(self._api, job, job.status.lease)
+        reporter = Reporter(self._api, job, job.status.lease, self._clock)
         attempt = Attempt(
             self._tenant,
             self._settings.mail,
@@ -76,8 +78,9 @@ class Worker:
             job,
             reporter,
             self._pool.stage_timeout_seconds,
+            self._clock,
         )
-        task = asyncio.create_task(attempt.run(self._idle))
+        task = asyncio.create_task(attempt.run(self._idle_sandboxes))
         self._leased[job.metadata.uid] = job.status.lease.attempt, task
         self._running[task] = attempt
         task.add_done_callback(self._running.pop)
@@ -97,17 +100,19 @@ class Worker:
         return self._job_informer.fault or self._pool_informer.fault
 
     async def _start(self) -> None:
+        """Check the store and start a sandbox, then watch for jobs and renew the Lease until cancelled."""
         await serving.wait_for_safe_store(self._tenant.store)
         # The others start when they are first needed, so an idle worker is small and a new one is ready soon.
-        await self._all[-1].start(["pdfjob_documents.api", "pdfjob_documents.pipeline"])
-        for sandbox in self._all:
-            self._idle.put_nowait(sandbox)
-        log.info("ready", slots=len(self._all))
+        await self._sandboxes[-1].start(["pdfjob_documents.api", "pdfjob_documents.pipeline"])
+        for sandbox in self._sandboxes:
+            self._idle_sandboxes.put_nowait(sandbox)
+        log.info("ready", slots=len(self._sandboxes))
         async with asyncio.TaskGroup() as group:
             for loop in (self._pool_informer.run(), self._job_informer.run(), self._heartbeat.run()):
                 group.create_task(loop)
 
     async def _hand_back(self, task: asyncio.Task[None], attempt: Attempt) -> None:
+        """Stop an attempt, and report that the worker was drained unless the attempt has its own ending."""
         task.cancel()
         await asyncio.wait([task])
         if attempt.reporter.report.reason is None:
@@ -115,6 +120,7 @@ class Worker:
                 await attempt.reporter.finish(Problem(Reason.WORKER_DRAINED))
 
     async def _drain(self) -> None:
+        """Take no more jobs, wait for the running ones, and hand back those that do not end in time."""
         log.info("draining", jobs=len(self._running))
         self._heartbeat.change(draining=True)
         with contextlib.suppress(TimeoutError):
@@ -127,6 +133,7 @@ class Worker:
             await asyncio.wait(handing, timeout=_HAND_BACK_SECONDS)
 
     async def run(self) -> None:
+        """Work until SIGTERM or SIGINT, then drain."""
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -139,16 +146,16 @@ class Worker:
             await stop.wait()
             await self._drain()
             working.cancel()
-        for sandbox in self._all:
+        for sandbox in self._sandboxes:
             await sandbox.close()
 
 
-async def _serve(settings: Settings) -> None:
+async def _serve(settings: WorkerSettings) -> None:
     async with Api.connect() as api:
-        worker = Worker(api, settings)
-        gc.freeze()
+        worker = Worker(api, settings, Clock())
+        gc.freeze()  # The collector need not walk the libraries' objects again and again.
         await worker.run()
 
 
 def main() -> None:
-    serving.run(Settings, _serve)
+    serving.run(WorkerSettings, _serve)

@@ -15,13 +15,16 @@ from pdfjob_documents import models
 from pdfjob_documents.jobs import current_transform, list_looked_for, work_of
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Document, Work
-from pdfjob_workers.remote_render import Remote
+from pdfjob_workers.remote_render import RemoteRendering
 from pdfjob_workers.reporter import Reporter
+
+#: As many as a report may list.
+_MAX_TIMED_DETECTORS = 32
 
 
 async def _adopt(tenant: Tenant, subject: str, work_id: str) -> Evidence:
-    """Another attempt's or job's result counts only if it could leave the store right now."""
-    found, _ = await artifacts.read_verified(tenant.store, subject, work_id, await tenant.keyring.trust())
+    """Return the evidence that another attempt or job committed, if its PDF could leave the store right now."""
+    found, _ = await tenant.read_verified(subject, work_id)
     return found
 
 
@@ -45,6 +48,7 @@ async def _check_transform(tenant: Tenant, job: PdfJob, snapshot: Snapshot) -> N
 async def _sign(
     tenant: Tenant, job: PdfJob, snapshot: Snapshot, edition: int, work: Work, document: Document
 ) -> Evidence:
+    """Sign the evidence for a verified document."""
     transform = current_transform()
     keys, intake, decision = await tenant.keyring.signer(), snapshot.header.intake, job.status.resolution
     predicate = Predicate(
@@ -74,10 +78,11 @@ async def ensure_evidence(
     job: PdfJob,
     snapshot: Snapshot,
     reporter: Reporter,
-    remote: Remote,
+    remote: RemoteRendering,
     sandbox: Sandbox,
     stage_seconds: int,
 ) -> Evidence:
+    """Return the work's evidence. If the store has none, make the PDF, sign it and commit both."""
     store, subject, intake = tenant.store, job.spec.subject, snapshot.header.intake
     work_id = job.status.work_id or ""  # Not the snapshot's: after an upgrade, the operator renames the work.
     edition = await artifacts.current_edition(store, subject, work_id, intake.policy_version)
@@ -90,10 +95,10 @@ async def ensure_evidence(
     work = work_of(snapshot.inputs, job.status.resolution)
     document = await remote.produce(work, sandbox, stage_seconds)
     reporter.enter(Phase.SIGNING)
-    reporter.note(
-        detector_seconds={name: round(spent, 6) for name, spent in list(document.detector_seconds.items())[:32]}
-    )
+    timed = list(document.detector_seconds.items())[:_MAX_TIMED_DETECTORS]
+    reporter.note(detector_seconds={name: round(seconds, 6) for name, seconds in timed})
     signed = await _sign(tenant, job, snapshot, edition, work, document)
     if await artifacts.commit(store, document.pdf, signed, former_id=intake.work_id):
         return signed
+    # Another attempt, or another job for the same work, committed first.
     return await _adopt(tenant, subject, work_id)

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
-from datetime import UTC, datetime
 from typing import Any
 
+from pdfjob.clock import Clock
 from pdfjob.kube.api import JOBS, Api, Body, Refused
 from pdfjob.resources.job import Lease, PdfJob, Report, Transition
 from pdfjob.resources.phases import Phase
@@ -13,6 +13,9 @@ from pdfjob.telemetry.logs import log
 
 #: Quicker stages cost no write of their own: the next report carries their times.
 _STAGE_SECONDS = 1
+_RETRY_SECONDS = 1
+#: The CRD refuses a longer message.
+_MAX_MESSAGE_LENGTH = 2048
 
 
 class LeaseLost(Exception):
@@ -20,22 +23,27 @@ class LeaseLost(Exception):
 
 
 class Reporter:
-    def __init__(self, api: Api, job: PdfJob, lease: Lease) -> None:
-        self._api, self._metadata, self.lease = api, job.metadata, lease
+    """Collects one attempt's report, and writes it."""
+
+    def __init__(self, api: Api, job: PdfJob, lease: Lease, clock: Clock) -> None:
+        self._api, self._metadata, self.lease, self._clock = api, job.metadata, lease, clock
         self.report = Report(attempt=lease.attempt)
         self._phase = job.status.phase
         self._stage_changed = asyncio.Event()
 
     def enter(self, phase: Phase) -> None:
+        """Note that a stage begins, unless the attempt is in it already."""
         if phase is not self._phase:
-            self._phase, step = phase, Transition(phase=phase, at=datetime.now(UTC), attempt=self.lease.attempt)
+            self._phase = phase
+            step = Transition(phase=phase, at=self._clock.now(), attempt=self.lease.attempt)
             self.note(stages=(*self.report.stages, step))
             self._stage_changed.set()
 
     def note(self, **facts: Any) -> None:
+        """Set fields of the report. They go out with the final write."""
         self.report = self.report.replace(**facts)
 
-    async def confirm(self) -> PdfJob:
+    async def confirm_lease(self) -> PdfJob:
         """Read the job as it is now. Raises `LeaseLost` unless this attempt may go on."""
         body = await self._api.get(JOBS, self._metadata.namespace, self._metadata.name)
         job = PdfJob.model_validate(body) if body else None
@@ -43,8 +51,8 @@ class Reporter:
             raise LeaseLost
         return job
 
-    async def _send(self, path: str, value: Any) -> None:
-        """Keeps trying through an outage."""
+    async def _write(self, path: str, value: Any) -> None:
+        """Write to the job's status if the lease is still this attempt's. Keeps trying through an outage."""
         change: list[Body] = [
             {"op": "test", "path": "/metadata/uid", "value": self._metadata.uid},
             {"op": "test", "path": "/status/lease", "value": self.lease.wire()},
@@ -56,23 +64,26 @@ class Reporter:
                     await self._api.patch(JOBS, self._metadata.namespace, self._metadata.name, change, "status")
                     return
                 except Refused:
-                    await self.confirm()  # A fence and a fault are refused alike.
+                    # A failed `test` and a fault are refused alike, so the job is read to tell them apart.
+                    await self.confirm_lease()
                     raise
             except Problem as problem:
                 log.warning("cannot report", job=self._metadata.name, error=problem.message)
-                await asyncio.sleep(1)
+                await self._clock.sleep(_RETRY_SECONDS)
 
-    async def keep_posted(self) -> None:
+    async def report_stages(self) -> None:
         """Report each stage that lasts. Runs until it is cancelled."""
         while True:
             await self._stage_changed.wait()
             self._stage_changed.clear()
-            await asyncio.sleep(_STAGE_SECONDS - (datetime.now(UTC) - self.report.stages[-1].at).total_seconds())
+            in_stage = self._clock.now() - self.report.stages[-1].at
+            await self._clock.sleep(_STAGE_SECONDS - in_stage.total_seconds())
             if not self._stage_changed.is_set():
                 # The stages alone: should this land late, it must not undo the final report.
                 with contextlib.suppress(LeaseLost):
-                    await self._send("/status/report/stages", self.report.wire()["stages"])
+                    await self._write("/status/report/stages", self.report.wire()["stages"])
 
     async def finish(self, ending: Problem) -> None:
-        self.note(reason=ending.reason.value, message=ending.message[:2048], ended_at=datetime.now(UTC))
-        await self._send("/status/report", self.report.wire())
+        """Write the final report, which ends the attempt with that reason."""
+        self.note(reason=ending.reason.value, message=ending.message[:_MAX_MESSAGE_LENGTH], ended_at=self._clock.now())
+        await self._write("/status/report", self.report.wire())

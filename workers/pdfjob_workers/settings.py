@@ -12,7 +12,7 @@ from pdfjob.serving import PodSettings
 SLOT_MEMORY_BYTES = 1536 * 2**20
 
 
-class Mail(BaseSettings):
+class MailSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PDFJOB_MAIL_", env_ignore_empty=True, validate_by_name=True)
 
     host: str | None = None
@@ -30,17 +30,17 @@ class Mail(BaseSettings):
     timeout_seconds: float = 60
 
 
-class Settings(PodSettings):
+class WorkerSettings(PodSettings):
     pod_uid: str
     pool: str = "default"
     key_secret: str = "pdfjob-keys"
     cpu_millis: int = 1000
     memory_bytes: int = 2 * SLOT_MEMORY_BYTES
     drain_seconds: float = 110
-    mail: Mail = Field(default_factory=Mail)
+    mail: MailSettings = Field(default_factory=MailSettings)
     renderers: dict[str, Renderer] = Field(default_factory=dict)
 
     @property
     def slots(self) -> int:
-        """Two to a core, since a job also waits for the store and the API server, and one to each 1.5 GiB."""
+        """How many jobs run at once: two for each core, since a job also waits for I/O, if the memory allows."""
         return max(1, min(self.cpu_millis * 2 // 1000, self.memory_bytes // SLOT_MEMORY_BYTES))

@@ -23,7 +23,7 @@ def install():
     from pdfjob.record.ledger import Ledger
     from pdfjob.resources.job import PdfJob
     from pdfjob_documents.sandbox import Sandbox
-    from pdfjob_workers.delivery.claim_and_send import Delivery
+    from pdfjob_workers.delivery.claim_and_send import EmailDelivery
     from pdfjob_workers.reporter import Reporter
 
     async def unfenced(reporter):
@@ -35,11 +35,11 @@ def install():
         return True
 
     async def send_regardless(delivery):
-        await delivery._try(0)
+        await delivery._send_in_slot(0)
 
-    replace(Reporter, "confirm", "fencing", unfenced)
+    replace(Reporter, "confirm_lease", "fencing", unfenced)
     replace(Ledger, "claim", "ledger", granted)
-    replace(Delivery, "ensure", "ledger", send_regardless)
+    replace(EmailDelivery, "ensure_sent", "ledger", send_regardless)
     call = Sandbox.call
 
     def slipping(self, function, *arguments, **options):

@@ -1,163 +1,186 @@
-"""Sending a job's email at most once. The ledger decides; `pdfjob.record.ledger` gives the reasoning."""
+"""Sending a job's email at most once. The ledger decides; `pdfjob.record.ledger` gives the reasoning.
+
+1. Find the ledger's next slot. There is none if the email was sent, or may have been.
+2. Read the verified PDF, and have the mail server accept the sender and the recipient. Nothing is sent yet.
+3. Claim the slot, and check again that the job may send.
+4. Send the message, and record the result beside the claim.
+"""
 
 import asyncio
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
+from pdfjob.clock import Clock
 from pdfjob.inputs import check_domain
-from pdfjob.kube.api import LEASES, POOLS
+from pdfjob.kube.api import LEASES
 from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.record import artifacts
 from pdfjob.record.ledger import Claim, Entry, Ledger, SendResult
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
-from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing.evidence import Evidence
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
+from pdfjob_workers.cancellation import finish_despite_cancellation, is_being_cancelled
 from pdfjob_workers.delivery import smtp
 from pdfjob_workers.delivery.message import compose
 from pdfjob_workers.reporter import LeaseLost, Reporter
-from pdfjob_workers.settings import Mail
+from pdfjob_workers.settings import MailSettings
 
-#: A live claimant has concluded long before this.
-_PATIENCE = timedelta(minutes=15)
+#: A send takes a few SMTP time-outs at most, so a claimant with no result after this long is stuck.
+_LONGEST_SEND = timedelta(minutes=15)
+_STORE_RETRY_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Delivery:
+class EmailDelivery:
+    """One attempt's part in sending one email."""
+
     tenant: Tenant
-    mail: Mail
+    mail: MailSettings
     job: PdfJob
     snapshot: Snapshot
     reporter: Reporter
     ledger: Ledger
+    clock: Clock
 
-    async def ensure(self) -> None:
-        """Returns once the ledger says that the email was sent, by whomever."""
+    async def ensure_sent(self) -> None:
+        """Return once the ledger says that the email was sent, by whomever. Raises a `Problem` if it cannot be."""
         self.reporter.enter(Phase.DELIVERING)
         try:
-            while (slot := await self._open_slot()) is not None:
-                await self._try(slot)
+            while (slot := await self._find_open_slot()) is not None:
+                await self._send_in_slot(slot)
         finally:
-            if not (task := asyncio.current_task()) or not task.cancelling():
+            if not is_being_cancelled():
                 self.reporter.note(delivery=await self.ledger.status(self.job.metadata.uid))
 
-    async def _open_slot(self) -> int | None:
-        """None if there is nothing to send."""
+    @property
+    def _resends_when_uncertain(self) -> bool:
+        email = self.job.spec.email
+        return email is not None and email.on_uncertain == "Resend"
+
+    async def _find_open_slot(self) -> int | None:
+        """Return the slot to claim next, or None if there is nothing to send."""
         last = await self.ledger.last()
         if (last and last.state == "Sent") or await self.ledger.is_closed():
             return None
-        if last and last.state == "Uncertain":
-            await self._may_resend(last)
-            if await self.ledger.entry(last.slot) != last:  # The claimant's last act may have been to conclude.
-                return await self._open_slot()
-        return last.slot + 1 if last else 0
+        if last is None:
+            return 0
+        if last.state == "Uncertain":
+            may_resend = last.decision is not None or self._resends_when_uncertain
+            if last.result is None:
+                await self._check_claimant_is_gone(last, may_resend=may_resend)
+            # The claimant may have recorded its result and gone, between our reads of the entry and of its Lease.
+            if await self.ledger.entry(last.slot) != last:
+                return await self._find_open_slot()
+            if not may_resend:
+                raise Problem(Reason.DELIVERY_UNCERTAIN, message_id=last.claim.message_id)
+        return last.slot + 1
 
-    async def _may_resend(self, last: Entry) -> None:
-        claim, email, now = last.claim, self.job.spec.email, datetime.now(UTC)
-        resend = last.decision is not None or (email is not None and email.on_uncertain == "Resend")
-        if last.result is None:
-            beat = Heartbeat.from_lease(await self.tenant.api.get(LEASES, self.tenant.namespace, claim.holder))
-            # While its Lease names the same boot, the claimant may wake and send, however long it has been silent.
-            if beat and beat.nonce == claim.nonce:
-                alive = now - beat.renewed < timedelta(seconds=beat.seconds) and now - claim.at < _PATIENCE
-                if alive or resend:
-                    raise Problem(Reason.SEND_IN_PROGRESS, holder=claim.holder)
-        if not resend and await self.ledger.entry(last.slot) == last:
-            raise Problem(Reason.DELIVERY_UNCERTAIN, message_id=claim.message_id)
+    async def _check_claimant_is_gone(self, entry: Entry, *, may_resend: bool) -> None:
+        """Raise `SendInProgress` if the worker that claimed the entry, and has no result yet, must be waited for."""
+        claim, now = entry.claim, self.clock.now()
+        heartbeat = Heartbeat.from_lease(await self.tenant.api.get(LEASES, self.tenant.namespace, claim.holder))
+        if heartbeat is None or heartbeat.nonce != claim.nonce:
+            return
+        # While its Lease names the same boot, the claimant may wake and send, however long it has been silent.
+        # So a silent claimant's send may go to review, but is never repeated.
+        is_beating = now - heartbeat.renewed < timedelta(seconds=heartbeat.seconds)
+        if may_resend or (is_beating and now - claim.at < _LONGEST_SEND):
+            raise Problem(Reason.SEND_IN_PROGRESS, holder=claim.holder)
 
     async def _check_pool(self) -> None:
-        body = await self.tenant.api.get(POOLS, self.tenant.namespace, self.job.spec.pool_ref.name)
-        if body is None:
-            raise Problem(Reason.POOL_MISSING, name=self.job.spec.pool_ref.name)
-        pool = PdfWorkerPool.model_validate(body).spec
+        """Raise unless the pool, as it is now, allows this email."""
+        pool = await self.tenant.read_pool_spec(self.job.spec.pool_ref.name)
         if pool.paused.delivery:
             raise Problem(Reason.DELIVERY_PAUSED)
         check_domain(self.snapshot.inputs.recipient or "", pool.allowed_recipient_domains)
 
-    async def _try(self, slot: int) -> None:
+    async def _send_in_slot(self, slot: int) -> None:
+        """Try to send once. On return, the ledger says what came of it."""
         await self._check_pool()
         if self.mail.host is None:
             raise Problem(Reason.MAIL_UNAVAILABLE, cause="the chart sets no mail.host")
-        subject, work_id = self.job.spec.subject, self.job.status.work_id or ""
-        found, pdf = await artifacts.read_verified(
-            self.tenant.store, subject, work_id, await self.tenant.keyring.trust()
-        )
-        message = await asyncio.to_thread(compose, self.mail, self.snapshot, pdf)
-        async with smtp.addressed(self.mail, message) as envelope:
-            await self._still_allowed(found)  # A claim that would only be released can still end uncertain.
-            sending = asyncio.create_task(self._claim_and_send(slot, found, message["Message-ID"], envelope))
-            try:
-                result = await asyncio.shield(sending)
-            except asyncio.CancelledError:
-                # A claim is always concluded, or a harmless cancellation would leave an uncertain send.
-                await asyncio.gather(sending, return_exceptions=True)
-                raise
-        if result and result.result == "Refused":
+        evidence, pdf = await self.tenant.read_verified(self.job.spec.subject, self.job.status.work_id or "")
+        message = await asyncio.to_thread(compose, self.mail, self.snapshot, pdf, self.clock.now())
+        async with smtp.open_transaction(self.mail, message, self.clock) as transaction:
+            # Checked before the claim too: a crash between a needless claim and its result would leave it uncertain.
+            await self._check_still_allowed(evidence)
+            claim = self._make_claim(evidence, str(message["Message-ID"]))
+            # Every claim gets its result, or a harmless cancellation would leave an uncertain send.
+            result = await finish_despite_cancellation(self._claim_and_send(slot, claim, evidence, transaction))
+        if result:
+            self._raise_for_result(result)
+
+    def _raise_for_result(self, result: SendResult) -> None:
+        """End the attempt, if it must not go straight on to the next slot."""
+        if result.result == "Refused":
             raise Problem(Reason.MAIL_REFUSED, cause=f"the mail server answered {result.reply} to the message")
-        if result and result.result == "Deferred":
+        if result.result == "Deferred":
             raise Problem(Reason.MAIL_UNAVAILABLE, cause=f"the mail server answered {result.reply}")
-        if (
-            result
-            and result.result == "Uncertain"
-            and self.job.spec.email
-            and self.job.spec.email.on_uncertain == "Resend"
-        ):
+        if result.result == "Uncertain" and self._resends_when_uncertain:
             # Each resend may be another copy in the mailbox, so each uses up an attempt.
             raise Problem(Reason.MAIL_SILENT)
 
-    async def _still_allowed(self, found: Evidence) -> None:
-        spec = (await self.reporter.confirm()).spec
+    async def _check_still_allowed(self, evidence: Evidence) -> None:
+        """Raise unless this attempt still has the job, and nothing was cancelled, suspended, erased or revoked."""
+        spec = (await self.reporter.confirm_lease()).spec
         if spec.cancel:
             raise LeaseLost
         if spec.suspend:
             raise Problem(Reason.SUSPENDED)
         trust = await self.tenant.keyring.trust()
-        if await artifacts.authorize(self.tenant.store, spec.subject, found.predicate.work_id, trust) != found:
+        if await artifacts.authorize(self.tenant.store, spec.subject, evidence.predicate.work_id, trust) != evidence:
             raise Problem(Reason.EVIDENCE_INVALID, cause="it changed during the send")
 
-    async def _claim_and_send(
-        self, slot: int, found: Evidence, message_id: str, envelope: smtp.Envelope
-    ) -> SendResult | None:
-        """None if another claimed the slot first."""
+    def _make_claim(self, evidence: Evidence, message_id: str) -> Claim:
         lease, metadata = self.reporter.lease, self.job.metadata
-        claim = Claim(
+        return Claim(
             subject=self.job.spec.subject,
-            edition=artifacts.edition_of(found),
-            sha256=found.sha256,
-            message_id=str(message_id),
+            edition=artifacts.edition_of(evidence),
+            sha256=evidence.sha256,
+            message_id=message_id,
             job=metadata.name,
             uid=metadata.uid,
             attempt=lease.attempt,
             holder=lease.holder,
             nonce=lease.nonce,
-            at=datetime.now(UTC),
+            at=self.clock.now(),
         )
+
+    async def _claim_and_send(
+        self, slot: int, claim: Claim, evidence: Evidence, transaction: smtp.MailTransaction
+    ) -> SendResult | None:
+        """Claim the email, send it, and record the result. Returns None if another worker claimed the slot first."""
         try:
             if not await self.ledger.claim(slot, claim):
                 return None
-            await self._still_allowed(found)
+            # Whoever cancels, erases or revokes writes first. So this check sees that, or the claim came before it.
+            await self._check_still_allowed(evidence)
         except Exception:
-            await self._conclude(slot, claim, SendResult(result="Released", at=datetime.now(UTC)))
+            await self._record_result(slot, claim, SendResult(result="Released", at=self.clock.now()))
             raise
         try:
-            result = await envelope.send()
+            result = await transaction.send()
         except Exception:
-            result = SendResult(result="Uncertain", at=datetime.now(UTC))
-        await self._conclude(slot, claim, result)
+            result = SendResult(result="Uncertain", at=self.clock.now())
+        await self._record_result(slot, claim, result)
         return result
 
-    async def _conclude(self, slot: int, claim: Claim, result: SendResult) -> None:
-        """Only this process knows the result, so it keeps trying for as long as it lives."""
+    async def _has_claimed(self, slot: int, claim: Claim) -> bool:
+        entry = await self.ledger.entry(slot)
+        return entry is not None and entry.claim == claim
+
+    async def _record_result(self, slot: int, claim: Claim, result: SendResult) -> None:
+        """Write the result to the ledger. Only this process knows it, so it keeps trying for as long as it lives."""
         while True:
             try:
                 # A claim whose write failed may have landed all the same, or the slot may be another's.
-                if result.result != "Released" or ((entry := await self.ledger.entry(slot)) and entry.claim == claim):
+                if result.result != "Released" or await self._has_claimed(slot, claim):
                     await self.ledger.record_result(slot, result)
                 return
             except Problem as problem:
                 log.warning("cannot record a send", job=claim.job, result=result.result, error=problem.message)
-                await asyncio.sleep(1)
+                await self.clock.sleep(_STORE_RETRY_SECONDS)

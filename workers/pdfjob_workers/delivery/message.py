@@ -1,7 +1,7 @@
 """The email that carries a PDF. Its wording is the chart's or the template's; a job adds only its opaque IDs."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -14,7 +14,7 @@ from pdfjob.addresses import parse_address
 from pdfjob.model import Model
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_workers.settings import Mail
+from pdfjob_workers.settings import MailSettings
 
 #: In a template's ConfigMap, this file overrides the chart's wording.
 WORDING_FILE = "email.yaml"
@@ -25,7 +25,7 @@ _POLICY = SMTP.clone(cte_type="7bit")
 
 
 class Wording(Model):
-    """The sender's address is not here: it stays the administrator's to choose."""
+    """What a template's `email.yaml` may set. The sender's address stays the administrator's to choose."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -36,7 +36,8 @@ class Wording(Model):
     filename: str | None = None
 
 
-def _wording(snapshot: Snapshot) -> Wording:
+def _read_wording(snapshot: Snapshot) -> Wording:
+    """Read the template's own wording. It is empty if the template has none."""
     saved = snapshot.inputs.template_files.get(WORDING_FILE, b"")
     try:
         if len(saved) <= _MAX_WORDING_BYTES:
@@ -47,37 +48,43 @@ def _wording(snapshot: Snapshot) -> Wording:
     raise Problem(Reason.INVALID_WORDING, cause=f"{WORDING_FILE} must be YAML of at most 64 KiB, with only {expected}")
 
 
-def _one_line(text: str) -> str:
-    """Also breaks up `=?`, which the email library would decode, perhaps into a line break."""
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split()).replace("=?", "= ?")
+def _make_header_safe(text: str) -> str:
+    """Put the text on one line, so that it cannot add a header."""
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    one_line = " ".join(printable.split())
+    # The email library would decode what follows `=?`, perhaps into a line break.
+    return one_line.replace("=?", "= ?")
 
 
-def _address(text: str | None, setting: str, name: str | None = None) -> Address:
+def _parse_header_address(text: str | None, setting: str, name: str | None = None) -> Address:
+    """Parse the address of a `setting`, and give it the display name `name` if there is one."""
     address = parse_address(text or "")
     if address is None:
         raise Problem(Reason.MAIL_UNAVAILABLE, cause=f"{setting} is not one email address")
-    return Address(_one_line(name or address.display_name), address.username, address.domain)
+    return Address(_make_header_safe(name or address.display_name), address.username, address.domain)
 
 
-def compose(mail: Mail, snapshot: Snapshot, pdf: bytes) -> EmailMessage:
-    header, own = snapshot.header, _wording(snapshot)
+def compose(mail: MailSettings, snapshot: Snapshot, pdf: bytes, now: datetime) -> EmailMessage:
+    """Build the email, with the PDF attached."""
+    header, own = snapshot.header, _read_wording(snapshot)
     values = {"subject": header.subject, "job": header.job, "correlationID": header.correlation_id}
 
-    def filled(text: str) -> str:
+    def fill_in(text: str) -> str:
         return _PLACEHOLDER.sub(lambda found: values[found[1]], text)
 
-    sender = _address(mail.sender, "mail.from", own.from_name)
+    sender = _parse_header_address(mail.sender, "mail.from", own.from_name)
     message = EmailMessage(_POLICY)
     message["From"] = sender
-    message["To"] = _address(snapshot.inputs.recipient, "the recipient")
-    if reply_to := own.reply_to or mail.reply_to:
-        message["Reply-To"] = _address(reply_to, "replyTo")
-    message["Subject"] = _one_line(filled(own.subject or mail.subject))
-    message["Date"] = format_datetime(datetime.now(UTC))
+    message["To"] = _parse_header_address(snapshot.inputs.recipient, "the recipient")
+    reply_to = own.reply_to or mail.reply_to
+    if reply_to:
+        message["Reply-To"] = _parse_header_address(reply_to, "replyTo")
+    message["Subject"] = _make_header_safe(fill_in(own.subject or mail.subject))
+    message["Date"] = format_datetime(now)
     # The same in every attempt and resend, so that a mailbox can fold a second copy into the first.
     message["Message-ID"] = f"<{(header.intake.delivery_key or '')[:32]}@{sender.domain}>"
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(filled(own.body or mail.body))
-    filename = re.sub(r"[/\\:]", "-", _one_line(filled(own.filename or mail.filename)))
+    message.set_content(fill_in(own.body or mail.body))
+    filename = re.sub(r"[/\\:]", "-", _make_header_safe(fill_in(own.filename or mail.filename)))
     message.add_attachment(pdf, maintype="application", subtype="pdf", filename=filename)
     return message

@@ -1,0 +1,22 @@
+"""An attempt is cancelled when its lease goes or its worker drains. These keep that from cutting a step in half."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def is_being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+async def finish_despite_cancellation(step: Coroutine[Any, Any, T]) -> T:
+    """Run the step to its end. If the caller is cancelled meanwhile, that is raised once the step has ended."""
+    task = asyncio.create_task(step)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
