@@ -15,6 +15,7 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 from obstore.store import LocalStore
 
@@ -73,7 +74,9 @@ async def sweep_seconds(tenant: Tenant) -> tuple[float, float]:
     seconds, checked = [], datetime.fromtimestamp(0, UTC)
     for _ in range(2):
         began = time.perf_counter()
-        sweep = Sweep(tenant, {}, Retention(), now=datetime.now(UTC), grace=timedelta(0), checked_until=checked)
+        sweep = Sweep(
+            tenant, {}, Retention(), AsyncMock(), now=datetime.now(UTC), grace=timedelta(0), checked_until=checked
+        )
         swept = await sweep.run()
         assert not swept.removed, swept
         assert not swept.failed, swept

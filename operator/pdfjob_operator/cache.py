@@ -1,21 +1,22 @@
-"""All that the operator knows of one tenant, fed by its mirrors. A standby keeps one too, and so exports the same ages.
+"""All that the operator knows of one tenant, fed by its informers. A standby keeps it too, and exports the same ages.
 
-The view never writes. It wakes the jobs that a change concerns.
+The cache decides nothing. It wakes the jobs that a change concerns.
 """
 
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import datetime
+from functools import lru_cache, partial
 from itertools import islice
 
 from pydantic import ValidationError
 
-from pdfjob.kube import api
-from pdfjob.kube.api import Body
+from pdfjob.clock import Clock
+from pdfjob.kube.api import DEPLOYMENTS, JOBS, LEASES, PODS, POLICIES, POOLS, Body, Refused
 from pdfjob.kube.heartbeat import Heartbeat
+from pdfjob.kube.informer import Informer
+from pdfjob.model import Model
 from pdfjob.resources.job import PdfJob
-from pdfjob.resources.meta import POOL_LABEL, Condition
+from pdfjob.resources.meta import POOL_LABEL, Condition, Metadata
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
@@ -23,37 +24,59 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.jobs import current_transform
-from pdfjob_operator.mirror import Mirror
-from pdfjob_operator.scheduling.dispatch import Worker
+from pdfjob_operator.scheduling.dispatch import WorkerState
 from pdfjob_operator.scheduling.pool_state import PoolState
 
 #: How many of the oldest queued jobs are told at once that no worker matches. The others are when they are overdue.
 _TOLD_OF_MISMATCH = 20
 
 
-def _containers(pod: Body) -> list[Body]:
-    """The status of the worker's container, if there is one yet; not those of sidecars."""
+async def write_status(informer: Informer, metadata: Metadata, status: Model) -> Body | None:
+    """Replace an object's status, and bring its informer up to date. A job's status goes through `StatusWriter`.
+
+    Returns the stored object, or None if it has changed or gone since `metadata` was read.
+    """
+    try:
+        body = await informer.api.set_status(
+            informer.kind, informer.namespace, metadata.name, metadata.resource_version, status.wire()
+        )
+    except Refused as refused:
+        if refused.status not in (404, 409):
+            raise
+        await informer.refresh(metadata.uid, metadata.name)
+        return None
+    informer.put(body)
+    return body
+
+
+def _has_pool_label(body: Body) -> bool:
+    return POOL_LABEL in body["metadata"].get("labels", {})
+
+
+def _worker_containers(pod: Body) -> list[Body]:
+    """Return the status of the worker's container, if there is one yet; not those of sidecars."""
     return [each for each in pod.get("status", {}).get("containerStatuses", ()) if each["name"] == "worker"]
 
 
 def _has_ended(pod: Body, booted: datetime) -> bool:
-    """Whether the Pod's status shows the end of the worker that booted then, and not of an earlier boot."""
+    """Say whether the Pod's status shows the end of the worker that booted then, and not of an earlier boot."""
     if pod.get("status", {}).get("phase") in ("Failed", "Succeeded"):
         return True
-    states = [each.get(which, {}) for each in _containers(pod) for which in ("state", "lastState")]
+    states = [each.get(which, {}) for each in _worker_containers(pod) for which in ("state", "lastState")]
     ends = [state.get("terminated", {}).get("finishedAt") for state in states]
     return any(datetime.fromisoformat(end) > booted for end in ends if end)
 
 
 @lru_cache(maxsize=256)
-def _shared(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
-    """They are a quarter of a job's memory, and equal in the jobs of a burst."""
+def _intern(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    """Return one shared copy of equal conditions. They are a quarter of a job's memory, and equal within a burst."""
     return conditions
 
 
 class TenantCache:
-    def __init__(self, tenant: Tenant, wake: Callable[["TenantCache", str], None]) -> None:
-        self.tenant, self._wake = tenant, wake
+    def __init__(self, tenant: Tenant, wake: Callable[[str], None], clock: Clock) -> None:
+        """`wake` is called with the UID of each job that needs a turn, or is gone."""
+        self.tenant, self.clock, self._wake = tenant, clock, wake
         self.transform = current_transform()
         self.jobs: dict[str, PdfJob] = {}
         """By UID. Completed jobs are left out."""
@@ -61,62 +84,74 @@ class TenantCache:
         self.policies: dict[str, RedactionPolicy] = {}
         self.deployments: dict[str, Body] = {}
         self.pods: dict[str, Body] = {}
-        client, namespace = tenant.api, tenant.namespace
-        self.job_mirror = Mirror(
-            client,
-            api.JOBS,
-            namespace,
-            self._on_job,
-            self._on_job_gone,
+        informer = partial(Informer, tenant.api, namespace=tenant.namespace, clock=clock)
+        labelled = partial(informer, labels=POOL_LABEL, matches=_has_pool_label)
+        self.job_informer = informer(
+            JOBS,
+            on_change=self._on_job,
+            on_delete=self._on_job_deleted,
             fields=f"status.phase!={Phase.COMPLETED}",
-            wanted=lambda body: body["status"]["phase"] != Phase.COMPLETED,
+            matches=lambda body: body["status"]["phase"] != Phase.COMPLETED,
         )
-        self.pool_mirror = Mirror(client, api.POOLS, namespace, self._on_pool, self._on_pool_gone)
-        self.policy_mirror = Mirror(client, api.POLICIES, namespace, self._on_policy, self._on_policy_gone)
-        labelled = (
-            (api.LEASES, self._on_lease, self._on_worker_gone),
-            (api.PODS, self._on_pod, self._on_pod_gone),
-            (api.DEPLOYMENTS, self._on_deployment, self._on_deployment_gone),
+        self.pool_informer = informer(POOLS, on_change=self._on_pool, on_delete=self._on_pool_deleted)
+        self.policy_informer = informer(POLICIES, on_change=self._on_policy, on_delete=self._on_policy_deleted)
+        self.lease_informer = labelled(LEASES, on_change=self._on_lease, on_delete=self._on_worker_deleted)
+        self.deployment_informer = labelled(
+            DEPLOYMENTS, on_change=self._on_deployment, on_delete=self._on_deployment_deleted
         )
-        self.lease_mirror, _, self.deployment_mirror = others = [
-            Mirror(client, kind, namespace, changed, gone, labels=POOL_LABEL, wanted=_is_labelled)
-            for kind, changed, gone in labelled
-        ]
-        self.mirrors = (self.job_mirror, self.pool_mirror, self.policy_mirror, *others)
+        self.informers = (
+            self.job_informer,
+            self.pool_informer,
+            self.policy_informer,
+            self.lease_informer,
+            self.deployment_informer,
+            labelled(PODS, on_change=self._on_pod, on_delete=self._on_pod_deleted),
+        )
 
-    def wake(self, uid: str) -> None:
-        if uid in self.jobs:
-            self._wake(self, uid)
-
-    def pool(self, name: str) -> PoolState:
+    def ensure_pool(self, name: str) -> PoolState:
+        """Return the pool's state. It is made if need be, since a job may be applied before its pool."""
         if name not in self.pools:
             self.pools[name] = PoolState(self.tenant.namespace, name)
         return self.pools[name]
 
     def pool_of(self, job: PdfJob) -> PoolState:
-        return self.pool(job.spec.pool_ref.name)
+        return self.ensure_pool(job.spec.pool_ref.name)
 
     def place(self, job: PdfJob) -> None:
+        """Index the job in its pool, and hand out whatever that frees."""
         pool = self.pool_of(job)
-        pool.place(job, datetime.now(UTC))
-        self.advance(pool)
+        pool.place(job, self.clock.now())
+        self.dispatch(pool)
 
-    def advance(self, pool: PoolState) -> None:
+    def dispatch(self, pool: PoolState) -> None:
         """Wake the jobs whose turn has come, for a slot or for a place in the queue."""
-        for uid in pool.pacer.release(pool.spec.max_polls_per_second, time.monotonic()):
-            pool.place(self.jobs[uid], datetime.now(UTC))
-        for uid in pool.dispatcher.grant(pool.spec, datetime.now(UTC), time.monotonic()):
-            self.wake(uid)
-        if entering := pool.next_to_enter():
-            self.wake(entering)
+        now, monotonic = self.clock.now(), self.clock.monotonic()
+        for uid in pool.poll_limiter.admit_due(pool.spec.max_polls_per_second, monotonic):
+            pool.place(self.jobs[uid], now)
+        for uid in pool.dispatcher.grant(pool.spec, now, monotonic):
+            self._wake(uid)
+        admitted = pool.next_to_admit()
+        if admitted:
+            self._wake(admitted)
 
-    def lose(self, worker: Worker) -> None:
-        worker.lost = True
+    def mark_lost(self, worker: WorkerState) -> None:
+        """Note that a worker has ended or fallen silent, and wake its jobs, so that they are taken from it."""
+        worker.is_lost = True
         for uid in list(worker.jobs):
-            self.wake(uid)
+            self._wake(uid)
 
-    def _workers(self, name: str) -> list[Worker]:
-        return [each for pool in self.pools.values() for each in pool.dispatcher.workers.values() if each.name == name]
+    def prune(self) -> None:
+        """Forget the lost workers that hold no job, and the pools that nothing names."""
+        for name, pool in list(self.pools.items()):
+            for key, worker in list(pool.dispatcher.workers.items()):
+                if worker.is_lost and not worker.jobs:
+                    del pool.dispatcher.workers[key]
+            if pool.is_abandoned:
+                del self.pools[name]
+
+    def _find_boots(self, pod: str) -> list[WorkerState]:
+        """Find every known boot of that Pod's worker."""
+        return [each for pool in self.pools.values() for each in pool.dispatcher.workers.values() if each.name == pod]
 
     def _on_job(self, body: Body) -> None:
         try:
@@ -124,28 +159,30 @@ class TenantCache:
         except ValidationError:
             log.error("the job does not fit this release's schema", job=body["metadata"]["name"])
             return
-        job = self.jobs[job.metadata.uid] = job.replace(
-            status=job.status.replace(conditions=_shared(job.status.conditions))
-        )
+        job = job.replace(status=job.status.replace(conditions=_intern(job.status.conditions)))
+        self.jobs[job.metadata.uid] = job
         self.place(job)
-        self.wake(job.metadata.uid)
+        self._wake(job.metadata.uid)
 
-    def _on_job_gone(self, uid: str, _name: str) -> None:
-        if job := self.jobs.pop(uid, None):
-            self.pool_of(job).remove(uid)
-            self.advance(self.pool_of(job))
-            self._wake(self, uid)
+    def _on_job_deleted(self, uid: str, _name: str) -> None:
+        if uid in self.jobs:
+            pool = self.pool_of(self.jobs.pop(uid))
+            pool.remove(uid)
+            self.dispatch(pool)
+            self._wake(uid)
 
     def _on_pool(self, body: Body) -> None:
         resource = PdfWorkerPool.model_validate(body)
-        pool = self.pool(resource.metadata.name)
+        pool = self.ensure_pool(resource.metadata.name)
         before, pool.resource = pool.resource, resource
         if before is None or before.spec != resource.spec:
             for uid in list(pool.unfinished):
-                self.wake(uid)
+                self._wake(uid)
 
-    def _on_pool_gone(self, uid: str, name: str) -> None:
-        pool = self.pool(name)
+    # After a gap in a watch, an object's successor of the same name is reported before its deletion. So each of the
+    # handlers of a deletion compares the UID.
+    def _on_pool_deleted(self, uid: str, name: str) -> None:
+        pool = self.ensure_pool(name)
         if pool.resource and pool.resource.metadata.uid == uid:
             pool.resource = None
 
@@ -155,9 +192,9 @@ class TenantCache:
         self.policies[name] = RedactionPolicy.model_validate(body)
         for pool in self.pools.values():
             for uid in list(pool.in_phase[Phase.RECEIVED]):
-                self.wake(uid)
+                self._wake(uid)
 
-    def _on_policy_gone(self, uid: str, name: str) -> None:
+    def _on_policy_deleted(self, uid: str, name: str) -> None:
         if name in self.policies and self.policies[name].metadata.uid == uid:
             del self.policies[name]
 
@@ -165,58 +202,55 @@ class TenantCache:
         beat = Heartbeat.from_lease(body)
         if beat is None:
             return
-        for earlier in self._workers(beat.holder):
-            if earlier.nonce != beat.nonce:
-                self.lose(earlier)
-        pool = self.pool(beat.pool)
-        worker, pod = pool.dispatcher.worker(beat.holder, beat.nonce), self.pods.get(beat.holder, {})
-        if worker.heartbeat is None and pod and not any(each["restartCount"] for each in _containers(pod)):
+        for boot in self._find_boots(beat.holder):
+            if boot.nonce != beat.nonce:  # The container has restarted, and the new boot inherits no job.
+                self.mark_lost(boot)
+        pool, pod = self.ensure_pool(beat.pool), self.pods.get(beat.holder)
+        worker = pool.dispatcher.ensure_worker(beat.holder, beat.nonce)
+        # Only a Pod's first boot tells how long a new Pod takes to start.
+        if worker.heartbeat is None and pod and not any(each["restartCount"] for each in _worker_containers(pod)):
             created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
             pool.scaler.started((beat.booted - created).total_seconds())
-        worker.heartbeat, worker.heard, worker.lost = beat, time.monotonic(), False
+        worker.heartbeat, worker.heard_at, worker.is_lost = beat, self.clock.monotonic(), False
         worker.is_mismatched = beat.transform != self.transform
-        if pod:
+        if pod:  # The two watches are not in step, so this beat may be older than the Pod's end.
             self._on_pod(pod)
-        self._note_mismatch(pool)
-        self.advance(pool)
+        self._update_mismatch(pool)
+        self.dispatch(pool)
 
-    def _note_mismatch(self, pool: PoolState) -> None:
+    def _update_mismatch(self, pool: PoolState) -> None:
         """Have the queued jobs say so when the pool has workers, but none that matches this operator."""
-        present = [worker for worker in pool.dispatcher.workers.values() if worker.heartbeat and not worker.lost]
+        beats = [each.heartbeat for each in pool.dispatcher.workers.values() if each.heartbeat and not each.is_lost]
         mismatch = None
-        if present and all(worker.is_mismatched for worker in present) and (beat := present[0].heartbeat):
-            mismatch = Problem(Reason.WORKER_MISMATCH, needed=str(self.transform), found=str(beat.transform))
+        if beats and all(beat.transform != self.transform for beat in beats):
+            mismatch = Problem(Reason.WORKER_MISMATCH, needed=str(self.transform), found=str(beats[0].transform))
         has_changed = (mismatch is None) != (pool.mismatch is None)
         pool.mismatch = mismatch
         if has_changed:
             # Every upgrade passes through this state, so a deep queue is not rewritten. A page names its oldest job.
             for uid in list(islice(pool.in_phase[Phase.QUEUED], _TOLD_OF_MISMATCH)):
-                self.wake(uid)
+                self._wake(uid)
 
-    def _on_worker_gone(self, _uid: str, name: str) -> None:
-        for worker in self._workers(name):
-            self.lose(worker)
+    def _on_worker_deleted(self, _uid: str, name: str) -> None:
+        for worker in self._find_boots(name):
+            self.mark_lost(worker)
 
     def _on_pod(self, body: Body) -> None:
         self.pods[body["metadata"]["name"]] = body
-        for worker in self._workers(body["metadata"]["name"]):
+        for worker in self._find_boots(body["metadata"]["name"]):
             if worker.heartbeat and _has_ended(body, worker.heartbeat.booted):
-                self.lose(worker)
-            elif worker.heartbeat and "deletionTimestamp" in body["metadata"]:
+                self.mark_lost(worker)
+            elif worker.heartbeat and "deletionTimestamp" in body["metadata"]:  # Sooner than the worker can say it.
                 worker.heartbeat = worker.heartbeat.replace(draining=True)
 
-    def _on_pod_gone(self, uid: str, name: str) -> None:
-        if self.pods.get(name, {}).get("metadata", {}).get("uid") == uid:
+    def _on_pod_deleted(self, uid: str, name: str) -> None:
+        if name in self.pods and self.pods[name]["metadata"]["uid"] == uid:
             del self.pods[name]
-            self._on_worker_gone(uid, name)
+            self._on_worker_deleted(uid, name)
 
     def _on_deployment(self, body: Body) -> None:
         self.deployments[body["metadata"]["name"]] = body
 
-    def _on_deployment_gone(self, uid: str, name: str) -> None:
-        if self.deployments.get(name, {}).get("metadata", {}).get("uid") == uid:
+    def _on_deployment_deleted(self, uid: str, name: str) -> None:
+        if name in self.deployments and self.deployments[name]["metadata"]["uid"] == uid:
             del self.deployments[name]
-
-
-def _is_labelled(body: Body) -> bool:
-    return POOL_LABEL in body["metadata"].get("labels", {})

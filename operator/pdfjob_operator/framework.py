@@ -1,67 +1,62 @@
-"""kopf, set up to do one thing: feed the mirrors. It adds no finalizer, annotation or event, and elects nobody."""
+"""kopf, which runs the operator's life cycle: start-up, login, signals, and a clean-up that cannot hang for ever.
+
+The watches are the informers', because kopf's end the process on an error event and do not tell that they are refused.
+kopf adds no finalizer, annotation or event, and elects nobody.
+"""
 
 import itertools
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import kopf
 
-from pdfjob_operator.mirror import Mirror
+from pdfjob.clock import Clock
+
+_RETRY_SECONDS = 1.0
+_LOGIN_LIFETIME = timedelta(hours=1)
 
 
-class _EverySecond:
-    """kopf iterates its back-offs anew for each request, and gives up when they run out."""
+class _EndlessBackoffs:
+    """kopf iterates its back-offs anew for each request, and ends the process when they run out."""
 
-    def __iter__(self) -> "itertools.repeat[float]":
-        return itertools.repeat(1.0)
-
-
-class _NoDiff(kopf.AnnotationsDiffBaseStorage):
-    """kopf copies each object to tell what changed in it, which no `on.event` handler is told."""
-
-    def build(self, **_: Any) -> kopf.BodyEssence:
-        return {}
+    def __iter__(self) -> Iterator[float]:
+        return itertools.repeat(_RETRY_SECONDS)
 
 
-def _settings() -> kopf.OperatorSettings:
+def _make_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
-    settings.persistence.diffbase_storage = _NoDiff()
     settings.posting.enabled = False
     settings.scanning.disabled = True
-    settings.networking.error_backoffs = _EverySecond()
+    settings.networking.error_backoffs = _EndlessBackoffs()
     settings.networking.request_timeout = 30
-    settings.queueing.idle_timeout = 0.5
-    settings.watching.chunk_size = 500
-    # The server ends each watch early, so one that outlives the client's limit is dead, not quiet.
-    settings.watching.server_timeout = 10
-    settings.watching.client_timeout = 15
     return settings
 
 
-def _log_in(**context: Any) -> kopf.ConnectionInfo | None:
-    return (kopf.login_with_kubeconfig if os.environ.get("KUBECONFIG") else kopf.login_with_service_account)(**context)
+async def run(
+    namespaces: Sequence[str], start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]], clock: Clock
+) -> None:
+    """Call `start`, wait for SIGTERM or SIGINT, and call `stop`."""
+    registry, logins = kopf.OperatorRegistry(), itertools.count()
 
+    async def log_in(**context: Any) -> kopf.ConnectionInfo | None:
+        """Give kopf credentials for its discovery of the API's groups: at first, and again after each 401."""
+        if next(logins):
+            await clock.sleep(_RETRY_SECONDS)
+        login = kopf.login_with_kubeconfig if os.environ.get("KUBECONFIG") else kopf.login_with_service_account
+        credentials = login(**context)
+        # kopf ends the process if it is given credentials equal to those that got a 401. The expiry sets them apart.
+        return credentials and replace(credentials, expiration=clock.now() + _LOGIN_LIFETIME)
 
-async def watch(mirrors: Sequence[Mirror], on_exit: Callable[[], Awaitable[None]]) -> None:
-    """Returns on SIGTERM or SIGINT, which kopf handles."""
-    registry, settings = kopf.OperatorRegistry(), _settings()
-    by_place = {(mirror.kind.plural, mirror.namespace): mirror for mirror in mirrors}
-
-    async def feed(event: Any, resource: kopf.Resource, namespace: str | None, **_: Any) -> None:
-        by_place[resource.plural, namespace or ""].hear(event["type"], event["object"])
+    async def start_up(**_: Any) -> None:
+        await start()
 
     async def clean_up(**_: Any) -> None:
-        await on_exit()
+        await stop()
 
+    kopf.on.startup(registry=registry)(start_up)
+    kopf.on.login(registry=registry)(log_in)
     kopf.on.cleanup(registry=registry)(clean_up)
-    kopf.on.login(registry=registry)(_log_in)
-    for kind, mirror in {mirror.kind: mirror for mirror in mirrors}.items():
-        group, _, version = kind.api_version.rpartition("/")
-        kopf.on.event(group, version, kind.plural, registry=registry, id=kind.plural)(feed)
-        if mirror.fields:
-            settings.watching.field_selectors[group, version, kind.plural] = mirror.fields
-        if mirror.labels:
-            settings.watching.label_selectors[group, version, kind.plural] = mirror.labels
-    namespaces = sorted({mirror.namespace for mirror in mirrors})
-    await kopf.operator(registry=registry, settings=settings, namespaces=namespaces, standalone=True)
+    await kopf.operator(registry=registry, settings=_make_settings(), namespaces=namespaces, standalone=True)

@@ -24,5 +24,7 @@ class Settings(PodSettings):
     sweep_seconds: float = 300
     runbook_base_url: str = "runbooks"
 
-    def runbook(self, alert: str) -> str:
-        return f"{self.runbook_base_url.rstrip('/')}/{alert}.md"
+    @property
+    def runbooks(self) -> str:
+        """Where the runbooks are, without a slash at the end."""
+        return self.runbook_base_url.rstrip("/")

@@ -1,120 +1,141 @@
-"""What the leader does for one tenant by the clock, rather than because a job changed."""
+"""One tenant's share of the operator: its cache, its controllers and its periodic tasks, wired together."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable, Coroutine
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Coroutine
+from datetime import timedelta
 from functools import partial
 
+from pdfjob import serving
+from pdfjob.clock import Clock
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
-from pdfjob.telemetry.logs import describe, log
+from pdfjob.telemetry.logs import log
+from pdfjob.tenant import Tenant
+from pdfjob_documents.sandbox import Sandbox
 from pdfjob_operator.cache import TenantCache
-from pdfjob_operator.jobs.identity import Identity
+from pdfjob_operator.jobs.intake import Intake
+from pdfjob_operator.jobs.reconciler import Reconciler
+from pdfjob_operator.jobs.status_writer import StatusWriter
 from pdfjob_operator.policies.controller import PolicyController
-from pdfjob_operator.pools import lease_expiry
 from pdfjob_operator.pools.controller import PoolController
-from pdfjob_operator.retention import send_check
-from pdfjob_operator.retention.completed_jobs import Completed
-from pdfjob_operator.retention.sweep import Sweep, Swept
+from pdfjob_operator.pools.lease_expiry import expire_leases
+from pdfjob_operator.retention.completed_jobs import CompletedJobs
+from pdfjob_operator.retention.send_check import UnprovenSend, check_sends
+from pdfjob_operator.retention.sweep import Sweep, SweepResult
 from pdfjob_operator.scheduling.leader import Leader
+from pdfjob_operator.scheduling.periodic import PeriodicTask
+from pdfjob_operator.scheduling.workqueue import WorkQueue
 from pdfjob_operator.settings import Settings
 
-#: A chore that takes more than this share of the time rests longer, up to `stretch` times its period.
-_DUTY = 0.05
 
-
-class Chores:
+class TenantRuntime:
     def __init__(
-        self, view: TenantCache, identity: Identity, leader: Leader, settings: Settings, may_act: Callable[[], bool]
+        self,
+        tenant: Tenant,
+        settings: Settings,
+        *,
+        queue: WorkQueue,
+        leader: Leader,
+        may_act: Callable[[], bool],
+        on_written: Callable[[TenantCache, PdfJob, PdfJob], None],
+        open_sandbox: Callable[[], Sandbox],
+        clock: Clock,
     ) -> None:
-        self.view, self._identity, self._leader, self._settings = view, identity, leader, settings
-        self._may_act = may_act
-        self._sizer = PoolController(view, may_act)
-        self._size_now = asyncio.Event()
-        self.completed = Completed(view)
-        self.swept = Swept()
-        self.unproven: list[send_check.Unproven] = []
-        self.failing: dict[str, bool] = {}
-        self._done: set[str] = set()
+        """The queue and the leader are the whole process's. `on_written` gets a job before and after each write."""
+        self._tenant, self._settings, self._clock = tenant, settings, clock
+        self._may_act, self._report_write = may_act, on_written
+        self.cache = cache = TenantCache(tenant, lambda uid: self.reconciler.wake(uid), clock)
+        self._writer = StatusWriter(cache.job_informer, may_act, self._on_written)
+        self._intake = Intake(cache, open_sandbox)
+        self.reconciler: Reconciler = Reconciler(
+            cache, queue, self._intake, self._writer, may_act, clock, settings.runbooks
+        )
+        self._pool_controller = PoolController(cache, may_act)
+        self.completed_jobs = CompletedJobs(cache, self._writer)
+        self.store_is_checked = False
+        self.last_sweep = SweepResult()
+        self.unproven_sends: list[UnprovenSend] = []
+        self._sizing_task = PeriodicTask("size pools", 1, self._pool_controller.reconcile)
+        self.send_check_task = PeriodicTask("check sends", 10, self._check_sends)
+        self.survey_task = PeriodicTask("survey completed jobs", 20, self.completed_jobs.survey, stretch=30)
+        # It deletes personal data, so one pass that an outage has slowed must not put off the next for long.
+        self.sweep_task = PeriodicTask("sweep", settings.sweep_seconds, self._sweep, stretch=3)
+        self.periodic_tasks = (
+            PeriodicTask("expire leases", 0.25, partial(expire_leases, cache, leader)),
+            PeriodicTask("pace polls", 0.25, self._admit_polls),
+            self._sizing_task,
+            PeriodicTask("check policies", 1, PolicyController(cache).reconcile),
+            PeriodicTask("delete expired jobs", 1, self.completed_jobs.delete_expired),
+            PeriodicTask("provide keys", 5, self._intake.identity.ensure_keys),
+            self.send_check_task,
+            self.survey_task,
+            self.sweep_task,
+        )
 
-    def has_done(self, chore: str) -> bool:
-        """Whether what that chore found is from this spell as the leader."""
-        return chore in self._done
-
-    def note(self, before: PdfJob, after: PdfJob) -> None:
-        """Learn from a status that was written."""
-        was, status, pool = before.status, after.status, self.view.pool_of(after)
-        self.completed.note(after)
-        if was.phase is Phase.RECEIVED and (status.lease or after.metadata.uid in pool.runnable):
-            pool.scaler.arrived(time.monotonic())
-        if was.lease and not status.lease and was.phase is not Phase.POLLING:
-            assigned = next((step.at for step in was.history if step.attempt == was.attempt), datetime.now(UTC))
-            pool.scaler.served((datetime.now(UTC) - assigned).total_seconds())
-        if len(pool.runnable) == 1 and not pool.dispatcher.workers:
-            self._size_now.set()
+    @property
+    def has_listed(self) -> bool:
+        return all(informer.has_listed for informer in self.cache.informers)
 
     def loops(self) -> list[Coroutine[None, None, None]]:
+        """Make the coroutines that run this tenant."""
         return [
-            self._every(0.25, "expire leases", partial(lease_expiry.expire_silent_workers, self.view, self._leader)),
-            self._every(0.25, "pace polls", self._pace),
-            self._every(1, "size pools", self._sizer.reconcile, sooner=self._size_now),
-            self._every(1, "check policies", PolicyController(self.view).reconcile),
-            self._every(1, "delete expired jobs", self.completed.delete_expired),
-            self._every(5, "provide keys", self._identity.keys),
-            self._every(10, "check sends", self._check_sends),
-            self._every(20, "survey completed jobs", self.completed.survey, stretch=30),
-            # It deletes personal data, so one pass that an outage has slowed must not put off the next for long.
-            self._every(self._settings.sweep_seconds, "sweep", self._sweep, stretch=3),
+            self._check_store(),
+            *(informer.run() for informer in self.cache.informers),
+            *(informer.resync_periodically() for informer in self.cache.informers),
+            *(task.run(self._may_act, self._clock, self._tenant.namespace) for task in self.periodic_tasks),
         ]
 
-    async def _every(
-        self,
-        seconds: float,
-        name: str,
-        chore: Callable[[], Awaitable[object]],
-        *,
-        stretch: float = 1,
-        sooner: asyncio.Event | None = None,
-    ) -> None:
-        sooner = sooner or asyncio.Event()
-        while True:
-            began, rest = time.monotonic(), min(seconds, 0.5)
-            if self._may_act():
-                try:
-                    await chore()
-                    self._done.add(name)
-                    self.failing[name] = False
-                    rest = min(max(seconds, (time.monotonic() - began) / _DUTY), stretch * seconds)
-                except Exception as error:
-                    log.warning(f"cannot {name}", namespace=self.view.tenant.namespace, **describe(error))
-                    self.failing[name], rest = True, min(max(seconds, 1), 10)
-            else:
-                self._done.clear()
-            timer = asyncio.get_running_loop().call_later(rest, sooner.set)
-            await sooner.wait()
-            timer.cancel()
-            sooner.clear()
+    def wake_all(self) -> None:
+        for uid in list(self.cache.jobs):
+            self.reconciler.wake(uid)
 
-    async def _pace(self) -> None:
-        for pool in self.view.pools.values():
+    def tick(self) -> None:
+        """Do what follows from time alone, on a standby too: a slot comes free when a retiring worker stays."""
+        self.cache.prune()
+        for pool in self.cache.pools.values():
+            self.cache.dispatch(pool)
+
+    async def close(self) -> None:
+        await self._intake.close()
+
+    def _on_written(self, before: PdfJob, after: PdfJob) -> None:
+        self.completed_jobs.note_expiry(after)
+        self._pool_controller.feed_scaler(before, after)
+        pool = self.cache.pool_of(after)
+        if len(pool.runnable) == 1 and not pool.dispatcher.workers:  # The first job for a pool at zero replicas.
+            self._sizing_task.run_soon()
+        self._report_write(self.cache, before, after)
+
+    async def _check_store(self) -> None:
+        await serving.wait_for_safe_store(self._tenant.store)
+        self.store_is_checked = True
+
+    async def _admit_polls(self) -> None:
+        for pool in self.cache.pools.values():
             if pool.in_phase[Phase.POLLING]:
-                self.view.advance(pool)
+                self.cache.dispatch(pool)
 
     async def _check_sends(self) -> None:
-        found = await send_check.check(self.view.tenant, datetime.now(UTC))
-        for each in set(found) - set(self.unproven):
-            named = {"job": each.claim.job, "subject": each.claim.subject} if each.claim else {}
-            log.error("a send has no valid evidence", namespace=self.view.tenant.namespace, entry=each.entry, **named)
-        self.unproven = found
+        found = await check_sends(self._tenant, self._clock.now())
+        for send in set(found) - set(self.unproven_sends):
+            named = {"job": send.claim.job, "subject": send.claim.subject} if send.claim else {}
+            log.error("a send has no valid evidence", namespace=self._tenant.namespace, entry=send.entry, **named)
+        self.unproven_sends = found
 
     async def _sweep(self) -> None:
-        now, grace = datetime.now(UTC), timedelta(seconds=2 * self._settings.sweep_seconds)
-        view, retention = self.view, self._settings.retention
-        await view.job_mirror.census()  # What no job needs is judged by the view, so it must not be behind.
-        sweep = Sweep(view.tenant, view.jobs, retention, now=now, grace=grace, checked_until=self.swept.checked_until)
-        self.swept = swept = await sweep.run()
-        if swept.removed or swept.failed:
-            log.info(
-                "swept", namespace=view.tenant.namespace, removed=swept.removed, held=swept.held, failed=swept.failed
-            )
+        now = self._clock.now()
+        # What no job needs is judged by the cache, so that must not be behind.
+        await self.cache.job_informer.resync()
+        sweep = Sweep(
+            self._tenant,
+            self.cache.jobs,
+            self._settings.retention,
+            self._writer.write,
+            now=now,
+            # An upload or an artifact this young may belong to a job or to evidence that is about to appear.
+            grace=timedelta(seconds=2 * self._settings.sweep_seconds),
+            checked_until=self.last_sweep.checked_until,
+        )
+        self.last_sweep = result = await sweep.run()
+        if result.removed or result.failed:
+            counts = {"removed": result.removed, "held": result.held, "failed": result.failed}
+            log.info("swept", namespace=self._tenant.namespace, **counts)

@@ -1,4 +1,4 @@
-"""What an operator exports for the jobs in its view, and for the statuses that it writes."""
+"""What an operator exports for the jobs in its cache, and for the statuses that it writes."""
 
 import re
 from datetime import UTC, datetime
@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from pdfjob.clock import Clock
 from pdfjob.resources.job import ProviderReport
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PdfWorkerPool
@@ -14,31 +15,30 @@ from pdfjob.resources.reasons import BLOCKING, Reason
 from pdfjob_cli.local.release import CHART
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs import transitions
-from pdfjob_operator.jobs.decide import Situation, decide
 from pdfjob_operator.telemetry.gauges import MOST_MISSING_POOLS
 from pdfjob_operator.telemetry.metrics import Metrics
-from tests.operator.jobs import POOL, START, at, edited, leased, queued, received, reported
+from tests.operator.jobs import START, at, decided, edited, leased, queued, received, reported
 
 
 class Exporter:
     def __init__(self):
-        self.view = TenantCache(SimpleNamespace(namespace="default", api=None), lambda *_: None)
-        self.view.pool("default").resource = PdfWorkerPool.model_validate({"metadata": {"name": "default"}})
-        self._metrics = Metrics([SimpleNamespace(view=self.view)], lambda: False, "http://books")
+        self.cache = TenantCache(SimpleNamespace(namespace="default", api=None), lambda _: None, Clock())
+        self.cache.ensure_pool("default").resource = PdfWorkerPool.model_validate({"metadata": {"name": "default"}})
+        self._metrics = Metrics([SimpleNamespace(cache=self.cache)], lambda: False, "http://books", Clock())
 
     def see(self, *jobs):
         for job in jobs:
-            self.view.jobs[job.metadata.uid] = job
-            self.view.place(job)
+            self.cache.jobs[job.metadata.uid] = job
+            self.cache.place(job)
 
     def write(self, before, after):
         self.see(after)
-        self._metrics.count(self.view, before, after)
+        self._metrics.count_write(self.cache, before, after)
         return after
 
     def end_attempt(self, job, reason, seconds=0, **report):
         job = reported(job, reason=reason, **report)
-        return self.write(job, job.replace(status=decide(Situation(job, POOL, at(seconds)))))
+        return self.write(job, decided(job, seconds))
 
     def families(self):
         families = text_string_to_metric_families(self._metrics.scrape().decode())
@@ -156,7 +156,7 @@ def test_each_stage_of_one_report_is_timed_apart(exporter):
 
 def test_a_deleted_pool_leaves_no_series(exporter):
     exporter.end_attempt(leased(), "ChildCrashed")
-    del exporter.view.pools["default"]
+    del exporter.cache.pools["default"]
     assert exporter.samples(pool="default") == []
 
 

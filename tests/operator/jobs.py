@@ -1,14 +1,14 @@
-"""Jobs in each phase, for the pure parts of the operator."""
+"""Jobs in each phase, for the pure parts of the operator. Times are in seconds after `START`."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.jobs import transitions
 from pdfjob_operator.jobs.decide import Situation, decide
+from tests.clock import START
 
-START = datetime(2026, 3, 14, 9, tzinfo=UTC)
 POOL = PoolSpec()
 
 
@@ -16,12 +16,21 @@ def at(seconds):
     return START + timedelta(seconds=seconds)
 
 
+def next_status(job, seconds, **situation):
+    """Return the status as far as `decide` takes it at that time, before it needs a fact from outside."""
+    return decide(Situation(job, POOL, at(seconds), **situation)).status
+
+
+def decided(job, seconds):
+    return job.replace(status=next_status(job, seconds))
+
+
 def received(uid="u", seconds=0, **spec):
     metadata = {"name": uid, "uid": uid, "namespace": "default", "creationTimestamp": at(seconds)}
     job = PdfJob.model_validate(
         {"metadata": metadata, "spec": {"subject": "s", "sources": [{"object": {"key": "k"}}]} | spec}
     )
-    return job.replace(status=decide(Situation(job, POOL, at(seconds))))
+    return decided(job, seconds)
 
 
 def queued(uid="u", seconds=0, **spec):

@@ -2,25 +2,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdfjob.kube.heartbeat import Heartbeat
+from pdfjob.resources.job import PRIORITIES
 from pdfjob.resources.pool import PoolSpec
-from pdfjob_operator.scheduling.dispatch import PRIORITIES
 from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import START, at, edited, leased, queued, reported
 
 UNRESERVED = PoolSpec(reserved_interactive_slots=0)
 
 
-def pool_of(*slots):
+def make_pool(*slots):
+    """Make a pool with one worker for each number of slots."""
     pool = PoolState("default", "default")
     for number, count in enumerate(slots):
-        worker = pool.dispatcher.worker(f"w{number}", "n")
+        worker = pool.dispatcher.ensure_worker(f"w{number}", "n")
         facts = {"pool": "default", "draining": False, "seconds": 15, "booted": START, "renewed": START}
-        worker.heartbeat, worker.heard = Heartbeat(holder=worker.name, nonce="n", slots=count, **facts), 0
+        worker.heartbeat, worker.heard_at = Heartbeat(holder=worker.name, nonce="n", slots=count, **facts), 0
     return pool
 
 
 def order_served(jobs, seconds):
-    pool, served = pool_of(1), []
+    """Return the UIDs in the order in which a single slot is given to them."""
+    pool, served = make_pool(1), []
     for job in jobs:
         pool.place(job, at(seconds))
     while granted := pool.dispatcher.grant(UNRESERVED, at(seconds), 0):
@@ -45,23 +47,26 @@ def test_a_late_job_gets_one_slot_in_eight():
 
 
 def test_the_only_slot_is_never_reserved():
-    pool = pool_of(1)
+    pool = make_pool(1)
     pool.place(queued(priority="Batch"), START)
     assert pool.dispatcher.grant(PoolSpec(reserved_interactive_slots=5), START, 0) == ["u"]
 
 
 def test_a_worker_that_is_silent_draining_or_retiring_gets_nothing():
-    pool = pool_of(1, 1, 1)
+    pool = make_pool(1, 1, 1)
     silent, draining, retiring = pool.dispatcher.workers.values()
-    silent.heard, draining.heartbeat, retiring.retiring_until = -12, draining.heartbeat.replace(draining=True), 5
+    silent.heard_at = -12
+    draining.heartbeat = draining.heartbeat.replace(draining=True)
+    retiring.retiring_until = 5
     pool.place(queued(), START)
     assert [pool.dispatcher.grant(UNRESERVED, START, clock) for clock in (0, 5)] == [[], ["u"]]
 
 
 def test_only_a_job_that_could_start_now_is_runnable():
-    pool, backing_off = pool_of(), queued("b")
+    pool, backing_off = make_pool(), queued("b")
     pool.place(queued("s", suspend=True), at(9))
-    pool.place(backing_off := backing_off.replace(status=backing_off.status.replace(next_attempt_at=at(10))), at(9))
+    backing_off = backing_off.replace(status=backing_off.status.replace(next_attempt_at=at(10)))
+    pool.place(backing_off, at(9))
     assert (len(pool.runnable), pool.unfinished.oldest_age(at(9))) == (0, 9)
     pool.place(backing_off, at(12))
     assert pool.runnable.oldest_age(at(12)) == 2
@@ -72,10 +77,11 @@ STEPS = st.tuples(st.integers(0, 9), st.sampled_from(["lease", "finish", "suspen
 
 @given(st.lists(st.integers(1, 3), max_size=3), st.integers(0, 3), st.lists(STEPS, max_size=60))
 def test_no_slot_is_given_twice_and_none_is_left_idle(slots, reserved, steps):
-    pool, spec, jobs = pool_of(*slots), PoolSpec(reserved_interactive_slots=reserved), {}
+    pool, spec, jobs = make_pool(*slots), PoolSpec(reserved_interactive_slots=reserved), {}
     dispatcher = pool.dispatcher
     for number, step in steps:
-        job = jobs.get(uid := str(number))
+        uid = str(number)
+        job = jobs.get(uid)
         if step in PRIORITIES:
             jobs[uid] = job or queued(uid, number, priority=step)
         elif job and step == "lease" and uid in dispatcher.holders and not job.status.lease:
@@ -93,7 +99,8 @@ def test_no_slot_is_given_twice_and_none_is_left_idle(slots, reserved, steps):
 
         assert all(len(worker.jobs) <= worker.slots(0) for worker in dispatcher.workers.values())
         ordinary = sum(jobs[uid].spec.priority != "Interactive" for uid in dispatcher.holders)
-        assert ordinary <= (unreserved := max(1, sum(slots) - reserved))
+        unreserved = max(1, sum(slots) - reserved)
+        assert ordinary <= unreserved
         for uid in set(pool.runnable) - set(dispatcher.holders):
             assert len(dispatcher.holders) == sum(slots) or (
                 jobs[uid].spec.priority != "Interactive" and ordinary == unreserved

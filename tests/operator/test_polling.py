@@ -5,15 +5,14 @@ from hypothesis import strategies as st
 
 from pdfjob.resources.job import PdfJob, ProviderReport
 from pdfjob.resources.pool import PdfWorkerPool
-from pdfjob_operator.jobs.decide import Situation, decide
 from pdfjob_operator.scheduling.pool_state import PoolState
-from tests.operator.jobs import POOL, START, at, leased, queued, reported
+from tests.operator.jobs import POOL, START, at, decided, leased, next_status, queued, reported
 
 
 def answered(job, seconds=0, reason="ProviderWorking", **said):
-    """The job after one attempt at that time, read back as after a restart."""
+    """Return the job after one attempt at that time, read back as after a restart."""
     job = reported(leased(job, seconds=seconds), reason=reason, provider=ProviderReport(name="r", job_id="j", **said))
-    return PdfJob.model_validate(job.replace(status=decide(Situation(job, POOL, at(seconds)))).wire())
+    return PdfJob.model_validate(decided(job, seconds).wire())
 
 
 def due(job):
@@ -40,15 +39,15 @@ def test_retry_after_is_a_floor_and_jobs_that_got_the_same_come_back_apart():
 
 def test_the_deadline_ends_a_job_that_was_asked_to_wait_beyond_it():
     job = answered(queued(activeDeadlineSeconds=60), retry_after_seconds=3600)
-    assert decide(Situation(job, POOL, at(59))).phase == "Polling"
-    status = decide(Situation(job, POOL, at(60)))
+    assert next_status(job, 59).phase == "Polling"
+    status = next_status(job, 60)
     assert (status.outcome.reason, status.next_attempt_at) == ("DeadlineExceeded", None)
     assert "ProviderWorking" in status.message
 
 
 def test_a_worker_that_is_lost_in_a_poll_leaves_the_job_polling():
     job = leased(answered(queued()), seconds=1)
-    status = decide(Situation(job, POOL, at(20), holder_is_lost=True))
+    status = next_status(job, 20, holder_is_lost=True)
     assert (status.phase, status.lease, status.provider.job_id, status.failures) == ("Polling", None, "j", 0)
 
 
@@ -64,10 +63,10 @@ def test_polls_that_all_fell_due_in_an_outage_start_at_the_pools_rate(rate, step
     clock, burst, started = 0, max(1, rate / 2), []
     for seconds, has_workers in steps:
         clock += seconds
-        for uid in pool.pacer.release(rate, clock):
+        for uid in pool.poll_limiter.admit_due(rate, clock):
             pool.place(OVERDUE[uid], now)
         assert len(pool.runnable) <= burst
-        for uid in list(pool.runnable) * has_workers:
+        for uid in list(pool.runnable) if has_workers else []:
             pool.remove(uid)
             started.append(clock)
     for first, since in enumerate(started):

@@ -1,75 +1,131 @@
-from datetime import UTC, datetime
-from types import SimpleNamespace
-from unittest.mock import AsyncMock
+"""How a job ends: its outcome is checked against the store, and then written there."""
 
 import pytest
 
-from pdfjob.record import artifacts, manifests
+from pdfjob.kube.api import JOBS, Unavailable
+from pdfjob.record import layout
 from pdfjob.record.ledger import Ledger, SendResult
-from pdfjob.resources.job import Artifact, DeliveryStatus, Resolution
-from pdfjob.resources.phases import Phase
-from pdfjob_operator.jobs.decide import Situation, decide
-from pdfjob_operator.jobs.reconciler import Reconciler
-from pdfjob_operator.jobs.recording import record
-from pdfjob_operator.scheduling.pool_state import PoolState
-from tests.operator.jobs import POOL, at, edited, ended, leased, queued, reported
-from tests.tenant import claim_for, offline_tenant, signed
+from pdfjob.resources.job import Artifact
+from tests.operator.simulation import describe_artifact
+from tests.tenant import claim_for
 
 DAY = 86400
 
 
-@pytest.fixture
-async def sending(tmp_path):
-    """A job that has claimed its send; its tenant and its ledger."""
-    tenant = offline_tenant(tmp_path)
-    found, book = signed(tenant.keyring.keys), Ledger(tenant.store, "key")
-    await artifacts.commit(tenant.store, b"%PDF", found)
-    await book.claim(0, claim_for(found))
-    job = leased(queued("x", subject="order-1", delivery={"email": {"to": {"object": {"key": "to"}}}}))
-    artifact, delivery = Artifact(sha256=found.sha256, size=4, pages=1), DeliveryStatus(state="Pending", key="key")
-    return job.replace(status=job.status.replace(work_id="a" * 64, artifact=artifact, delivery=delivery)), tenant, book
+async def start_sending(sim):
+    """Bring a job to where its worker has claimed the send. Returns its name and its ledger."""
+    await sim.start_worker()
+    name = await sim.submit(to="ines@example.com", activeDeadlineSeconds=60)
+    evidence, job = await sim.sign(name), sim.job(name)
+    ledger = Ledger(sim.store, job.status.delivery.key)
+    await ledger.claim(0, claim_for(evidence).replace(uid=job.metadata.uid))
+    await sim.report(name, artifact=describe_artifact(evidence))
+    return name, ledger
 
 
 @pytest.mark.parametrize(
-    ("result", "expected"),
+    ("result", "state", "delivery"),
     [
-        ("Sent", "Completed Completed Sent"),
-        (None, "NeedsReview DeliveryUncertain Uncertain"),
-        ("Deferred", "DeliveryFailed DeliveryTooLate Pending"),
+        ("Sent", "Completed Completed", "Sent"),
+        (None, "NeedsReview DeliveryUncertain", "Uncertain"),
+        ("Deferred", "DeliveryFailed DeliveryTooLate", "Pending"),
     ],
 )
-async def test_when_the_deadline_passes_during_a_send_the_ledger_decides(sending, result, expected):
-    job, tenant, book = sending
+async def test_when_the_deadline_passes_during_a_send_the_ledger_decides(sim, result, state, delivery):
+    name, ledger = await start_sending(sim)
     if result:
-        await book.record_result(0, SendResult(result=result, at=datetime.now(UTC)))
-    status = await record(tenant, job, decide(Situation(job, POOL, at(DAY))))
-    assert f"{status.phase} {status.reason} {status.delivery.state}" == expected
+        await ledger.record_result(0, SendResult(result=result, at=sim.clock.now()))
+    await sim.pass_time(61)
+    assert (sim.state(name), sim.status(name).delivery.state) == (state, delivery)
 
 
-async def test_an_uncertain_send_can_be_called_sent_after_its_inputs_have_expired(sending):
-    job, tenant, book = sending
-    job = edited(ended(job, Phase.NEEDS_REVIEW), resolution=Resolution(action="Sent", by="ana", attempt=1))
-    job = job.replace(status=job.status.replace(reason="DeliveryUncertain", cleanup="Done"))
-    await book.decide(0, "Sent", "ana")
-    status = await record(tenant, job, decide(Situation(job, POOL, at(8 * DAY))))
-    assert (status.phase, status.delivery.state) == (Phase.COMPLETED, "Sent")
+async def test_an_uncertain_send_can_be_called_sent_after_its_inputs_have_expired(sim):
+    name, _ = await start_sending(sim)
+    await sim.pass_time(61)
+    assert sim.status(name).cleanup == "Retained"
+    await sim.pass_time(8 * DAY)
+    assert (sim.status(name).cleanup, sim.store.keys_in(layout.SNAPSHOTS)) == ("Done", [])
+    await sim.resolve(name, "Sent")
+    assert (sim.state(name), sim.status(name).delivery.state) == ("Completed Completed", "Sent")
+
+
+async def test_a_resolution_is_not_in_the_status_before_it_is_in_the_ledger(sim):
+    name, ledger = await start_sending(sim)
+    await sim.pass_time(61)
+    sim.store.failing_prefix = layout.ledger_folder(ledger.key)
+    await sim.resolve(name, "Resend")
+    assert sim.state(name) == "NeedsReview DeliveryUncertain"
+    sim.store.failing_prefix = None
+    await sim.pass_time(1.1)
+    assert (sim.state(name), (await ledger.last()).decision.action) == ("Signing Assigned", "Resend")
+
+
+@pytest.mark.parametrize("lacking", ["evidence", "that digest", "email"])
+async def test_a_workers_word_is_not_enough_for_completed(sim, lacking):
+    await sim.start_worker()
+    name = await sim.submit(to="ines@example.com" if lacking == "email" else None)
+    artifact = Artifact(sha256="0" * 64, size=4, pages=1)
+    if lacking != "evidence":
+        evidence = await sim.sign(name)
+        artifact = describe_artifact(evidence) if lacking == "email" else artifact
+    await sim.report(name, reason="Completed", artifact=artifact)
+    assert (sim.state(name), sim.recorded_reasons(name)) == ("Failed EvidenceInvalid", ["EvidenceInvalid"])
+
+
+async def test_a_send_whose_evidence_has_gone_is_checked_again(sim):
+    name, ledger = await start_sending(sim)
+    await ledger.record_result(0, SendResult(result="Sent", at=sim.clock.now()))
+    await sim.pass_time(11)
+    assert sim.store.keys_in(layout.UNCHECKED) == []
+    await sim.store.delete(*sim.store.keys_in(layout.EVIDENCE))
+    await sim.report(name, reason="Completed", artifact=sim.status(name).artifact)
+    await sim.pass_time(11)
+    assert (sim.state(name), len(sim.runtime.unproven_sends)) == ("Failed EvidenceInvalid", 1)
+
+
+@pytest.mark.parametrize("folder", [layout.EVIDENCE, layout.MANIFESTS])
+async def test_a_job_waits_out_an_outage_in_recording_and_keeps_its_inputs_till_then(sim, folder):
+    await sim.start_worker()
+    name = await sim.submit()
+    artifact = describe_artifact(await sim.sign(name))
+    sim.store.failing_prefix = folder
+    await sim.report(name, reason="Completed", artifact=artifact)
+    assert (sim.state(name), len(sim.store.keys_in(layout.SNAPSHOTS))) == ("Recording StoreUnavailable", 1)
+    sim.store.failing_prefix = None
+    await sim.pass_time(1)
+    assert (sim.state(name), sim.store.keys_in(layout.SNAPSHOTS)) == ("Completed Completed", [])
 
 
 @pytest.mark.parametrize(
-    ("job", "recorded"),
-    [
-        (edited(ended(leased(), Phase.NEEDS_REVIEW), cancel=True), []),
-        (queued(cancel=True), []),
-        (queued(activeDeadlineSeconds=1), []),
-        (reported(leased(queued(cancel=True)), reason="WorkerDrained"), []),
-        (reported(leased(), reason="LeakFound"), ["LeakFound"]),
-    ],
+    ("ending", "recorded"),
+    [("cancel in review", ["LeakFound"]), ("cancel", []), ("deadline", []), ("drain", []), ("report", ["LeakFound"])],
 )
-async def test_a_status_write_that_loses_leaves_no_manifest_that_the_job_could_outlive(tmp_path, job, recorded):
+async def test_a_status_write_that_fails_leaves_no_manifest_that_the_job_could_outlive(sim, ending, recorded):
     """The next outcome would take that manifest for its own, and a job that has sent its email would end Cancelled."""
-    tenant, pool = offline_tenant(tmp_path), PoolState("default", "default")
-    mirror = SimpleNamespace(set_status=AsyncMock(return_value=None))
-    view = SimpleNamespace(tenant=tenant, pool_of=lambda _: pool, job_mirror=mirror)
-    await Reconciler(lambda: True, "", None)._reconcile(view, job)
-    mirror.set_status.assert_awaited_once()
-    assert [each.outcome.reason for each in await manifests.list_for_subject(tenant.store, "s")] == recorded
+    await sim.start_worker()
+    name = await sim.submit(activeDeadlineSeconds=60)
+    if ending == "cancel in review":
+        await sim.report(name, reason="LeakFound")
+    sim.api.status_errors[name] = [Unavailable("HTTP 504", 504)]
+    if ending == "deadline":
+        await sim.pass_time(61)
+    elif ending == "report":
+        await sim.report(name, reason="LeakFound")
+    elif ending == "drain":
+        sim.api.edit(JOBS, name, {"spec": {"cancel": True}})
+        await sim.report(name, reason="WorkerDrained")
+    else:
+        await sim.edit(name, cancel=True)
+    assert (sim.api.status_errors[name], sim.recorded_reasons(name)) == ([], recorded)
+
+
+async def test_a_cancellation_that_is_taken_back_before_its_write_leaves_no_trace(sim):
+    name = await sim.submit()
+
+    def take_back(_):
+        sim.api.before_status_write = lambda _: None
+        sim.api.edit(JOBS, name, {"spec": {"cancel": False}})
+
+    sim.api.before_status_write = take_back
+    await sim.edit(name, cancel=True)
+    assert (sim.state(name), sim.recorded_reasons(name)) == ("Queued WaitingForWorker", [])

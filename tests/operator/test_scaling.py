@@ -1,3 +1,4 @@
+import math
 import random
 import re
 from dataclasses import replace
@@ -11,12 +12,12 @@ BOUNDS = Bounds(min_replicas=0, max_replicas=20, target_age_seconds=30, idle_sec
 
 def load(replicas, *, ready=None, leased=0, runnable=0, age=0, slots=2, busy=None, reserved=0):
     ready = replicas if ready is None else ready
-    busy = -(-leased // max(slots, 1)) if busy is None else busy
+    busy = math.ceil(leased / max(slots, 1)) if busy is None else busy
     return Load(replicas, ready, slots, busy, leased, runnable, age, reserved)
 
 
 def watched(rate, service, seconds=300, start=20):
-    """A scaler that has seen steady traffic up to time 0, on a pool that kept up."""
+    """Make a scaler that has seen steady traffic up to time 0, on a pool that kept up."""
     scaler = Scaler()
     scaler.started(start)
     for second in range(-seconds, 0):
@@ -159,7 +160,7 @@ def test_what_holds_whatever_happens(seed):
         ready = rng.randint(0, replicas)
         busy = rng.choice([0, rng.randint(0, ready)])
         runnable = rng.choice([0, 0, 1, 10_000])
-        age = rng.choice([0, 29, 1e6]) * bool(runnable)
+        age = rng.choice([0, 29, 1e6]) if runnable else 0
         state = Load(replicas, ready, slots, busy, busy * rng.randint(1, slots), runnable, age, rng.choice([0, 1, 4]))
 
         decision = scaler.decide(state, bounds, now)

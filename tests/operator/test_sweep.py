@@ -1,11 +1,12 @@
 from datetime import UTC, datetime, timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
 from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.ledger import Ledger
 from pdfjob_operator.retention import send_check
-from pdfjob_operator.retention.sweep import Sweep, Swept
+from pdfjob_operator.retention.sweep import Sweep, SweepResult
 from pdfjob_operator.settings import Retention
 from tests.operator.jobs import queued
 from tests.tenant import claim_for, offline_tenant, serve, signed
@@ -20,10 +21,11 @@ def tenant(tmp_path):
 
 
 async def sweep(tenant, days, jobs=(), before=None):
+    """Sweep as if that many days had passed. `before` is the result of the sweep before."""
     now, by_uid = datetime.now(UTC) + timedelta(days=days), {job.metadata.uid: job for job in jobs}
-    checked_until = (before or Swept()).checked_until
+    checked_until = (before or SweepResult()).checked_until
     return await Sweep(
-        tenant, by_uid, RETENTION, now=now, grace=timedelta(minutes=10), checked_until=checked_until
+        tenant, by_uid, RETENTION, AsyncMock(), now=now, grace=timedelta(minutes=10), checked_until=checked_until
     ).run()
 
 
@@ -74,7 +76,7 @@ async def test_the_check_counts_a_send_without_evidence_until_that_is_back_and_f
     missing = signed(tenant.keyring.keys, subject="order-2")
     await Ledger(store, "unproven").claim(0, claim_for(missing))
     for _ in range(2):
-        assert [each.entry for each in await send_check.check(tenant, now)] == ["unproven.0"]
+        assert [each.entry for each in await send_check.check_sends(tenant, now)] == ["unproven.0"]
     assert [each.name async for each in store.list("unchecked")] == ["unproven.0"]
     await artifacts.commit(store, b"%PDF", missing)
-    assert await send_check.check(tenant, now) == []
+    assert await send_check.check_sends(tenant, now) == []

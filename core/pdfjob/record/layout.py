@@ -13,6 +13,7 @@
     unchecked/<delivery key>.<slot>                 empty: a claim not yet compared with its evidence
     marks/<subject>/<action>.<about>                a lifecycle event, such as a hold or an erasure
     revoked/<policy version>                        a faulty policy
+    layout.json                                     which identity key the store was written under
 
 An edition is a work ID, followed by `.<number>` once the work has been reissued. A subject may contain dots, and no
 other part may, so a subject always stands last or between slashes. `scratch/` belongs to the store itself.
@@ -34,6 +35,7 @@ LEDGER_INDEX = "recipients"
 UNCHECKED = "unchecked"
 LIFECYCLE_EVENTS = "marks"
 REVOKED_POLICIES = "revoked"
+STORE_HEADER = "layout.json"
 
 _UPLOADS = "uploads/"
 

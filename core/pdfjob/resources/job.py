@@ -1,12 +1,13 @@
 """PdfJob: one document to render or redact, verify, sign and deliver. It holds references, never personal data."""
 
-from typing import Annotated, Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self, TypedDict, Unpack, get_args
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from pdfjob.model import Model, canonical, rule, rules
 from pdfjob.resources.meta import GROUP, Condition, Metadata, Name, NameRef
-from pdfjob.resources.phases import Phase
+from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.policy import Region
 from pdfjob.resources.profile import Profile
 from pdfjob.resources.templates import BuiltinTemplate
@@ -15,6 +16,10 @@ from pdfjob.resources.templates import BuiltinTemplate
 OpaqueID = Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:]*$")]
 Digest = Annotated[str, Field(max_length=64, pattern=r"^[0-9a-f]{64}$")]
 Priority = Literal["Interactive", "Normal", "Batch"]
+#: The highest first.
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+Cleanup = Literal["Pending", "Done", "Retained", "Held"]
+#: A job may be tried for days, and its status must stay small.
 MAX_HISTORY = 40
 MAX_SOURCES = 64
 _TRANSFORM_ANNOTATION = f"{GROUP}/transform"
@@ -321,6 +326,39 @@ class Outcome(Model):
     """Why, as a sentence."""
 
 
+class StatusChanges(TypedDict, total=False):
+    """The fields of `JobStatus`, so that mypy checks each call of `JobStatus.replace`."""
+
+    phase: Phase
+    phase_since: datetime | None
+    reason: str | None
+    message: str | None
+    conditions: tuple[Condition, ...]
+    observed_generation: int
+    work_id: str | None
+    transform: Transform | None
+    correlation_id: str | None
+    policy_version: str | None
+    input: InputSummary | None
+    attempt: int
+    failures: int
+    next_attempt_at: datetime | None
+    blocked: Blocked | None
+    started_at: datetime | None
+    retry_generation: int
+    history: tuple[Transition, ...]
+    lease: Lease | None
+    report: Report | None
+    provider: ProviderStatus | None
+    artifact: Artifact | None
+    duplicate_of: str | None
+    delivery: DeliveryStatus | None
+    resolution: Resolution | None
+    outcome: Outcome | None
+    manifests: int
+    cleanup: Cleanup | None
+
+
 class JobStatus(Model):
     """Where the job is. A worker writes `report`; the operator writes the rest."""
 
@@ -378,8 +416,27 @@ class JobStatus(Model):
     """In `Recording`, how the job will end."""
     manifests: int = 0
     """How many outcomes the job has recorded."""
-    cleanup: Literal["Pending", "Done", "Retained", "Held"] | None = None
+    cleanup: Cleanup | None = None
     """The temporary inputs: still needed, deleted, kept for a retry or review, or kept by a legal hold."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the job has no outcome yet."""
+        return self.phase not in SETTLED and self.phase is not Phase.RECORDING
+
+    @property
+    def current_report(self) -> Report | None:
+        """The report of the attempt that holds the lease. That of an earlier attempt counts for nothing."""
+        if self.report and self.lease and self.report.attempt == self.lease.attempt:
+            return self.report
+        return None
+
+    def replace(self, **changes: Unpack[StatusChanges]) -> Self:  # type: ignore[override]
+        """Return a validated copy with these fields changed. An unknown name or a wrong value raises ValueError."""
+        unknown = changes.keys() - self.__dict__.keys()
+        if unknown:  # Validation would ignore them, as it must those that a later release has stored.
+            raise ValueError(f"a status has no field {min(unknown)}")
+        return self.model_validate(self.__dict__ | changes)
 
 
 class PdfJob(Model):

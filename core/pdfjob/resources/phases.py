@@ -1,4 +1,4 @@
-"""The phases of a job, and who has to act in each."""
+"""The phase table: who has to act in each phase of a job, which phases may follow it, and its runbook."""
 
 from enum import StrEnum
 
@@ -11,6 +11,16 @@ class Phase(StrEnum):
         member = str.__new__(cls, name)
         member._value_, member.owner, member.meaning = name, owner, meaning
         return member
+
+    @property
+    def successors(self) -> frozenset["Phase"]:
+        """The phases that a job may enter from this one."""
+        return _SUCCESSORS[self]
+
+    @property
+    def runbook(self) -> str | None:
+        """The alert, and so the runbook, for a job that stays in this phase. None if a job may stay for good."""
+        return _RUNBOOKS.get(self)
 
     RECEIVED = "Received", "operator", "The inputs are being copied and validated."
     QUEUED = "Queued", "operator", "The job is valid, and waits for a worker or for its retry time."
@@ -39,3 +49,35 @@ RETRYABLE = frozenset({Phase.NEEDS_REVIEW, Phase.DELIVERY_FAILED, Phase.FAILED, 
 SETTLED = RETRYABLE | {Phase.COMPLETED, Phase.REJECTED}
 #: The time-to-live runs in these.
 FINISHED = SETTLED - {Phase.NEEDS_REVIEW}
+
+# A phase that follows itself does so when a suspended job is resumed, which starts the phase's clock again.
+_SUCCESSORS: dict[Phase, frozenset[Phase]] = {
+    Phase.RECEIVED: frozenset({Phase.RECEIVED, Phase.QUEUED, Phase.RECORDING}),
+    # An attempt begins in Signing if the job already has its PDF.
+    Phase.QUEUED: frozenset({Phase.QUEUED, Phase.RENDERING, Phase.SIGNING, Phase.RECORDING}),
+    # The order of an attempt's stages is the worker's to report. It skips what the store already has, may verify
+    # before it redacts, and may be of another release.
+    **dict.fromkeys([*WORKING, Phase.POLLING], WORKING | WAITING | {Phase.RECORDING}),
+    # The only way to an outcome, so that each has a manifest.
+    Phase.RECORDING: SETTLED,
+    # A retry, a reviewer who lets the job go on, and a reviewer or a cancellation that ends it.
+    Phase.NEEDS_REVIEW: frozenset({Phase.RECEIVED, Phase.QUEUED, Phase.RECORDING}),
+    **dict.fromkeys([Phase.DELIVERY_FAILED, Phase.FAILED, Phase.CANCELLED], frozenset({Phase.RECEIVED})),
+    **dict.fromkeys([Phase.COMPLETED, Phase.REJECTED], frozenset()),
+}
+_RUNBOOKS = {
+    **dict.fromkeys(set(Phase) - SETTLED, "PdfJobStalled"),
+    Phase.NEEDS_REVIEW: "PdfJobReviewBacklog",
+    Phase.DELIVERY_FAILED: "PdfJobFailed",
+    Phase.FAILED: "PdfJobFailed",
+}
+
+
+class IllegalTransition(Exception):
+    """A fault in pdfjob: it tried to move a job in a way that the phase table does not have."""
+
+
+def check_transition(left: Phase, entered: Phase) -> None:
+    """Raise `IllegalTransition` unless a job may go from the one phase to the other."""
+    if entered not in left.successors:
+        raise IllegalTransition(f"{left} to {entered}")

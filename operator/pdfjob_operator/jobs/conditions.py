@@ -1,54 +1,34 @@
-"""Conditions, after kstatus. They follow from the rest of a status; only their transition times are remembered."""
+"""A job's conditions, after kstatus. They follow from the rest of its status."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.meta import Condition
 from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.pool import PoolSpec
-
-#: A condition's type, whether it holds, its reason and its message.
-Fact = tuple[str, bool, str, str]
-
-
-def state(before: tuple[Condition, ...], facts: list[Fact], generation: int, now: datetime) -> tuple[Condition, ...]:
-    since = {(each.type, each.status == "True"): each.last_transition_time for each in before}
-    return tuple(
-        Condition(
-            type=kind,
-            status="True" if holds else "False",
-            reason=reason,
-            message=message,
-            last_transition_time=since.get((kind, holds), now.replace(microsecond=0)),
-            observed_generation=generation,
-        )
-        for kind, holds, reason, message in facts
-    )
+from pdfjob_operator.conditions import ConditionState, build_conditions
+from pdfjob_operator.jobs.deadlines import overdue_at
 
 
-def overdue_at(job: PdfJob, status: JobStatus, pool: PoolSpec) -> datetime | None:
-    if status.phase in SETTLED or job.spec.suspend or status.phase_since is None:
-        return None
-    since = status.blocked.since if status.blocked else status.phase_since
-    return min(since, status.phase_since) + timedelta(seconds=pool.stalled_after_seconds)
-
-
-def overdue(status: JobStatus) -> Condition | None:
+def find_overdue(status: JobStatus) -> Condition | None:
     return next((each for each in status.conditions if each.type == "Overdue"), None)
 
 
-def describe(job: PdfJob, status: JobStatus, pool: PoolSpec, now: datetime, runbook: str) -> JobStatus:
-    """The last step before every write of a job's status."""
+def set_conditions(job: PdfJob, status: JobStatus, pool: PoolSpec, now: datetime, runbook_base_url: str) -> JobStatus:
+    """Bring the conditions and the observed generation up to date. This is the last step of every decision."""
     phase, reason, message = status.phase, status.reason or status.phase.value, status.message or ""
-    facts: list[Fact] = [("Ready", phase is Phase.COMPLETED, reason, message)]
+    states = [ConditionState("Ready", phase is Phase.COMPLETED, reason, message)]
     if phase not in SETTLED:
-        facts.append(("Reconciling", True, phase.value, phase.meaning))
+        states.append(ConditionState("Reconciling", True, phase.value, phase.meaning))
     elif phase is not Phase.COMPLETED:
-        facts.append(("Stalled", True, reason, message))
-    if (due := overdue_at(job, status, pool)) and now >= due:
-        late = f"In {phase} for over {pool.stalled_after_seconds} s; the {phase.owner} owns that phase. See {runbook}"
+        states.append(ConditionState("Stalled", True, reason, message))
+    due = overdue_at(job, status, pool)
+    if due and now >= due:
+        late = f"In {phase} for over {pool.stalled_after_seconds} s; the {phase.owner} owns that phase."
         if status.blocked:
-            late = f"Blocked by {status.blocked.reason} for over {pool.stalled_after_seconds} s. See {runbook}"
-        facts.append(("Overdue", True, phase.value, late))
+            late = f"Blocked by {status.blocked.reason} for over {pool.stalled_after_seconds} s."
+        # `pdfjob why` takes the last word for the link.
+        states.append(ConditionState("Overdue", True, phase.value, f"{late} See {runbook_base_url}/{phase.runbook}.md"))
     generation = job.metadata.generation
-    return status.replace(conditions=state(status.conditions, facts, generation, now), observed_generation=generation)
+    conditions = build_conditions(status.conditions, states, generation, now)
+    return status.replace(conditions=conditions, observed_generation=generation)

@@ -1,21 +1,35 @@
-"""What happens to a job next: an ordered list of rules over one situation. No I/O, and the clock is passed in.
+"""What happens to a job next. `decide` is the only decider: it does no I/O, and the time is passed in.
 
-Each rule is named for the fact that it looks for, and returns the status unchanged if that is not so.
+First come the *rules*, in order. Each looks for one thing in the job, and returns the status unchanged if that is not
+so. Then come the *steps*, which need facts from outside. A step that lacks a fact stops the decision, and names the
+action that finds it. The reconciler does that and asks again, with the same job and time and one more fact.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from pdfjob.resources.job import JobStatus, PdfJob, Report
-from pdfjob.resources.phases import FINISHED, RETRYABLE, SETTLED, WAITING, WORKING, Phase
+from pdfjob.resources.job import DeliveryStatus, JobStatus, PdfJob
+from pdfjob.resources.phases import RETRYABLE, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PoolSpec
-from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_operator.jobs.transitions import apply, apply_problem, enter, note_provider, restart, set_reason
+from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob_operator.jobs import deadlines
+from pdfjob_operator.jobs.conditions import set_conditions
+from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision
+from pdfjob_operator.jobs.transitions import (
+    apply_problem,
+    apply_reason,
+    assign,
+    enter,
+    merge_provider_report,
+    restart,
+    set_outcome,
+    set_reason,
+    settle,
+)
+from pdfjob_operator.scheduling.pool_state import PAUSE_REASONS, why_paused
 
-#: The worker stops a stage at the limit and says so. The operator steps in only if it does not.
-_STAGE_GRACE = timedelta(seconds=30)
-_HOLDS = (Reason.SUSPENDED, Reason.DISPATCH_PAUSED, Reason.DELIVERY_PAUSED)
 _ENDINGS = frozenset(reason for reason in Reason if reason.effect.phase)
+_SENT = ("Sent", "AlreadySent")
 
 
 @dataclass(frozen=True)
@@ -23,60 +37,46 @@ class Situation:
     job: PdfJob
     pool: PoolSpec
     now: datetime
+    """When the turn began."""
     holder_is_lost: bool = False
+    """The worker that has the job's lease has ended or fallen silent. `pools/lease_expiry.py` times that silence."""
     mismatch: Problem | None = None
     """Why none of the pool's workers can be given a job."""
+    runbook_base_url: str = "runbooks"
+    facts: Facts = field(default_factory=Facts)
+
+    @property
+    def latest(self) -> datetime:
+        """The time for what follows from the facts, which may have taken long to find."""
+        return self.facts.found_at or self.now
 
 
-def is_open(status: JobStatus) -> bool:
-    """The job has no outcome yet."""
-    return status.phase not in SETTLED and status.phase is not Phase.RECORDING
-
-
-def current_report(status: JobStatus) -> Report | None:
-    report = status.report
-    return report if report and status.lease and report.attempt == status.lease.attempt else None
+def decide(at: Situation) -> JobDecision:
+    """Return the job's next status, and what the reconciler is to do."""
+    status = at.job.status
+    for rule in _RULES:
+        status = rule(at, status)
+    for step in _STEPS:
+        status, action = step(at, status)
+        if action is not JobAction.NOTHING:
+            return JobDecision(status, action)
+    status = set_conditions(at.job, status, at.pool, at.latest, at.runbook_base_url)
+    if status != at.job.status:
+        return JobDecision(status, JobAction.WRITE_STATUS)
+    expiry = deadlines.ttl_expiry(at.job)
+    return JobDecision(status, JobAction.DELETE_JOB if expiry and expiry <= at.latest else JobAction.NOTHING)
 
 
 def outcome_is_fixed(status: JobStatus) -> bool:
-    """Every decision on this status gives the same outcome, whatever the spec, the pool and the clock say."""
-    report = current_report(status)
+    """Say whether every decision on this status gives the same outcome, whatever the spec, pool and clock say."""
+    report = status.current_report
     return status.phase is Phase.RECORDING or (report is not None and report.reason in _ENDINGS)
 
 
-def hold(job: PdfJob, status: JobStatus, pool: PoolSpec) -> Reason | None:
-    """What a person has done to keep a queued job from the workers."""
-    if job.spec.suspend:
-        return Reason.SUSPENDED
-    if pool.paused.dispatch:
-        return Reason.DISPATCH_PAUSED
-    if pool.paused.delivery and status.artifact and job.spec.email:
-        return Reason.DELIVERY_PAUSED
-    return None
+# The rules
 
 
-def deadline(job: PdfJob, status: JobStatus) -> datetime | None:
-    if status.started_at is None or not is_open(status):
-        return None
-    return status.started_at + timedelta(seconds=job.spec.active_deadline_seconds)
-
-
-def stage_deadline(status: JobStatus, pool: PoolSpec) -> datetime | None:
-    if status.lease is None or status.phase_since is None:
-        return None
-    polled = status.provider.last_poll_at if status.provider and status.phase is Phase.POLLING else None
-    return (polled or status.phase_since) + timedelta(seconds=pool.stage_timeout_seconds) + _STAGE_GRACE
-
-
-def expiry(job: PdfJob) -> datetime | None:
-    """When the PdfJob is to be deleted."""
-    ttl, status = job.spec.ttl_seconds_after_finished, job.status
-    if ttl is None or status.phase not in FINISHED or status.phase_since is None:
-        return None
-    return status.phase_since + timedelta(seconds=ttl)
-
-
-def _first_seen(at: Situation, status: JobStatus) -> JobStatus:
+def _receive_new_job(at: Situation, status: JobStatus) -> JobStatus:
     if status.history:
         return status
     # The creation time is cut to the second. A job seen within that second is timed more finely by the clock.
@@ -87,7 +87,8 @@ def _first_seen(at: Situation, status: JobStatus) -> JobStatus:
     return status.replace(correlation_id=correlation_id, started_at=received, cleanup="Pending")
 
 
-def _retried(at: Situation, status: JobStatus) -> JobStatus:
+def _apply_retry(at: Situation, status: JobStatus) -> JobStatus:
+    """Start the job again if `retryGeneration` has grown. A job in `Recording` gets its outcome first."""
     asked = at.job.spec.retry_generation
     if asked == status.retry_generation or status.phase is Phase.RECORDING:
         return status
@@ -98,26 +99,29 @@ def _retried(at: Situation, status: JobStatus) -> JobStatus:
     return restart(status, Phase.RECEIVED, Problem(Reason.RETRIED), at.now)
 
 
-def _resolved(at: Situation, status: JobStatus) -> JobStatus:
-    decision = at.job.spec.resolution
-    if status.phase is not Phase.NEEDS_REVIEW or decision is None or decision.attempt != status.attempt:
+def _apply_resolution(at: Situation, status: JobStatus) -> JobStatus:
+    """Do what a reviewer decided about this attempt."""
+    resolution = at.job.spec.resolution
+    if status.phase is not Phase.NEEDS_REVIEW or resolution is None or resolution.attempt != status.attempt:
         return status
-    if decision.action == "Approve" and status.reason == Reason.NO_OCR:
+    if resolution.action == "Approve" and status.reason == Reason.NO_OCR:
         # The first release sent unread pages to review. Nobody has seen what OCR will doubt there, so only retry.
         return restart(status, Phase.QUEUED, Problem(Reason.RETRIED), at.now)
-    earlier = (status.resolution and status.resolution.regions) or ()
-    status = status.replace(resolution=decision.replace(regions=(*earlier, *(decision.regions or ())) or None))
-    if decision.action == "Reject":
+    # The regions of earlier reviews still have to go.
+    earlier = status.resolution.regions if status.resolution else None
+    regions = (*(earlier or ()), *(resolution.regions or ()))
+    status = status.replace(resolution=resolution.replace(regions=regions or None))
+    if resolution.action == "Reject":
         return apply_problem(at.job, status, Problem(Reason.REVIEW_REJECTED), at.now)
-    if decision.action == "Sent" and status.reason == Reason.DELIVERY_UNCERTAIN and status.cleanup == "Done":
-        return apply_problem(
-            at.job, status, Problem(Reason.COMPLETED), at.now
-        )  # A worker would want the expired inputs.
-    return restart(status, Phase.QUEUED, Problem(Reason.RESOLVED, action=decision.action), at.now)
+    if resolution.action == "Sent" and status.reason == Reason.DELIVERY_UNCERTAIN and status.cleanup == "Done":
+        # End here: a worker would want the inputs, which have expired.
+        return apply_problem(at.job, status, Problem(Reason.COMPLETED), at.now)
+    return restart(status, Phase.QUEUED, Problem(Reason.RESOLVED, action=resolution.action), at.now)
 
 
-def _report_arrived(at: Situation, status: JobStatus) -> JobStatus:
-    report = current_report(status)
+def _apply_report(at: Situation, status: JobStatus) -> JobStatus:
+    """Take over what the lease's holder reports. A time from its clock is never later than ours."""
+    report = status.current_report
     if report is None:
         return status
     entered = {step.phase for step in status.history if step.attempt == status.attempt}
@@ -135,31 +139,33 @@ def _report_arrived(at: Situation, status: JobStatus) -> JobStatus:
     except ValueError:  # The worker is of a later release.
         reason = Reason.INTERNAL_ERROR
     ended = min(report.ended_at or at.now, at.now)
-    return apply(at.job, note_provider(status, report, ended), reason, report.message or "", ended)
+    return apply_reason(at.job, merge_provider_report(status, report, ended), reason, report.message or "", ended)
 
 
-def _cancelled(at: Situation, status: JobStatus) -> JobStatus:
-    if at.job.spec.cancel and (is_open(status) or status.phase is Phase.NEEDS_REVIEW):
+def _apply_cancel(at: Situation, status: JobStatus) -> JobStatus:
+    if at.job.spec.cancel and (status.is_open or status.phase is Phase.NEEDS_REVIEW):
         return apply_problem(at.job, status, Problem(Reason.CANCELLED), at.now)
     return status
 
 
-def _suspended(at: Situation, status: JobStatus) -> JobStatus:
-    if not at.job.spec.suspend or not is_open(status):
+def _apply_suspend(at: Situation, status: JobStatus) -> JobStatus:
+    """Stop the deadline, and take the job from its worker unless that may be in the middle of a send."""
+    if not at.job.spec.suspend or not status.is_open:
         return status
     if status.lease and status.phase is not Phase.DELIVERING:
         status = apply_problem(at.job, status, Problem(Reason.SUSPENDED), at.now)
     return status.replace(started_at=None)
 
 
-def _resumed(at: Situation, status: JobStatus) -> JobStatus:
-    if at.job.spec.suspend or status.started_at or not is_open(status):
+def _apply_resume(at: Situation, status: JobStatus) -> JobStatus:
+    """Start the deadline and the phase's clock again, so that the time spent suspended pages nobody."""
+    if at.job.spec.suspend or status.started_at or not status.is_open:
         return status
     return enter(status, status.phase, at.now).replace(started_at=at.now, blocked=None)
 
 
-def _past_deadline(at: Situation, status: JobStatus) -> JobStatus:
-    due = deadline(at.job, status)
+def _enforce_deadline(at: Situation, status: JobStatus) -> JobStatus:
+    due = deadlines.active_deadline(at.job, status)
     if due is None or at.now < due:
         return status
     reason = Reason.DELIVERY_TOO_LATE if status.artifact and at.job.spec.email else Reason.DEADLINE_EXCEEDED
@@ -167,30 +173,32 @@ def _past_deadline(at: Situation, status: JobStatus) -> JobStatus:
     return apply_problem(at.job, status, late, at.now)
 
 
-def _lease_expired(at: Situation, status: JobStatus) -> JobStatus:
+def _requeue_after_lease_expiry(at: Situation, status: JobStatus) -> JobStatus:
     if status.lease and at.holder_is_lost:
         return apply_problem(at.job, status, Problem(Reason.LEASE_EXPIRED, holder=status.lease.holder), at.now)
     return status
 
 
-def _stage_overran(at: Situation, status: JobStatus) -> JobStatus:
-    due = stage_deadline(status, at.pool)
+def _enforce_stage_timeout(at: Situation, status: JobStatus) -> JobStatus:
+    due = deadlines.stage_deadline(status, at.pool)
     if due is None or at.now < due:
         return status
     overrun = Problem(Reason.STAGE_OVERRUN, phase=status.phase, limit=at.pool.stage_timeout_seconds)
     return apply_problem(at.job, status, overrun, at.now)
 
 
-def held_in_queue(at: Situation, status: JobStatus) -> JobStatus:
+def _explain_wait(at: Situation, status: JobStatus) -> JobStatus:
+    """Say what keeps a waiting job from the workers, and stop saying it once that is over."""
     if status.phase not in WAITING or status.lease:
         return status
-    if reason := hold(at.job, status, at.pool):
-        return set_reason(status, Problem(reason))
+    pause = why_paused(at.job, status, at.pool)
+    if pause:
+        return set_reason(status, Problem(pause))
     if at.mismatch:
         return set_reason(status, at.mismatch)
     if status.reason == Reason.WORKER_MISMATCH and not status.blocked:  # The operator said it, and no worker.
         return set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
-    if status.reason not in _HOLDS:
+    if status.reason not in PAUSE_REASONS:
         return status
     if status.phase is Phase.POLLING and status.provider:
         return set_reason(status, Problem(Reason.PROVIDER_WORKING, name=status.provider.name))
@@ -199,22 +207,146 @@ def held_in_queue(at: Situation, status: JobStatus) -> JobStatus:
 
 # A report comes before cancellation and the deadline: what has been done, perhaps sent, is recorded as done.
 _RULES = (
-    _first_seen,
-    _retried,
-    _resolved,
-    _report_arrived,
-    _cancelled,
-    _suspended,
-    _resumed,
-    _past_deadline,
-    _lease_expired,
-    _stage_overran,
-    held_in_queue,
+    _receive_new_job,
+    _apply_retry,
+    _apply_resolution,
+    _apply_report,
+    _apply_cancel,
+    _apply_suspend,
+    _apply_resume,
+    _enforce_deadline,
+    _requeue_after_lease_expiry,
+    _enforce_stage_timeout,
+    _explain_wait,
 )
 
 
-def decide(at: Situation) -> JobStatus:
-    status = at.job.status
-    for rule in _RULES:
-        status = rule(at, status)
+# The steps
+
+
+def _go_on(status: JobStatus) -> JobDecision:
+    """End a step that needs no more facts."""
+    return JobDecision(status, JobAction.NOTHING)
+
+
+def _enter_resolution(at: Situation, status: JobStatus) -> JobDecision:
+    """Have a reviewer's word on an uncertain email entered in the ledger, where the next attempt will look for it."""
+    resolution, delivery = status.resolution, status.delivery
+    if resolution is None or resolution == at.job.status.resolution or at.facts.resolution_entered:
+        return _go_on(status)
+    if resolution.action in ("Sent", "Resend") and delivery and delivery.slot is not None:
+        return JobDecision(status, JobAction.ENTER_RESOLUTION)
+    return _go_on(status)
+
+
+def _take_in(at: Situation, status: JobStatus) -> JobDecision:
+    """Queue a job in `Received` once intake has accepted it."""
+    is_backing_off = status.next_attempt_at is not None and status.next_attempt_at > at.now
+    if status.phase is not Phase.RECEIVED or is_backing_off:
+        return _go_on(status)
+    intake = at.facts.intake
+    if intake is None:
+        return JobDecision(status, JobAction.TAKE_IN)
+    if isinstance(intake, Problem):
+        return _go_on(apply_problem(at.job, status, intake, at.latest))
+    status = enter(status, Phase.QUEUED, at.latest).replace(
+        work_id=intake.work_id,
+        transform=intake.transform,
+        policy_version=intake.policy_version,
+        input=intake.input,
+        delivery=DeliveryStatus(state="Pending", key=intake.delivery_key) if intake.delivery_key else None,
+        next_attempt_at=None,
+        blocked=None,
+    )
+    return _go_on(_explain_wait(at, set_reason(status, Problem(Reason.WAITING_FOR_WORKER))))
+
+
+def _assign(at: Situation, status: JobStatus) -> JobDecision:
+    """Lease a waiting job to the worker that has a slot for it."""
+    # A lease that is taken away gets a write of its own, before any new one, so that its holder stops first.
+    if status.phase not in WAITING or at.job.status.lease:
+        return _go_on(status)
+    slot, work_name = at.facts.slot, at.facts.work_name
+    if slot is None:
+        return JobDecision(status, JobAction.FIND_SLOT)
+    if not slot:
+        return _go_on(status)
+    status = assign(status, slot.holder, slot.nonce, at.latest)
+    if status.transform == slot.transform or status.artifact:
+        return _go_on(status)
+    # The job was taken in before an upgrade. Its work ID changes in the write that assigns it, so at no extra cost.
+    if work_name is None:
+        return JobDecision(status, JobAction.UPDATE_WORK_ID)
+    if isinstance(work_name, Problem):
+        return _go_on(apply_problem(at.job, status, work_name, at.latest))
+    return _go_on(status.replace(work_id=work_name.work_id, transform=work_name.transform))
+
+
+def _record(at: Situation, status: JobStatus) -> JobDecision:
+    """Check the outcome against the store, have its manifest written, and end the job as the manifest says."""
+    # Any other outcome is written first. That write may lose to an edit, and a manifest cannot be taken back; and
+    # the holder of a lease that is taken away must see so before the ledger is read.
+    if not outcome_is_fixed(at.job.status):
+        return _go_on(status)
+    facts = at.facts
+    # After an outage, or a fault of ours, the job stays in `Recording` as it was, and says why.
+    for fact in (facts.ledger, facts.evidence):
+        if isinstance(fact, Problem) and fact.reason.effect is Effect.WAIT:
+            return _go_on(set_reason(status, fact))
+    if isinstance(facts.send_check_requested, Problem):
+        return _go_on(set_reason(status, facts.send_check_requested))
+    if isinstance(facts.manifest, Problem):
+        return _go_on(set_reason(status, facts.manifest))
+    status, action = _check_outcome(facts, status)
+    if action is not JobAction.NOTHING:
+        return JobDecision(status, action)
+    if facts.manifest is None:
+        return JobDecision(status, JobAction.WRITE_MANIFEST)
+    return _go_on(settle(status, facts.manifest.outcome, facts.manifest.cleanup, at.latest))
+
+
+def _check_outcome(facts: Facts, status: JobStatus) -> JobDecision:
+    """Correct the outcome by the ledger and the evidence. A worker's word is not enough for `Completed`."""
+    if status.delivery:
+        if facts.ledger is None:
+            return JobDecision(status, JobAction.READ_LEDGER)
+        if isinstance(facts.ledger, Problem):
+            return _fail_unproven(facts, status, facts.ledger)
+        status = _correct_late_send(status.replace(delivery=facts.ledger))
+    if status.outcome is None or status.outcome.phase is not Phase.COMPLETED:
+        return _go_on(status)
+    if facts.evidence is None:
+        return JobDecision(status, JobAction.READ_EVIDENCE)
+    if isinstance(facts.evidence, Problem):
+        return _fail_unproven(facts, status, facts.evidence)
+    if status.artifact is None or facts.evidence.sha256 != status.artifact.sha256:
+        cause = "the store has none for the reported digest"
+    elif status.delivery and status.delivery.state not in _SENT:
+        cause = "the ledger shows no email"
+    else:
+        return _go_on(status)
+    return _fail_unproven(facts, status, Problem(Reason.EVIDENCE_INVALID, cause=cause))
+
+
+def _correct_late_send(status: JobStatus) -> JobStatus:
+    """Let the ledger overrule a deadline that passed during a send. To call that unsent would invite a second copy."""
+    delivery = status.delivery
+    if delivery is None or status.outcome is None or status.outcome.reason != Reason.DELIVERY_TOO_LATE:
+        return status
+    if delivery.state in _SENT:
+        return set_outcome(status, Phase.COMPLETED, Problem(Reason.COMPLETED))
+    if delivery.state == "Uncertain":
+        doubt = Problem(Reason.DELIVERY_UNCERTAIN, message_id=delivery.message_id or "")
+        return set_outcome(status, Phase.NEEDS_REVIEW, doubt)
     return status
+
+
+def _fail_unproven(facts: Facts, status: JobStatus, problem: Problem) -> JobDecision:
+    """Fail a job whose record does not hold. If its email may have left, have that send checked, which pages."""
+    status = set_outcome(status, Phase.FAILED, problem)
+    if status.delivery and status.delivery.slot is not None and not facts.send_check_requested:
+        return JobDecision(status, JobAction.REQUEST_SEND_CHECK)
+    return _go_on(status)
+
+
+_STEPS = (_enter_resolution, _take_in, _assign, _record)

@@ -7,30 +7,35 @@ key it was written under, and intake waits while the Secret holds a different on
 from typing import Literal
 
 from pdfjob.model import Model
+from pdfjob.record import layout
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing.keys import PrivateKeys
 from pdfjob.tenant import Tenant
 
 
-class Layout(Model):
+class StoreHeader(Model):
+    """The version of the store's layout, and a digest that only its identity key gives."""
+
     version: Literal[1] = 1
     identity: str
 
 
-class Identity:
+class IdentityGuard:
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
-        self._layout: Layout | None = None
+        self._stored: StoreHeader | None = None
 
-    async def keys(self) -> PrivateKeys:
+    async def ensure_keys(self) -> PrivateKeys:
+        """Return the tenant's keys, and make them if there are none. Raises if they are not the store's."""
         try:
             private = await self._tenant.keyring.signer()
         except Problem as problem:
             if problem.reason is not Reason.KEYS_UNAVAILABLE:
                 raise
             private = await self._tenant.keyring.ensure_keys()
-        layout = Layout(identity=private.keyed_digest("layout", b""))
-        self._layout = self._layout or await self._tenant.store.get_or_create("layout.json", layout)
-        if self._layout != layout:
+        header = StoreHeader(identity=private.keyed_digest("layout", b""))
+        if self._stored is None:
+            self._stored = await self._tenant.store.get_or_create(layout.STORE_HEADER, header)
+        if self._stored != header:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause="the store was written under another identity key; restore it")
         return private

@@ -1,180 +1,159 @@
-"""The shell around the decisions: it does the I/O that a phase calls for, and writes the status once.
+"""The shell around `decide`: it does each action that is asked for, and brings back what it found. It decides nothing.
 
-A job goes as far as it can before that write, so a quick one is written twice: when it is assigned and when it ends.
-The write names the version that was decided on. If the job has changed since, the decision is thrown away.
+A job goes as far as it can before its status is written, so a quick one is written twice: when it is assigned and
+when it ends. The write names the version that was decided on. If the job has changed since, the decision is dropped.
 """
 
-import asyncio
-import time
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, TypeVar
 
-from pdfjob.kube.api import JOBS
-from pdfjob.record.ledger import Ledger
-from pdfjob.resources.job import JobStatus, PdfJob
-from pdfjob.resources.phases import WAITING, Phase
-from pdfjob.resources.pool import PoolSpec
+from pdfjob.clock import Clock
+from pdfjob.kube.api import JOBS, ApiError
+from pdfjob.resources.job import PRIORITIES, JobStatus, PdfJob
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.telemetry.stacks import as_problem
 from pdfjob_operator.cache import TenantCache
-from pdfjob_operator.jobs import conditions, decide, recording, transitions
-from pdfjob_operator.jobs.decide import Situation
-from pdfjob_operator.jobs.intake import Intaker
-from pdfjob_operator.scheduling.dispatch import PRIORITIES
-from pdfjob_operator.scheduling.workqueue import WorkQueue
+from pdfjob_operator.jobs.deadlines import next_wake_time
+from pdfjob_operator.jobs.decide import Situation, decide
+from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision, Slot
+from pdfjob_operator.jobs.intake import Intake
+from pdfjob_operator.jobs.recording import Recorder
+from pdfjob_operator.jobs.status_writer import StatusWriter
+from pdfjob_operator.scheduling.workqueue import JobKey, WorkQueue
 
-_RETRY_SECONDS = 1
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
-
-
-def _explain(error: Exception, job: PdfJob) -> Problem:
-    """Turn an exception into a job's reason. The frames of our own fault go to the log, since no status holds them."""
-    problem = as_problem(error)
-    if problem.reason is Reason.INTERNAL_ERROR:
-        log.error("internal error", reason=problem.reason, **describe(problem), **about(job))
-    return problem
+T = TypeVar("T")
+#: A timer runs on the monotonic clock, and a deadline on the time of day. This keeps it from firing just too soon.
+_TIMER_SLACK_SECONDS = 0.01
 
 
-def next_look(job: PdfJob, pool: PoolSpec, now: datetime) -> datetime | None:
-    """When something happens to the job although no event says so."""
-    status = job.status
-    moments = (
-        status.next_attempt_at,
-        decide.deadline(job, status),
-        decide.stage_deadline(status, pool),
-        decide.expiry(job),
-        conditions.overdue_at(job, status, pool),
-    )
-    ahead = [moment for moment in moments if moment and moment > now]
-    at_the_door = status.reason in (Reason.QUEUE_FULL, Reason.INTAKE_PAUSED)
-    if status.phase in (Phase.RECEIVED, Phase.RECORDING) and not at_the_door and status.phase_since:
-        # Nothing watches Secrets or the store, so look again, less often as the wait grows.
-        ahead.append(now + min(max((now - status.phase_since) / 4, timedelta(seconds=0.5)), timedelta(seconds=10)))
-    return min(ahead, default=None)
+async def _result_or_problem(job: PdfJob, action: Awaitable[T]) -> T | Problem:
+    """Await an action, and turn its exception into a fact. The frames of our own fault go to the log."""
+    try:
+        return await action
+    except Exception as error:
+        problem = as_problem(error)
+        if problem.reason is Reason.INTERNAL_ERROR:
+            log.error("internal error", reason=problem.reason, **describe(problem), **about(job))
+        return problem
 
 
+@dataclass(eq=False)
 class Reconciler:
-    def __init__(
-        self, may_act: Callable[[], bool], runbook: str, on_written: Callable[[TenantCache, PdfJob, PdfJob], None]
-    ) -> None:
-        self._may_act, self._runbook, self._on_written = may_act, runbook, on_written
-        self._lanes = WorkQueue()
-        self._views: dict[str, TenantCache] = {}
-        self.intakers: dict[TenantCache, Intaker] = {}
+    """Reconciles the jobs of one tenant."""
 
-    async def run(self) -> None:
-        await self._lanes.run(self._turn)
+    cache: TenantCache
+    queue: WorkQueue
+    intake: Intake
+    writer: StatusWriter
+    may_act: Callable[[], bool]
+    clock: Clock
+    runbook_base_url: str
 
-    def wake(self, view: TenantCache, uid: str) -> None:
-        job = view.jobs.get(uid)
+    def _key(self, uid: str) -> JobKey:
+        return JobKey(self.cache.tenant.namespace, uid)
+
+    def wake(self, uid: str) -> None:
+        """Put the job in the work queue, or take it out for good if it is gone."""
+        job = self.cache.jobs.get(uid)
         if job is None:
-            self._views.pop(uid, None)
-            self._lanes.set_timer(uid, None, view.wake)
+            self.queue.remove(self._key(uid))
             return
-        if not self._may_act():  # Every job is woken when this replica starts to lead.
+        if not self.may_act():  # Every job is woken when this replica starts to lead.
             return
-        self._views[uid] = view
-        rank, status = PRIORITIES.index(job.spec.priority), job.status
-        if status.phase is Phase.RECEIVED and not job.spec.cancel:
-            self._lanes.wake(uid, job.spec.priority, rank)
-        else:
-            urgent = status.lease or job.spec.cancel or uid in view.pool_of(job).dispatcher.holders
-            self._lanes.wake(uid, "control", rank if urgent else len(PRIORITIES) + rank)
+        rank = PRIORITIES.index(job.spec.priority)
+        if job.status.phase is Phase.RECEIVED and not job.spec.cancel:
+            self.queue.add(self._key(uid), job.spec.priority, rank)
+            return
+        # What fills or frees a worker's slot goes first, so that no slot idles behind a deep queue's bookkeeping.
+        is_urgent = job.status.lease or job.spec.cancel or uid in self.cache.pool_of(job).dispatcher.holders
+        self.queue.add(self._key(uid), "control", rank if is_urgent else len(PRIORITIES) + rank)
 
-    async def _turn(self, uid: str) -> None:
-        view = self._views.get(uid)
-        if view is None:
+    async def reconcile(self, uid: str) -> None:
+        """Give the job one turn, and see to it that it gets its next."""
+        job, began = self.cache.jobs.get(uid), self.clock.now()
+        if job is None:
             return
-        job, began = view.jobs[uid], _now()
         try:
-            if self._may_act():
-                await self._reconcile(view, job)
+            if self.may_act():
+                await self._take_turn(job, began)
+            self.queue.reset_backoff(self._key(uid))
         except Exception as error:
             log.warning("will try again", **describe(error), **about(job))
-            await asyncio.sleep(_RETRY_SECONDS)  # This holds the runner, which eases off a struggling API server.
-            view.wake(uid)
-        if current := view.jobs.get(uid):
-            view.place(current)
-            look = next_look(current, view.pool_of(job).spec, began)
-            self._lanes.set_timer(uid, None if look is None else (look - _now()).total_seconds() + 0.01, view.wake)
+            self.queue.back_off(self._key(uid), at_least=error.retry_after if isinstance(error, ApiError) else 0)
+            self.wake(uid)
+        current = self.cache.jobs.get(uid)
+        if current:
+            # `_find_slot` placed the job by a status that may not have been written.
+            self.cache.place(current)
+            self._set_timer(current, began)
 
-    async def _reconcile(self, view: TenantCache, job: PdfJob) -> None:
-        pool, uid = view.pool_of(job), job.metadata.uid
-        holder = pool.dispatcher.holders.get(uid)
-        is_lost = bool(holder and holder.lost)
-        status = decide.decide(Situation(job, pool.spec, _now(), holder_is_lost=is_lost, mismatch=pool.mismatch))
-        if status.resolution != job.status.resolution:
-            await self._enter_in_ledger(view, status)
-        if status.phase is Phase.RECEIVED and (status.next_attempt_at or _now()) <= _now():
-            status = await self._take_in(view, job, status)
-        if status.phase in WAITING and not job.status.lease and view.jobs.get(uid) is job:
-            status = self._assign(view, job, status)
-            if status.lease:
-                status = await self._rename(view, job, status)
-        # Any other outcome is written first. That write may lose to an edit, and a manifest cannot be taken back; and
-        # the holder of a lease that is taken away must see so before the ledger is read.
-        if decide.outcome_is_fixed(job.status):
-            status = await self._record(view, job, status)
-        status = conditions.describe(job, status, pool.spec, _now(), self._runbook)
-        if not self._may_act():
-            return
-        if status == job.status:
-            await self._delete_if_expired(view, job)
-        elif body := await view.job_mirror.set_status(job.metadata, status):
-            metadata = job.metadata.replace(resource_version=body["metadata"]["resourceVersion"])
-            self._on_written(view, job, job.replace(metadata=metadata, status=status))
+    def _set_timer(self, job: PdfJob, decided_at: datetime) -> None:
+        """Wake the job at its next deadline after the decision, which may have passed during the turn."""
+        uid = job.metadata.uid
+        due = next_wake_time(job, self.cache.pool_of(job).spec, decided_at)
+        if due is None:
+            self.queue.cancel_timer(self._key(uid))
+        else:
+            seconds = (due - self.clock.now()).total_seconds() + _TIMER_SLACK_SECONDS
+            self.queue.set_timer(self._key(uid), seconds, lambda: self.wake(uid))
 
-    @staticmethod
-    async def _delete_if_expired(view: TenantCache, job: PdfJob) -> None:
-        metadata, expiry = job.metadata, decide.expiry(job)
-        if expiry and expiry <= _now():
-            await view.tenant.api.delete(JOBS, metadata.namespace, metadata.name, metadata.resource_version)
+    async def _take_turn(self, job: PdfJob, now: datetime) -> None:
+        pool, metadata = self.cache.pool_of(job), job.metadata
+        holder = pool.dispatcher.holders.get(metadata.uid)
+        situation = Situation(
+            job,
+            pool.spec,
+            now,
+            holder_is_lost=holder is not None and holder.is_lost,
+            mismatch=pool.mismatch,
+            runbook_base_url=self.runbook_base_url,
+        )
+        recorder = Recorder(self.cache.tenant, job)
+        decision = decide(situation)
+        while not decision.action.ends_turn:
+            facts = await self._find_fact(job, decision, situation.facts, recorder)
+            situation = replace(situation, facts=replace(facts, found_at=self.clock.now()))
+            decision = decide(situation)
+        if decision.action is JobAction.WRITE_STATUS:
+            await self.writer.write(job, decision.status)
+        elif decision.action is JobAction.DELETE_JOB and self.may_act():
+            await self.cache.tenant.api.delete(JOBS, metadata.namespace, metadata.name, metadata.resource_version)
 
-    @staticmethod
-    async def _enter_in_ledger(view: TenantCache, status: JobStatus) -> None:
-        decision, delivery = status.resolution, status.delivery
-        if decision and decision.action in ("Sent", "Resend") and delivery and delivery.slot is not None:
-            await Ledger(view.tenant.store, delivery.key).decide(delivery.slot, decision.action, decision.by)
+    async def _find_fact(self, job: PdfJob, decision: JobDecision, facts: Facts, recorder: Recorder) -> Facts:
+        """Do the decision's action, and return the facts with what it found."""
+        status = decision.status
+        match decision.action:
+            case JobAction.ENTER_RESOLUTION:
+                return replace(facts, resolution_entered=await recorder.enter_resolution(status))
+            case JobAction.TAKE_IN:
+                return replace(facts, intake=await _result_or_problem(job, self.intake.take_in(job, status)))
+            case JobAction.FIND_SLOT:
+                return replace(facts, slot=self._find_slot(job, status))
+            case JobAction.UPDATE_WORK_ID:
+                return replace(facts, work_name=await _result_or_problem(job, self.intake.update_work_id(job, status)))
+            case JobAction.READ_LEDGER:
+                return replace(facts, ledger=await _result_or_problem(job, recorder.read_ledger(status)))
+            case JobAction.READ_EVIDENCE:
+                return replace(facts, evidence=await _result_or_problem(job, recorder.read_evidence(status)))
+            case JobAction.REQUEST_SEND_CHECK:
+                requested = await _result_or_problem(job, recorder.request_send_check(status))
+                return replace(facts, send_check_requested=requested)
+            case JobAction.WRITE_MANIFEST:
+                return replace(facts, manifest=await _result_or_problem(job, recorder.write_manifest(status)))
+        raise ValueError(f"{decision.action} finds no fact")
 
-    async def _take_in(self, view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
-        pool = view.pool_of(job)
-        try:
-            if pool.resource is None:
-                raise Problem(Reason.POOL_MISSING, name=pool.name)
-            if closed := pool.admit(job):
-                raise Problem(closed)
-            status = await self.intakers[view].take(job, status)
-        except Exception as error:
-            return transitions.apply_problem(job, status, _explain(error, job), _now())
-        finally:
-            pool.release_reservation(job.metadata.uid)
-        status = transitions.enter(status, Phase.QUEUED, _now()).replace(next_attempt_at=None, blocked=None)
-        status = transitions.set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
-        return decide.held_in_queue(Situation(job, pool.spec, _now(), mismatch=pool.mismatch), status)
-
-    async def _rename(self, view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
-        """Bring the work ID up to date in the write that assigns the job, so that an upgrade costs no write."""
-        try:
-            return await self.intakers[view].rename(job, status)
-        except Exception as error:
-            return transitions.apply_problem(job, status, _explain(error, job), _now())
-
-    @staticmethod
-    def _assign(view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
-        dispatcher, uid = view.pool_of(job).dispatcher, job.metadata.uid
-        if (granted := dispatcher.holders.get(uid)) and not granted.slots(time.monotonic()):
+    def _find_slot(self, job: PdfJob, status: JobStatus) -> Slot | Literal[False]:
+        """Put the job in line by its new status, and return the slot that it has been granted."""
+        dispatcher, uid = self.cache.pool_of(job).dispatcher, job.metadata.uid
+        if self.cache.jobs.get(uid) is not job:  # It changed or went during intake, so the write will lose.
+            return False
+        granted = dispatcher.holders.get(uid)
+        if granted and not granted.slots(self.clock.monotonic()):  # The worker has left since it was granted.
             dispatcher.remove(uid)
-        view.place(job.replace(status=status))
+        self.cache.place(job.replace(status=status))
         worker = dispatcher.holders.get(uid)
-        return transitions.assign(status, worker.name, worker.nonce, _now()) if worker else status
-
-    @staticmethod
-    async def _record(view: TenantCache, job: PdfJob, status: JobStatus) -> JobStatus:
-        try:
-            return await recording.record(view.tenant, job, status)
-        except Exception as error:
-            return transitions.set_reason(status, _explain(error, job))
+        return Slot(worker.name, worker.nonce, self.cache.transform) if worker else False

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pdfjob.resources.job import (
     MAX_HISTORY,
     Blocked,
+    Cleanup,
     JobStatus,
     Lease,
     Outcome,
@@ -21,6 +22,8 @@ from pdfjob.resources.reasons import BLOCKING, Effect, Problem, Reason
 _BACKOFF_CAP_SECONDS = {Effect.RETRY: 120, Effect.WAIT: 30}
 #: Our own fault may come late in a long document, and takes a release to mend. So it is tried again less often.
 _INTERNAL_ERROR_CAP = timedelta(minutes=5)
+#: A job that loses its worker goes on at once this many times. After that it may be what kills them, and backs off.
+_PROMPT_LEASE_EXPIRIES = 2
 #: Nothing went wrong, so there is nothing to back off from.
 _AT_ONCE = (Reason.WORKER_DRAINED, Reason.DELIVERY_PAUSED, Reason.SUSPENDED)
 _TOLD_TO_WAIT = (Reason.DISPATCH_PAUSED, Reason.WAITING_FOR_WORKER, Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED)
@@ -28,11 +31,12 @@ _UP_TO_PROVIDER = (Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED, Reason.PR
 
 
 def set_reason(status: JobStatus, problem: Problem) -> JobStatus:
+    """Set the reason and the message, and nothing else."""
     return status.replace(reason=problem.reason.value, message=problem.message)
 
 
 def enter(status: JobStatus, phase: Phase, at: datetime) -> JobStatus:
-    """Times never run backwards, whatever a worker's clock says."""
+    """Move the job to a phase, and add that to its history. Times never run backwards, whatever a clock says."""
     at = max(at, status.phase_since or at)
     history = (*status.history, Transition(phase=phase, at=at, attempt=status.attempt))
     if len(history) > MAX_HISTORY:
@@ -40,17 +44,21 @@ def enter(status: JobStatus, phase: Phase, at: datetime) -> JobStatus:
     return status.replace(phase=phase, phase_since=at, history=history)
 
 
-def steps(before: JobStatus, after: JobStatus) -> Iterator[tuple[Transition | None, Transition]]:
-    """Each transition that one write added, with the one before it."""
+def added_transitions(before: JobStatus, after: JobStatus) -> Iterator[tuple[Transition | None, Transition]]:
+    """Yield each transition that one write added, as the pair of the one before it and itself."""
     last = before.history[-1] if before.history else None
-    start = next((at + 1 for at in reversed(range(len(after.history))) if after.history[at] == last), 0)
+    # The history may have been cut in the middle, so the old end is searched for and not counted to. The first
+    # transition is always kept, so it is new only if there was none.
+    start = len(after.history) if last else 0
+    while start > 1 and after.history[start - 1] != last:
+        start -= 1
     for step in after.history[start:]:
         yield last, step
         last = step
 
 
 def is_retry(before: JobStatus, after: JobStatus) -> bool:
-    """This write set the job back to be tried again, and not because a person or a rollout asked for it."""
+    """Say whether a write set the job back to be tried again, and not because a person or a rollout asked for it."""
     if after.failures > before.failures:
         return after.outcome is None and after.manifests == before.manifests
     returned = before.lease is not None and after.lease is None and after.phase in WAITING
@@ -58,8 +66,12 @@ def is_retry(before: JobStatus, after: JobStatus) -> bool:
 
 
 def backoff(uid: str, round_: int, effect: Effect) -> timedelta:
-    """Doubles from a second up to a cap, less up to a half. Seeded by the job, so that a decision can be repeated."""
-    ceiling = min(2 ** min(round_ - 1, 10), _BACKOFF_CAP_SECONDS[effect])
+    """Return a wait that doubles from a second up to a cap, less up to a half.
+
+    The jitter is seeded by the job, so that a decision can be repeated.
+    """
+    doublings = min(round_ - 1, 10)  # That is past every cap, and keeps the power small.
+    ceiling = min(2**doublings, _BACKOFF_CAP_SECONDS[effect])
     return timedelta(seconds=ceiling * random.Random(f"{uid}/{round_}").uniform(0.5, 1))
 
 
@@ -69,6 +81,7 @@ def restart(status: JobStatus, phase: Phase, problem: Problem, now: datetime) ->
 
 
 def assign(status: JobStatus, holder: str, nonce: str, now: datetime) -> JobStatus:
+    """Begin the next attempt, under a lease for that boot of that worker. A poll leaves the job in `Polling`."""
     attempt = status.attempt + 1
     lease = Lease(holder=holder, nonce=nonce, attempt=attempt)
     status = status.replace(attempt=attempt, lease=lease, report=Report(attempt=attempt), next_attempt_at=None)
@@ -78,58 +91,93 @@ def assign(status: JobStatus, holder: str, nonce: str, now: datetime) -> JobStat
     return set_reason(enter(status, first, now), Problem(Reason.ASSIGNED, holder=holder))
 
 
-def note_provider(status: JobStatus, report: Report, now: datetime) -> JobStatus:
+def merge_provider_report(status: JobStatus, report: Report, now: datetime) -> JobStatus:
     """Take over what an attempt that has ended says of a remote renderer."""
-    if (said := report.provider) is None:
+    reported, provider = report.provider, status.provider
+    if reported is None:
         return status
-    known = status.provider if status.provider and status.provider.name == said.name else ProviderStatus(name=said.name)
-    if said.job_id != known.job_id:
-        known = known.replace(job_id=said.job_id, submitted_at=now if said.job_id else None)
-    return status.replace(
-        provider=known.replace(throttles=known.throttles + (report.reason == Reason.PROVIDER_THROTTLED))
+    if provider is None or provider.name != reported.name:
+        provider = ProviderStatus(name=reported.name)
+    if reported.job_id != provider.job_id:
+        provider = provider.replace(job_id=reported.job_id, submitted_at=now if reported.job_id else None)
+    if report.reason == Reason.PROVIDER_THROTTLED:
+        provider = provider.replace(throttles=provider.throttles + 1)
+    return status.replace(provider=provider)
+
+
+def set_outcome(status: JobStatus, phase: Phase, problem: Problem) -> JobStatus:
+    """Change how a job in `Recording` will end."""
+    return status.replace(outcome=Outcome(phase=phase, reason=problem.reason.value, message=problem.message))
+
+
+def settle(status: JobStatus, outcome: Outcome, cleanup: Cleanup, now: datetime) -> JobStatus:
+    """Move a job from `Recording` to the outcome that its manifest states."""
+    return enter(status, outcome.phase, now).replace(
+        reason=outcome.reason, message=outcome.message, outcome=None, manifests=status.manifests + 1, cleanup=cleanup
     )
 
 
-def _until_next_poll(uid: str, status: JobStatus) -> timedelta:
-    """Never less than the provider asked for, and up to a tenth more, since it asks all jobs for the same."""
-    polls, said = status.provider.polls if status.provider else 0, status.report and status.report.provider
-    asked = ((said and said.retry_after_seconds) or 0) * random.Random(f"{uid}/{polls}/asked").uniform(1, 1.1)
-    return max(backoff(uid, polls + 1, Effect.WAIT), timedelta(seconds=asked))
+def mark_inputs_deleted(status: JobStatus) -> JobStatus:
+    """Note that the inputs which a settled job kept for a retry or a review have expired."""
+    return status.replace(cleanup="Done")
 
 
-def end(status: JobStatus, reason: Reason, message: str, now: datetime) -> JobStatus:
-    """Every outcome goes through `Recording`."""
-    outcome = Outcome(phase=reason.effect.phase or Phase.FAILED, reason=reason.value, message=message)
-    status = enter(status, Phase.RECORDING, now)
-    return status.replace(
-        outcome=outcome, reason=reason.value, message=message, lease=None, next_attempt_at=None, blocked=None
-    )
+def apply_problem(job: PdfJob, status: JobStatus, problem: Problem, now: datetime) -> JobStatus:
+    return apply_reason(job, status, problem.reason, problem.message, now)
 
 
-def apply(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: datetime) -> JobStatus:
+def apply_reason(job: PdfJob, status: JobStatus, reason: Reason, message: str, now: datetime) -> JobStatus:
     """Do what the reason's effect says: end the job, or have it wait, at the cost of an attempt or not."""
     if reason.effect.phase:
-        return end(status, reason, message, now)
-    wait = None
-    since = status.blocked.since if status.blocked else now
-    status = status.replace(blocked=Blocked(reason=reason.value, since=since) if reason in BLOCKING else None)
+        return _begin_recording(status, reason, message, now)
+    blocked = None
+    if reason in BLOCKING:
+        blocked = Blocked(reason=reason.value, since=status.blocked.since if status.blocked else now)
+    status = status.replace(blocked=blocked)
     if reason.effect is Effect.RETRY:
         status = status.replace(failures=status.failures + 1)
         if status.failures >= job.spec.max_attempts:
             last = Problem(Reason.ATTEMPTS_EXHAUSTED, count=status.failures, reason=reason, message=message)
-            return end(status, last.reason, last.message, now)
-        wait = backoff(job.metadata.uid, status.failures, Effect.RETRY)
-    elif reason is Reason.INTERNAL_ERROR:
-        wait = min(max(now - since, timedelta(seconds=1)), _INTERNAL_ERROR_CAP)  # Each wait doubles the total.
-    elif status.lease and reason not in _AT_ONCE and not (reason is Reason.LEASE_EXPIRED and status.attempt <= 2):
-        wait = backoff(job.metadata.uid, status.attempt, Effect.WAIT)
+            return _begin_recording(status, last.reason, last.message, now)
     if status.lease and status.provider and (status.phase is Phase.POLLING or reason in _UP_TO_PROVIDER):
-        wait = _until_next_poll(job.metadata.uid, status)
-        status = (status if status.phase is Phase.POLLING else enter(status, Phase.POLLING, now)).replace(lease=None)
-    elif status.lease:
-        status = enter(status, Phase.QUEUED, now).replace(lease=None)
-    return status.replace(reason=reason.value, message=message, next_attempt_at=wait and now + wait)
+        wait: timedelta | None = _wait_before_poll(job.metadata.uid, status)
+        if status.phase is not Phase.POLLING:
+            status = enter(status, Phase.POLLING, now)
+    else:
+        wait = _wait_before_attempt(job.metadata.uid, status, reason, now)
+        if status.lease:
+            status = enter(status, Phase.QUEUED, now)
+    next_attempt_at = now + wait if wait else None
+    return status.replace(reason=reason.value, message=message, lease=None, next_attempt_at=next_attempt_at)
 
 
-def apply_problem(job: PdfJob, status: JobStatus, problem: Problem, now: datetime) -> JobStatus:
-    return apply(job, status, problem.reason, problem.message, now)
+def _begin_recording(status: JobStatus, reason: Reason, message: str, now: datetime) -> JobStatus:
+    """Give the job its outcome. It gets there through `Recording`, as every outcome does."""
+    outcome = Outcome(phase=reason.effect.phase or Phase.FAILED, reason=reason.value, message=message)
+    return enter(status, Phase.RECORDING, now).replace(
+        outcome=outcome, reason=reason.value, message=message, lease=None, next_attempt_at=None, blocked=None
+    )
+
+
+def _wait_before_attempt(uid: str, status: JobStatus, reason: Reason, now: datetime) -> timedelta | None:
+    """Return how long the job backs off after this reason. None if it may go on at once."""
+    if reason.effect is Effect.RETRY:
+        return backoff(uid, status.failures, Effect.RETRY)
+    if reason is Reason.INTERNAL_ERROR and status.blocked:
+        blocked_for = now - status.blocked.since  # To wait this long again doubles the total.
+        return min(max(blocked_for, timedelta(seconds=1)), _INTERNAL_ERROR_CAP)
+    if status.lease is None or reason in _AT_ONCE:
+        return None
+    if reason is Reason.LEASE_EXPIRED and status.attempt <= _PROMPT_LEASE_EXPIRIES:
+        return None
+    return backoff(uid, status.attempt, Effect.WAIT)
+
+
+def _wait_before_poll(uid: str, status: JobStatus) -> timedelta:
+    """Return the wait before the next poll: a back-off, but never less than the provider asked for."""
+    polls = status.provider.polls if status.provider else 0
+    reported = status.report.provider if status.report else None
+    asked = (reported.retry_after_seconds or 0) if reported else 0
+    # A provider asks all jobs for the same wait. Up to a tenth more keeps them from coming back together.
+    spread = random.Random(f"{uid}/{polls}/asked").uniform(1, 1.1)
+    return max(backoff(uid, polls + 1, Effect.WAIT), timedelta(seconds=asked * spread))

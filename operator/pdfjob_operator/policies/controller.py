@@ -1,44 +1,47 @@
 """Keeps each RedactionPolicy's status: its version, and whether jobs can run under it."""
 
-import time
-from datetime import UTC, datetime
-
 from pdfjob.record import lifecycle_events
-from pdfjob.resources.policy import RedactionPolicy
+from pdfjob.resources.policy import PolicyStatus, RedactionPolicy
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import check_rules
-from pdfjob_operator.cache import TenantCache
-from pdfjob_operator.jobs import conditions
+from pdfjob_operator.cache import TenantCache, write_status
+from pdfjob_operator.conditions import ConditionState, build_conditions
 
 #: A revocation is a write to the store, which nothing watches.
 _RECHECK_SECONDS = 15
 
 
 class PolicyController:
-    def __init__(self, view: TenantCache) -> None:
-        self._view = view
-        self._checked_at = time.monotonic()
+    def __init__(self, cache: TenantCache) -> None:
+        self._cache, self._clock = cache, cache.clock
+        self._checked_at = self._clock.monotonic()
 
-    async def _readiness(self, policy: RedactionPolicy) -> conditions.Fact:
-        revoked = await lifecycle_events.policy_is_revoked(self._view.tenant.store, policy.spec.version)
+    async def reconcile(self) -> None:
+        """Update the status of each policy that was edited, and now and then of all."""
+        check_all = self._clock.monotonic() - self._checked_at > _RECHECK_SECONDS
+        if check_all:
+            self._checked_at = self._clock.monotonic()
+        for policy in list(self._cache.policies.values()):
+            if check_all or policy.status.observed_generation != policy.metadata.generation:
+                await self._update_status(policy)
+
+    async def _update_status(self, policy: RedactionPolicy) -> None:
+        readiness, generation = await self._check_readiness(policy), policy.metadata.generation
+        status = PolicyStatus(
+            version=policy.spec.version,
+            conditions=build_conditions(policy.status.conditions, [readiness], generation, self._clock.now()),
+            observed_generation=generation,
+        )
+        if status != policy.status:
+            await write_status(self._cache.policy_informer, policy.metadata, status)
+
+    async def _check_readiness(self, policy: RedactionPolicy) -> ConditionState:
+        """Check that the policy is not revoked and that its patterns compile. An outage of the store is raised."""
+        is_revoked = await lifecycle_events.policy_is_revoked(self._cache.tenant.store, policy.spec.version)
         try:
-            if revoked:
+            if is_revoked:
                 raise Problem(Reason.POLICY_UNUSABLE, version=policy.spec.version[:12])
             check_rules(policy.spec)
         except Problem as problem:
-            return "Ready", False, problem.reason.value, problem.message
-        return "Ready", True, "Valid", "Jobs can run under this policy."
-
-    async def reconcile(self) -> None:
-        due = time.monotonic() - self._checked_at > _RECHECK_SECONDS
-        if due:
-            self._checked_at = time.monotonic()
-        for policy in list(self._view.policies.values()):
-            before, generation = policy.status, policy.metadata.generation
-            if due or before.observed_generation != generation:
-                said = conditions.state(
-                    before.conditions, [await self._readiness(policy)], generation, datetime.now(UTC)
-                )
-                status = before.replace(version=policy.spec.version, conditions=said, observed_generation=generation)
-                if status != before:
-                    await self._view.policy_mirror.set_status(policy.metadata, status)
+            return ConditionState("Ready", False, problem.reason.value, problem.message)
+        return ConditionState("Ready", True, "Valid", "Jobs can run under this policy.")

@@ -1,4 +1,4 @@
-"""Sizes each pool's Deployment as `scaling` says, and keeps the pool's status.
+"""Sizes each pool's Deployment as `scheduling/scaler.py` says, and keeps the pool's status.
 
 Scaling down interrupts no job: idle workers are first taken out of dispatch and given a low deletion cost, so they are
 the ones that the ReplicaSet removes. Should it pick another, that one finishes its jobs on SIGTERM.
@@ -6,85 +6,96 @@ the ones that the ReplicaSet removes. Should it pick another, that one finishes 
 
 import contextlib
 import math
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from pdfjob.kube.api import DEPLOYMENTS, PODS, Body, Refused
+from pdfjob.resources.job import PdfJob
 from pdfjob.resources.meta import POOL_LABEL
 from pdfjob.resources.phases import WORKING, Phase
-from pdfjob.resources.pool import PdfWorkerPool, Scaling
+from pdfjob.resources.pool import PdfWorkerPool, PoolStatus, Scaling
 from pdfjob.telemetry.logs import log
-from pdfjob_operator.cache import TenantCache
-from pdfjob_operator.jobs import conditions
-from pdfjob_operator.scheduling.dispatch import Worker
+from pdfjob_operator.cache import TenantCache, write_status
+from pdfjob_operator.conditions import ConditionState, build_conditions
+from pdfjob_operator.scheduling.dispatch import WorkerState
 from pdfjob_operator.scheduling.pool_state import PoolState
-from pdfjob_operator.scheduling.scaler import Bounds, Decision, Load
+from pdfjob_operator.scheduling.scaler import Bounds, Load, ScalingDecision
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
-#: A marked worker that is still there after this long gets jobs again.
+#: A retiring worker that is still there after this long gets jobs again.
 _RETIRING_SECONDS = 10
+#: A busy pool's status changes all the time, and is written at most this often.
 _STATUS_SECONDS = 2
 
 
-def _deployment(view: TenantCache, pool: PoolState) -> Body | None:
-    found = view.deployments.get(pool.spec.scale_target_ref.name) if pool.spec.scale_target_ref else None
-    return found if found and found["metadata"]["labels"][POOL_LABEL] == pool.name else None
-
-
-def _ready(pool: PoolState) -> dict[Worker, int]:
-    clock = time.monotonic()
-    return {worker: slots for worker in pool.dispatcher.workers.values() if (slots := worker.slots(clock))}
-
-
 class PoolController:
-    def __init__(self, view: TenantCache, may_act: Callable[[], bool]) -> None:
-        self._view, self._api, self._may_act = view, view.tenant.api, may_act
+    def __init__(self, cache: TenantCache, may_act: Callable[[], bool]) -> None:
+        self._cache, self._api, self._clock, self._may_act = cache, cache.tenant.api, cache.clock, may_act
         self._last_scaling: dict[str, Scaling] = {}
-        self._published_at: dict[str, float] = {}
+        self._written_at: dict[str, float] = {}
 
     async def reconcile(self) -> None:
-        for pool in list(self._view.pools.values()):
-            if resource := pool.resource:
-                await self.scale(pool)
-                await self._publish(pool, resource)
+        for pool in list(self._cache.pools.values()):
+            resource = pool.resource
+            if resource:
+                await self._scale(pool)
+                await self._update_status(pool, resource)
 
-    async def scale(self, pool: PoolState) -> None:
-        deployment, spec = _deployment(self._view, pool), pool.spec
+    def feed_scaler(self, before: PdfJob, after: PdfJob) -> None:
+        """Tell the pool's scaler of the arrival, or the end of an attempt, that a written status shows."""
+        was, status, pool, now = before.status, after.status, self._cache.pool_of(after), self._clock.now()
+        if was.phase is Phase.RECEIVED and (status.lease or after.metadata.uid in pool.runnable):
+            pool.scaler.arrived(self._clock.monotonic())
+        # A poll is over in a moment, and says nothing of how long a job holds a slot.
+        if was.lease and not status.lease and was.phase is not Phase.POLLING:
+            assigned = next((step.at for step in was.history if step.attempt == was.attempt), now)
+            pool.scaler.served((now - assigned).total_seconds())
+
+    def _find_deployment(self, pool: PoolState) -> Body | None:
+        """Find the pool's scale target. Its label must name the pool, so that a pool cannot scale just anything."""
+        target = pool.spec.scale_target_ref
+        found = self._cache.deployments.get(target.name) if target else None
+        return found if found and found["metadata"]["labels"][POOL_LABEL] == pool.name else None
+
+    async def _scale(self, pool: PoolState) -> None:
+        deployment, spec = self._find_deployment(pool), pool.spec
         if deployment is None or spec.scaling != "Age":
             return
-        replicas, ready = deployment["spec"]["replicas"], _ready(pool)
+        replicas, ready = deployment["spec"]["replicas"], pool.dispatcher.count_slots(self._clock.monotonic())
         pool.slots_per_worker = max(ready.values(), default=pool.slots_per_worker)
+        idle = [worker for worker in ready if not worker.jobs]
         load = Load(
             replicas=replicas,
             ready=len(ready),
             slots_per_worker=pool.slots_per_worker,
-            busy_workers=sum(bool(worker.jobs) for worker in ready),
+            busy_workers=len(ready) - len(idle),
             leased=sum(len(pool.in_phase[phase]) for phase in WORKING),
             runnable=len(pool.runnable),
-            oldest_runnable_age=pool.runnable.oldest_age(datetime.now(UTC)),
+            oldest_runnable_age=pool.runnable.oldest_age(self._clock.now()),
             reserved_slots=spec.reserved_interactive_slots,
         )
         bounds = Bounds(spec.min_replicas, spec.max_replicas, spec.target_age_seconds, spec.idle_seconds)
-        decision = pool.scaler.decide(load, bounds, time.monotonic())
+        decision = pool.scaler.decide(load, bounds, self._clock.monotonic())
         if decision.replicas != replicas:
-            idle = [worker for worker in ready if not worker.jobs]
-            # The ReplicaSet removes Pods that are not ready first, whatever their cost.
-            await self._retire(pool, idle[: max(0, len(ready) - decision.replicas)])
+            # Counted from the ready workers: the ReplicaSet removes Pods that are not ready first, whatever their cost.
+            surplus = max(0, len(ready) - decision.replicas)
+            await self._retire(pool, idle[:surplus])
             await self._resize(pool, deployment, decision)
 
-    async def _retire(self, pool: PoolState, workers: list[Worker]) -> None:
+    async def _retire(self, pool: PoolState, workers: list[WorkerState]) -> None:
+        """Stop giving these workers jobs, and make their Pods the first that the ReplicaSet removes."""
+        # All of them before the first request, or one could be granted a job while another is being patched.
         for worker in workers:
-            worker.retiring_until = time.monotonic() + _RETIRING_SECONDS
-        # Ever lower, so that a mark left on a Pod that survived does not outbid this one.
-        cost = str(2**30 - int(time.time()))
+            worker.retiring_until = self._clock.monotonic() + _RETIRING_SECONDS
+        # Negative and ever lower, so that a cost left on a Pod that survived does not outbid this one.
+        cost = str(2**30 - int(self._clock.now().timestamp()))
         for worker in workers:
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(Refused):  # The Pod may be gone already.
                 if self._may_act():
-                    mark = {"metadata": {"annotations": {_DELETION_COST: cost}}}
-                    await self._api.patch(PODS, pool.namespace, worker.name, mark)
+                    change = {"metadata": {"annotations": {_DELETION_COST: cost}}}
+                    await self._api.patch(PODS, pool.namespace, worker.name, change)
 
-    async def _resize(self, pool: PoolState, deployment: Body, decision: Decision) -> None:
+    async def _resize(self, pool: PoolState, deployment: Body, decision: ScalingDecision) -> None:
+        """Set the Deployment's replicas, unless it has changed since the decision. The next round then decides anew."""
         metadata = deployment["metadata"]
         change = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "spec": {"replicas": decision.replicas}}
         if not self._may_act():
@@ -95,34 +106,39 @@ class PoolController:
             if refused.status != 409:
                 raise
         else:
-            made = Scaling(
-                replicas=decision.replicas, reason=decision.reason, message=decision.message, at=datetime.now(UTC)
+            scaling = Scaling(
+                replicas=decision.replicas, reason=decision.reason, message=decision.message, at=self._clock.now()
             )
-            self._last_scaling[pool.name] = made
-            log.info("scaled", namespace=pool.namespace, pool=pool.name, **made.wire())
-        await self._view.deployment_mirror.refresh(metadata["uid"], metadata["name"])
+            self._last_scaling[pool.name] = scaling
+            log.info("scaled", namespace=pool.namespace, pool=pool.name, **scaling.wire())
+        await self._cache.deployment_informer.refresh(metadata["uid"], metadata["name"])
 
-    async def _publish(self, pool: PoolState, resource: PdfWorkerPool) -> None:
-        before, metadata, now = resource.status, resource.metadata, datetime.now(UTC)
-        deployment, ready = _deployment(self._view, pool), _ready(pool)
-        fact: conditions.Fact = ("Ready", True, "Scaling" if pool.spec.scaling == "Age" else "External", "")
+    async def _update_status(self, pool: PoolState, resource: PdfWorkerPool) -> None:
+        status = self._build_status(pool, resource)
+        was_edited = resource.status.observed_generation != resource.metadata.generation
+        has_rested = self._clock.monotonic() - self._written_at.get(pool.name, -math.inf) >= _STATUS_SECONDS
+        if status != resource.status and (was_edited or has_rested) and self._may_act():
+            await write_status(self._cache.pool_informer, resource.metadata, status)
+            self._written_at[pool.name] = self._clock.monotonic()
+
+    def _build_status(self, pool: PoolState, resource: PdfWorkerPool) -> PoolStatus:
+        before, generation, now = resource.status, resource.metadata.generation, self._clock.now()
+        deployment, ready = self._find_deployment(pool), pool.dispatcher.count_slots(self._clock.monotonic())
+        readiness = ConditionState("Ready", True, "Scaling" if pool.spec.scaling == "Age" else "External", "")
         if deployment is None and pool.spec.scaling == "Age":
             why = f"spec.scaleTargetRef must name a Deployment with the label {POOL_LABEL}={pool.name}."
-            fact = ("Ready", False, "NoScaleTarget", why)
-        status = before.replace(
+            readiness = ConditionState("Ready", False, "NoScaleTarget", why)
+        is_paused = any(paused for _, paused in pool.spec.paused)
+        return PoolStatus(
             replicas=deployment["spec"]["replicas"] if deployment else len(ready),
             ready_replicas=len(ready),
             slots=sum(ready.values()),
             leased=len(pool.dispatcher.holders),
             queued=len(pool.in_phase[Phase.QUEUED]) + len(pool.suspended[Phase.QUEUED]),
             oldest_age_seconds=int(pool.unfinished.oldest_age(now)),
-            service_seconds=float(f"{pool.scaler.service_seconds:.2g}"),
-            paused_since=before.paused_since or now if any(paused for _, paused in pool.spec.paused) else None,
+            service_seconds=float(f"{pool.scaler.service_seconds:.2g}"),  # Rounded, or every job would cost a write.
+            paused_since=(before.paused_since or now) if is_paused else None,
             last_scaling=self._last_scaling.get(pool.name, before.last_scaling),
-            conditions=conditions.state(before.conditions, [fact], metadata.generation, now),
-            observed_generation=metadata.generation,
+            conditions=build_conditions(before.conditions, [readiness], generation, now),
+            observed_generation=generation,
         )
-        rested = time.monotonic() - self._published_at.get(pool.name, -math.inf) >= _STATUS_SECONDS
-        if status != before and (rested or before.observed_generation != metadata.generation) and self._may_act():
-            await self._view.pool_mirror.set_status(metadata, status)
-            self._published_at[pool.name] = time.monotonic()

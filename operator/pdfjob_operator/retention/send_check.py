@@ -19,7 +19,7 @@ _ABANDONED = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Unproven:
+class UnprovenSend:
     """A send, or what may have been one, that no valid evidence covers."""
 
     entry: str
@@ -28,6 +28,7 @@ class Unproven:
 
 
 async def _is_covered(store: Store, claim: Claim, entry: str, trust: Trust) -> bool:
+    """Say whether evidence names the claim's digest, or has expired, or a person has acknowledged the send."""
     lifecycle = await lifecycle_events.load(store, claim.subject)
     if lifecycle.has("acknowledge", entry):
         return True
@@ -35,7 +36,8 @@ async def _is_covered(store: Store, claim: Claim, entry: str, trust: Trust) -> b
     return found.sha256 == claim.sha256 if found else lifecycle.has("expire", claim.edition)
 
 
-async def _check(tenant: Tenant, stored: Stored, now: datetime) -> Unproven | None:
+async def _check_entry(tenant: Tenant, stored: Stored, now: datetime) -> UnprovenSend | None:
+    """Check one listed claim, and take it off the list once it is sound and its send is over."""
     name = layout.parse_entry_name(stored.name)
     if name is None:
         return None
@@ -46,18 +48,20 @@ async def _check(tenant: Tenant, stored: Stored, now: datetime) -> Unproven | No
         if entry and entry.state != "Unsent":
             trust = (await tenant.keyring.trust()).ignoring_revocations()
             if not await _is_covered(tenant.store, entry.claim, stored.name, trust):
-                return Unproven(stored.name, entry.claim)
+                return UnprovenSend(stored.name, entry.claim)
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:
             raise
         # A ledger that cannot be read names no subject, so its key stands in for one.
         if entry or not (await lifecycle_events.load(tenant.store, key)).has("acknowledge", stored.name):
-            return Unproven(stored.name, entry.claim if entry else None)
+            return UnprovenSend(stored.name, entry.claim if entry else None)
     if (entry and entry.result) or now - stored.modified > _ABANDONED:
         await tenant.store.delete(stored.key)
     return None
 
 
-async def check(tenant: Tenant, now: datetime) -> list[Unproven]:
-    pending = [each async for each in tenant.store.list(layout.UNCHECKED)]
-    return [found for stored in pending if (found := await _check(tenant, stored, now))]
+async def check_sends(tenant: Tenant, now: datetime) -> list[UnprovenSend]:
+    """Check every listed claim, and return those that no evidence covers."""
+    listed = [each async for each in tenant.store.list(layout.UNCHECKED)]
+    results = [await _check_entry(tenant, stored, now) for stored in listed]
+    return [result for result in results if result]

@@ -22,7 +22,7 @@ _START_PODS = 4
 _BRIEF_SECONDS = 10.0
 _LONG_SECONDS = 90.0
 # A worker that is no longer needed is kept for as long as it would take to get it back, and at least this long.
-_MIN_HOLD_SECONDS = 15.0
+_MIN_KEEP_SECONDS = 15.0
 # How long a new scaler watches before it takes a worker away.
 _WATCH_SECONDS = 60.0
 
@@ -53,7 +53,7 @@ class Bounds:
 
 
 @dataclass(frozen=True)
-class Decision:
+class ScalingDecision:
     replicas: int
     reason: str
     message: str
@@ -90,10 +90,10 @@ class Scaler:
         self._service = _Mean(_GUESSED_SERVICE_SECONDS, _SERVICE_JOBS)
         self._start = _Mean(_GUESSED_START_SECONDS, _START_PODS)
         self._arrivals, self._long_arrivals = _Rate(_BRIEF_SECONDS), _Rate(_LONG_SECONDS)
-        self._freed, self._held = _Rate(_BRIEF_SECONDS), _Rate(_BRIEF_SECONDS)
+        self._freed, self._occupied = _Rate(_BRIEF_SECONDS), _Rate(_BRIEF_SECONDS)
         self._now = self._decided = self._active = -math.inf
         self._watching_since = math.inf
-        self._stirred = True
+        self._saw_activity = True
         # (time, workers), workers falling: the front is the most needed lately. At most one entry per size of pool.
         self._needs: deque[tuple[float, int]] = deque()
 
@@ -102,54 +102,57 @@ class Scaler:
         return self._service.value
 
     def arrived(self, now: float) -> None:
-        """A job became runnable for the first time."""
+        """Note that a job became runnable for the first time."""
         self._advance(now)
         self._arrivals.add(1)
         self._long_arrivals.add(1)
-        self._stirred = True
+        self._saw_activity = True
 
     def served(self, seconds: float) -> None:
-        """A slot was freed after this long, whatever the outcome."""
+        """Note that a slot was freed after this long, whatever the outcome."""
         self._service.add(seconds)
         self._freed.add(1)
-        self._stirred = True
+        self._saw_activity = True
 
     def started(self, seconds: float) -> None:
-        """A Pod took this long from its creation to being ready."""
+        """Note that a Pod took this long from its creation to being ready."""
         self._start.add(seconds)
 
-    def decide(self, load: Load, bounds: Bounds, now: float) -> Decision:
-        """Call about once a second, and at once when a job is queued at zero replicas."""
+    def decide(self, load: Load, bounds: Bounds, now: float) -> ScalingDecision:
+        """Choose the number of workers. Call it about once a second, and at once when a job is queued at zero."""
         self._observe(load, now)
         if not (load.leased or load.runnable) and self._now - self._active >= bounds.idle_seconds:
             self._needs.clear()
-            decision = Decision(bounds.min_replicas, "Idle", f"No job for {bounds.idle_seconds:.0f} s.")
+            decision = ScalingDecision(bounds.min_replicas, "Idle", f"No job for {bounds.idle_seconds:.0f} s.")
         else:
-            decision = self._steadied(self._need(load, bounds), load, bounds)
+            decision = self._damp_shrinking(self._predict_need(load, bounds), load, bounds)
         if decision.replicas < load.busy_workers:
-            decision = Decision(load.busy_workers, "Busy", f"{load.busy_workers} workers still hold jobs.")
+            decision = ScalingDecision(load.busy_workers, "Busy", f"{load.busy_workers} workers still hold jobs.")
         if decision.replicas > bounds.max_replicas:
-            return Decision(bounds.max_replicas, "AtMaximum", f"{decision.message} maxReplicas allows no more.")
+            return ScalingDecision(bounds.max_replicas, "AtMaximum", f"{decision.message} maxReplicas allows no more.")
         if decision.replicas < bounds.min_replicas:
-            return Decision(bounds.min_replicas, "AtMinimum", f"{decision.message} minReplicas allows no fewer.")
+            return ScalingDecision(bounds.min_replicas, "AtMinimum", f"{decision.message} minReplicas allows no fewer.")
         return decision
 
     def _advance(self, now: float) -> None:
+        """Fade the rates up to that time."""
         if now > self._now:
-            for rate in self._arrivals, self._long_arrivals, self._freed, self._held:
+            for rate in self._arrivals, self._long_arrivals, self._freed, self._occupied:
                 rate.fade(now - self._now)
             self._now = now
 
     def _observe(self, load: Load, now: float) -> None:
+        """Add the slots' use since the last decision to the estimates."""
         self._advance(now)
         self._watching_since = min(self._watching_since, self._now)
-        self._held.add(load.leased * min(self._now - max(self._decided, self._watching_since), _BRIEF_SECONDS))
+        self._occupied.add(load.leased * min(self._now - max(self._decided, self._watching_since), _BRIEF_SECONDS))
         self._decided = self._now
         # Quick jobs come and go between two decisions.
-        if load.leased or load.runnable or self._stirred:
-            self._active, self._stirred = self._now, False
+        if load.leased or load.runnable or self._saw_activity:
+            self._active, self._saw_activity = self._now, False
 
-    def _need(self, load: Load, bounds: Bounds) -> Decision:
+    def _predict_need(self, load: Load, bounds: Bounds) -> ScalingDecision:
+        """Work out how many workers the load needs now, by the module's formula."""
         target, start, service = bounds.target_age_seconds, self._start.value, self._service.value
         slots = max(load.slots_per_worker, 1)
         # A burst shows only in the brief rate, and its end only there too. The lower of the two is what lasts.
@@ -157,7 +160,7 @@ class Scaler:
         steady = rate * service
         if load.oldest_runnable_age > target / 2:
             # Jobs that are slow have not ended yet, so the mean misses them. How fast slots turn over does not.
-            service = max(service, self._held.value / (self._freed.value + 1 / _BRIEF_SECONDS))
+            service = max(service, self._occupied.value / (self._freed.value + 1 / _BRIEF_SECONDS))
         working = max(load.ready * slots - load.reserved_slots, 0)
         queued = load.runnable * service + (steady - working) * start
         # When Pods take most of the target to start, a crowd of them would cost much and gain little.
@@ -167,25 +170,28 @@ class Scaler:
         workers = max(math.ceil((need + load.reserved_slots) / slots), 1)
         if load.runnable and load.oldest_runnable_age > target and workers <= load.ready <= load.leased:
             message = f"The oldest runnable job has waited {load.oldest_runnable_age:.0f} s, past {target:.0f} s."
-            return Decision(load.ready + 1, "Late", message)
+            return ScalingDecision(load.ready + 1, "Late", message)
         if load.runnable * service > steady * time_left or not load.replicas:
-            return Decision(workers, "Backlog", f"{load.runnable} jobs of about {service:.3g} s are waiting.")
-        return Decision(workers, "Demand", f"{rate:.1f} jobs of about {self._service.value:.3g} s arrive a second.")
+            return ScalingDecision(workers, "Backlog", f"{load.runnable} jobs of about {service:.3g} s are waiting.")
+        return ScalingDecision(
+            workers, "Demand", f"{rate:.1f} jobs of about {self._service.value:.3g} s arrive a second."
+        )
 
-    def _steadied(self, need: Decision, load: Load, bounds: Bounds) -> Decision:
+    def _damp_shrinking(self, need: ScalingDecision, load: Load, bounds: Bounds) -> ScalingDecision:
+        """Let the pool grow to the need at once, but shrink only to the most that it has needed lately."""
         if not (load.replicas or load.runnable or load.leased):
-            return Decision(0, "Idle", "No job is waiting.")
-        hold = max(self._start.value, _MIN_HOLD_SECONDS)
+            return ScalingDecision(0, "Idle", "No job is waiting.")
+        keep_seconds = max(self._start.value, _MIN_KEEP_SECONDS)
         workers = min(need.replicas, bounds.max_replicas)
         while self._needs and self._needs[-1][1] <= workers:
             self._needs.pop()
         self._needs.append((self._now, workers))
-        while self._needs[0][0] < self._now - hold:
+        while self._needs[0][0] < self._now - keep_seconds:
             self._needs.popleft()
         if need.replicas >= load.replicas:
             return need
         if self._now - self._watching_since < _WATCH_SECONDS:
-            return Decision(load.replicas, "Watching", "The operator has not yet seen enough to scale down.")
+            return ScalingDecision(load.replicas, "Watching", "The operator has not yet seen enough to scale down.")
         lately = min(self._needs[0][1], load.replicas)
         reason = "Surplus" if lately < load.replicas else "Holding"
-        return Decision(lately, reason, f"The last {hold:.0f} s needed {lately} workers at most.")
+        return ScalingDecision(lately, reason, f"The last {keep_seconds:.0f} s needed {lately} workers at most.")

@@ -2,43 +2,47 @@
 
 import asyncio
 import contextlib
-from datetime import UTC, datetime
 
+from pdfjob.clock import Clock
 from pdfjob.kube.api import EVENTS, JOBS, Api
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_operator.jobs import conditions
+from pdfjob_operator.jobs.conditions import find_overdue
 
 _BACKLOG = 100
 _PER_SECOND = 5
 
 
-def warning(before: JobStatus, after: JobStatus) -> tuple[str, str] | None:
-    """The reason and message of what went wrong in this change, if anything did."""
+def find_warning(before: JobStatus, after: JobStatus) -> tuple[str, str] | None:
+    """Return the reason and message of what went wrong in this change, if anything did."""
     ended_badly = after.manifests > before.manifests and after.phase in SETTLED - {Phase.COMPLETED, Phase.CANCELLED}
-    set_back = after.failures > before.failures or (before.lease and after.phase is Phase.QUEUED and after.started_at)
-    provider_troubles = after.reason != before.reason and after.reason == Reason.PROVIDER_UNAVAILABLE
-    if ended_badly or set_back or provider_troubles:
+    # A job that was suspended has no `started_at`, and its return to the queue is no news.
+    was_requeued = before.lease and after.phase is Phase.QUEUED and after.started_at
+    lost_provider = after.reason != before.reason and after.reason == Reason.PROVIDER_UNAVAILABLE
+    if ended_badly or after.failures > before.failures or was_requeued or lost_provider:
         return after.reason or "", after.message or ""
-    late = conditions.overdue(after)
-    return ("Overdue", late.message) if late and not conditions.overdue(before) else None
+    overdue = find_overdue(after)
+    return ("Overdue", overdue.message) if overdue and not find_overdue(before) else None
 
 
-class Events:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+class EventPoster:
+    def __init__(self, api: Api, clock: Clock) -> None:
+        self._api, self._clock = api, clock
         self._backlog: asyncio.Queue[tuple[PdfJob, str, str]] = asyncio.Queue(_BACKLOG)
 
-    def note(self, before: PdfJob, after: PdfJob) -> None:
-        if found := warning(before.status, after.status):
+    def note_write(self, before: PdfJob, after: PdfJob) -> None:
+        """Queue an event if the written status calls for one."""
+        warning = find_warning(before.status, after.status)
+        if warning:
             with contextlib.suppress(asyncio.QueueFull):
-                self._backlog.put_nowait((after, *found))
+                self._backlog.put_nowait((after, *warning))
 
     async def run(self) -> None:
+        """Post the queued events, until cancelled."""
         while True:
             job, reason, message = await self._backlog.get()
-            metadata, now = job.metadata, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            metadata, now = job.metadata, self._clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
             named = {"name": metadata.name, "namespace": metadata.namespace, "uid": metadata.uid}
             event = {
                 "metadata": {"generateName": f"{metadata.name[:200].rstrip('.-')}-"},
@@ -53,4 +57,4 @@ class Events:
             }
             with contextlib.suppress(Problem):
                 await self._api.create(EVENTS, metadata.namespace, event)
-            await asyncio.sleep(1 / _PER_SECOND)
+            await self._clock.sleep(1 / _PER_SECOND)

@@ -4,21 +4,21 @@ Every replica exports the same figures for the pools. No job is visited but the 
 costs the same whatever the queue holds.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import pairwise
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from pdfjob.clock import Clock
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.phases import FINISHED, SETTLED, WORKING, Phase
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs.recording import RELEASE
 from pdfjob_operator.scheduling.pool_state import PoolState
-from pdfjob_operator.tenant import Chores
+from pdfjob_operator.tenant import TenantRuntime
 
 HELP = {
     "operator_info": "The release, and where the runbooks are.",
@@ -56,11 +56,12 @@ MOST_MISSING_POOLS = 10
 Sample = tuple[str, dict[str, str], float]
 
 
-def _time(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _retries(status: JobStatus) -> int:
+def _count_retries(status: JobStatus) -> int:
+    """Count the job's returns from a worker to the queue since it was last started."""
     started = status.started_at
     return sum(
         left.phase in WORKING and entered.phase is Phase.QUEUED
@@ -69,14 +70,14 @@ def _retries(status: JobStatus) -> int:
     )
 
 
-def _validation(status: JobStatus) -> str:
+def _describe_validation(status: JobStatus) -> str:
     if status.outcome and status.outcome.phase is Phase.REJECTED:
         return "Rejected"
     return "Passed" if status.input else "Pending"
 
 
-def _facts(job: PdfJob, phase: Phase) -> dict[str, str]:
-    """What a page says of a job. The label `job` is Prometheus's own, hence `name`."""
+def _describe_job(job: PdfJob, phase: Phase) -> dict[str, str]:
+    """Return the labels that a page shows of a job. The label `job` is Prometheus's own, hence `name`."""
     status = job.status
     polled = status.provider and status.provider.last_poll_at
     return {
@@ -84,40 +85,40 @@ def _facts(job: PdfJob, phase: Phase) -> dict[str, str]:
         "owner": phase.owner,
         "reason": status.blocked.reason if status.blocked else status.reason or "None",
         "correlation_id": status.correlation_id or job.spec.correlation_id or job.metadata.uid,
-        "validation": _validation(status),
+        "validation": _describe_validation(status),
         "attempt": str(status.attempt),
-        "created": _time(job.metadata.creation_timestamp),
-        "last_poll": _time(polled) if polled else "none",
+        "created": _format_time(job.metadata.creation_timestamp),
+        "last_poll": _format_time(polled) if polled else "none",
         "input_digest": status.input.digest if status.input else "none",
         "manifest_version": str(Manifest.model_fields["version"].default),
         "cleanup": status.cleanup or "Pending",
     }
 
 
-def _of_jobs(view: TenantCache, pool: PoolState, now: datetime) -> Iterator[Sample]:
-    oldest = pool.unfinished.first
+def _sample_jobs(cache: TenantCache, pool: PoolState, now: datetime) -> Iterator[Sample]:
+    oldest = pool.unfinished.oldest
     yield "oldest_job_age_seconds", {}, pool.unfinished.oldest_age(now)
-    yield "oldest_job_retries", {}, _retries(view.jobs[oldest[1]].status) if oldest else 0
+    yield "oldest_job_retries", {}, _count_retries(cache.jobs[oldest.uid].status) if oldest else 0
     yield "oldest_runnable_age_seconds", {}, pool.runnable.oldest_age(now)
     yield "uncertain_sends", {}, len(pool.uncertain)
-    for phase, ranking in pool.in_phase.items():
-        labels, age = {"phase": phase.value}, ranking.oldest_age(now)
-        yield "jobs", labels, len(ranking) + len(pool.suspended.get(phase, ()))
+    for phase, index in pool.in_phase.items():
+        labels, age = {"phase": phase.value}, index.oldest_age(now)
+        yield "jobs", labels, len(index) + len(pool.suspended.get(phase, ()))
         if phase is Phase.QUEUED and pool.blocked.oldest_age(now) >= pool.spec.stalled_after_seconds:
             # An overdue blocked job speaks for the queue, also while a worker tries it again. An older job that only
             # waits its turn would hide it, since that pages nobody.
-            ranking, age = pool.blocked, max(age, pool.blocked.oldest_age(now))
+            index, age = pool.blocked, max(age, pool.blocked.oldest_age(now))
         if phase not in FINISHED:
             yield "phase_oldest_age_seconds", labels, age
-        if phase not in SETTLED and ranking.first and age >= pool.spec.stalled_after_seconds:
-            yield "overdue_job_info", labels | _facts(view.jobs[ranking.first[1]], phase), 1
+        if phase not in SETTLED and index.oldest and age >= pool.spec.stalled_after_seconds:
+            yield "overdue_job_info", labels | _describe_job(cache.jobs[index.oldest.uid], phase), 1
 
 
-def _of_pool(pool: PoolState, now: datetime) -> Iterator[Sample]:
-    spec, clock = pool.spec, time.monotonic()
+def _sample_pool(pool: PoolState, now: datetime, monotonic: float) -> Iterator[Sample]:
+    spec = pool.spec
     for setting, field in _THRESHOLDS.items():
         yield "pool_threshold_seconds", {"setting": setting}, getattr(spec, field)
-    yield "worker_slots", {}, sum(worker.slots(clock) for worker in pool.dispatcher.workers.values())
+    yield "worker_slots", {}, sum(pool.dispatcher.count_slots(monotonic).values())
     yield "worker_slots_busy", {}, sum(len(worker.jobs) for worker in pool.dispatcher.workers.values())
     yield "paused_seconds", {"part": "jobs"}, max(each.oldest_age(now) for each in pool.suspended.values())
     if pool.resource:
@@ -129,46 +130,55 @@ def _of_pool(pool: PoolState, now: datetime) -> Iterator[Sample]:
             yield "pool_max_replicas", {}, spec.max_replicas
 
 
-def _of_chores(chores: Chores) -> Iterator[Sample]:
-    """A new leader says nothing until it has looked: a zero would clear the alert that its predecessor raised."""
-    if chores.has_done("survey completed jobs"):
-        yield "completed_jobs", {}, chores.completed.count
-    if chores.has_done("check sends"):
-        yield "unproven_sends", {}, len(chores.unproven)
-        for send in chores.unproven[:1]:
+def _sample_periodic_tasks(tenant: TenantRuntime) -> Iterator[Sample]:
+    """Yield what the periodic tasks found.
+
+    A new leader says nothing until it has looked: a zero would clear the alert that its predecessor raised.
+    """
+    if tenant.survey_task.has_succeeded:
+        yield "completed_jobs", {}, tenant.completed_jobs.count
+    if tenant.send_check_task.has_succeeded:
+        yield "unproven_sends", {}, len(tenant.unproven_sends)
+        if tenant.unproven_sends:
+            send = tenant.unproven_sends[0]
             name, subject = (send.claim.job, send.claim.subject) if send.claim else ("unknown", "unknown")
             yield "unproven_send_info", {"entry": send.entry, "name": name, "subject": subject}, 1
-    if chores.has_done("sweep"):
+    if tenant.sweep_task.has_succeeded:
         for result in ("removed", "held", "failed"):
-            yield "swept_objects", {"result": result}, getattr(chores.swept, result).total()
-    for chore, failing in chores.failing.items():
-        yield "chore_failing", {"chore": chore}, failing
+            yield "swept_objects", {"result": result}, getattr(tenant.last_sweep, result).total()
+    for task in tenant.periodic_tasks:
+        if task.is_failing is not None:
+            yield "chore_failing", {"chore": task.name}, task.is_failing
 
 
-def _shown(view: TenantCache, now: datetime) -> list[PoolState]:
-    missing = [pool for pool in view.pools.values() if not pool.resource]
+def _choose_pools(cache: TenantCache, now: datetime) -> list[PoolState]:
+    """Choose the pools that get series: all that exist, and the few missing ones with the oldest jobs."""
+    missing = [pool for pool in cache.pools.values() if not pool.resource]
     missing.sort(key=lambda pool: -pool.unfinished.oldest_age(now))
-    return [pool for pool in view.pools.values() if pool.resource] + missing[:MOST_MISSING_POOLS]
+    return [pool for pool in cache.pools.values() if pool.resource] + missing[:MOST_MISSING_POOLS]
 
 
 class Gauges(Collector):
-    def __init__(self, tenants: Sequence[Chores], leading: Callable[[], bool], runbooks: str) -> None:
-        self._tenants, self._leading, self._runbooks = tenants, leading, runbooks
+    def __init__(
+        self, tenants: Sequence[TenantRuntime], leading: Callable[[], bool], runbooks: str, clock: Clock
+    ) -> None:
+        self._tenants, self._leading, self._runbooks, self._clock = tenants, leading, runbooks, clock
 
-    def _samples(self) -> Iterator[Sample]:
-        now, leading = datetime.now(UTC), self._leading()
+    def _sample_all(self) -> Iterator[Sample]:
+        now, monotonic, leading = self._clock.now(), self._clock.monotonic(), self._leading()
         yield "operator_info", {"version": RELEASE, "runbooks": self._runbooks}, 1
         yield "operator_leader", {}, leading
-        for chores in self._tenants:
-            where = {"namespace": chores.view.tenant.namespace}
-            for name, labels, value in _of_chores(chores) if leading else ():
-                yield name, where | labels, value
-            for pool in _shown(chores.view, now):
-                for name, labels, value in (*_of_jobs(chores.view, pool, now), *_of_pool(pool, now)):
+        for tenant in self._tenants:
+            cache, where = tenant.cache, {"namespace": tenant.cache.tenant.namespace}
+            if leading:
+                for name, labels, value in _sample_periodic_tasks(tenant):
+                    yield name, where | labels, value
+            for pool in _choose_pools(cache, now):
+                for name, labels, value in (*_sample_jobs(cache, pool, now), *_sample_pool(pool, now, monotonic)):
                     yield name, where | {"pool": pool.name} | labels, value
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = {name: GaugeMetricFamily(f"pdfjob_{name}", meaning) for name, meaning in HELP.items()}
-        for name, labels, value in self._samples():
+        for name, labels, value in self._sample_all():
             families[name].add_sample(f"pdfjob_{name}", labels, float(value))
         yield from families.values()

@@ -3,12 +3,13 @@
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import FINISHED, WORKING, Phase
 from pdfjob.telemetry import tracing
-from pdfjob_operator.jobs.transitions import is_retry, steps
+from pdfjob_operator.jobs.transitions import added_transitions, is_retry
 
 
-def record(before: PdfJob, after: PdfJob) -> None:
+def record_spans(before: PdfJob, after: PdfJob) -> None:
+    """Emit the spans that ended with this write."""
     was, status = before.status, after.status
-    for left, entered in steps(was, status):
+    for left, entered in added_transitions(was, status):
         if left and left.phase not in FINISHED:
             parent = f"attempt/{left.attempt}" if left.phase in WORKING else tracing.ROOT
             tracing.span(
@@ -24,7 +25,8 @@ def record(before: PdfJob, after: PdfJob) -> None:
     error = status.reason if went_wrong else None
     if was.lease and not status.lease:
         attempt, worker = was.lease.attempt, was.lease.holder
-        if own := [step for step in status.history if step.attempt == attempt]:
+        own = [step for step in status.history if step.attempt == attempt]
+        if own:
             ended = next((step.at for step in own if step.phase not in WORKING), None)
             key = f"attempt/{attempt}"
             tracing.span(after, "attempt", own[0].at, ended, key=key, error=error, worker=worker, reason=status.reason)
