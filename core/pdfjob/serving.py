@@ -10,6 +10,7 @@ from aiohttp import web
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from pdfjob.clock import Clock
 from pdfjob.resources.reasons import Effect, Problem
 from pdfjob.store import Store
 from pdfjob.telemetry import logs, tracing
@@ -69,7 +70,7 @@ async def listening(settings: PodSettings, routes: Iterable[web.RouteDef]) -> As
         await runner.cleanup()
 
 
-async def wait_for_safe_store(store: Store) -> None:
+async def wait_for_safe_store(store: Store, clock: Clock) -> None:
     """Wait out an outage, but refuse a store that is unsafe."""
     while True:
         try:
@@ -78,4 +79,4 @@ async def wait_for_safe_store(store: Store) -> None:
             if problem.reason.effect is not Effect.WAIT:
                 raise
             log.warning("waiting for the store", error=problem.message)
-            await asyncio.sleep(2)
+            await clock.sleep(2)

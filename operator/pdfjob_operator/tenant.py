@@ -106,7 +106,7 @@ class TenantRuntime:
         self._report_write(self.cache, before, after)
 
     async def _check_store(self) -> None:
-        await serving.wait_for_safe_store(self._tenant.store)
+        await serving.wait_for_safe_store(self._tenant.store, self._clock)
         self.store_is_checked = True
 
     async def _admit_polls(self) -> None:

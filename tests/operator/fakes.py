@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import copy
 import itertools
 
 from pdfjob.kube.api import JOBS, Refused, Unavailable
@@ -36,6 +35,7 @@ class MemoryApi:
     """Stands in for `Api`, with versions, generations and watches. Names are unique across namespaces.
 
     The coroutines are the operator's way in, and fail during an outage. The plain methods are the test's.
+    A change makes a new body, so none is ever copied.
     """
 
     def __init__(self, clock):
@@ -51,7 +51,7 @@ class MemoryApi:
         self.before_status_write = lambda name: None
 
     def read(self, kind, name):
-        return copy.deepcopy(self._objects.get((kind, name)))
+        return self._objects.get((kind, name))
 
     def read_all(self, kind):
         return [self.read(kind, name) for its_kind, name in self._objects if its_kind == kind]
@@ -80,7 +80,7 @@ class MemoryApi:
         self._events.append((kind, change, body))
         for arrived in self._watches:
             arrived.set()
-        return copy.deepcopy(body)
+        return body
 
     async def _receive_call(self):
         self.calls += 1
@@ -161,7 +161,7 @@ class MemoryApi:
             its_kind, change, body = self._events[position]
             if its_kind == kind:
                 await self._receive_call()
-                yield change, copy.deepcopy(body)
+                yield change, body
 
 
 class MemoryStore(Store):

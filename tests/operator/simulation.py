@@ -79,7 +79,8 @@ class Simulation:
         )
         self._tasks = [asyncio.create_task(loop) for loop in self.operator.loops()]
         await self.settle()
-        await self.pass_time(0.2)  # Until its first tick.
+        await self.pass_time(0.2)  # It begins to act at its next tick,
+        await self.pass_time(0.5)  # and then its periodic tasks notice.
 
     async def _kill_operator(self):
         for task in self._tasks:
@@ -112,9 +113,9 @@ class Simulation:
         labels = {INPUT_LABEL: "true"} if labelled else {}
         self.api.add(SECRETS, {"metadata": {"name": name, "labels": labels}, "data": data})
 
-    async def submit(self, source=b"%PDF", *, to=None, **spec):
+    async def submit(self, source=b"%PDF", *, name=None, to=None, **spec):
         """Apply a job with a subject and a Secret of its own, and return its name. Without a source, no Secret."""
-        name = f"job-{next(self._numbers)}"
+        name = name or f"job-{next(self._numbers)}"
         if source is not None:
             self.add_secret(name, source=source, to=(to or "").encode())
         defaults = {"subject": name, "sources": [{"secretKeyRef": {"name": name, "key": "source"}}]}
@@ -126,6 +127,10 @@ class Simulation:
 
     async def edit(self, name, **spec):
         self.api.edit(JOBS, name, {"spec": spec})
+        await self.settle()
+
+    async def delete(self, name):
+        self.api.remove(JOBS, name)
         await self.settle()
 
     async def resolve(self, name, action):

@@ -8,7 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from pdfjob.kube.api import JOBS, Unavailable
+from pdfjob.kube.api import Unavailable
 from pdfjob.resources.job import MAX_HISTORY, PRIORITIES, Transition
 from pdfjob.resources.phases import SETTLED, WORKING, Phase
 from pdfjob.resources.reasons import Reason
@@ -235,8 +235,7 @@ class PoolUnderFaults(OperatorMachine):
         job = pick(self.sim.jobs(), number)
         name = job.metadata.name
         if verb == "delete":
-            self.sim.api.remove(JOBS, name)
-            self.run(self.sim.settle())
+            self.run(self.sim.delete(name))
         elif verb == "retry":
             self.run(self.sim.edit(name, cancel=False, retryGeneration=job.spec.retry_generation + 1))
         else:
@@ -262,7 +261,7 @@ class PoolUnderFaults(OperatorMachine):
             for job in self.leased_jobs():
                 self.run(self.sim.finish(job.metadata.name))
         unsettled = [job.status for job in self.sim.jobs() if job.status.phase not in SETTLED]
-        assert not unsettled, unsettled
+        assert unsettled == []
         pool = self.sim.runtime.cache.pools["default"]
         assert (len(pool.unfinished), len(pool.runnable), pool.dispatcher.holders) == (0, 0, {})
         self.check_the_fence()
@@ -284,4 +283,4 @@ def pick(choices, number):
 TestOneJob = OneJob.TestCase
 TestOneJob.settings = settings(max_examples=60, stateful_step_count=30)
 TestPoolUnderFaults = PoolUnderFaults.TestCase
-TestPoolUnderFaults.settings = settings(max_examples=30, stateful_step_count=30)
+TestPoolUnderFaults.settings = settings(max_examples=40, stateful_step_count=30)

@@ -101,7 +101,7 @@ class Worker:
 
     async def _start(self) -> None:
         """Check the store and start a sandbox, then watch for jobs and renew the Lease until cancelled."""
-        await serving.wait_for_safe_store(self._tenant.store)
+        await serving.wait_for_safe_store(self._tenant.store, self._clock)
         # The others start when they are first needed, so an idle worker is small and a new one is ready soon.
         await self._sandboxes[-1].start(["pdfjob_documents.api", "pdfjob_documents.pipeline"])
         for sandbox in self._sandboxes:

@@ -47,11 +47,12 @@ def enter(status: JobStatus, phase: Phase, at: datetime) -> JobStatus:
 def added_transitions(before: JobStatus, after: JobStatus) -> Iterator[tuple[Transition | None, Transition]]:
     """Yield each transition that one write added, as the pair of the one before it and itself."""
     last = before.history[-1] if before.history else None
-    # The history may have been cut in the middle, so the old end is searched for and not counted to. The first
-    # transition is always kept, so it is new only if there was none.
-    start = len(after.history) if last else 0
-    while start > 1 and after.history[start - 1] != last:
-        start -= 1
+    start = len(before.history)
+    if after.history[:start] != before.history:
+        # The history was cut in the middle, so its old end has moved or gone. The first transition is always kept.
+        start = len(after.history)
+        while start > 1 and after.history[start - 1] != last:
+            start -= 1
     for step in after.history[start:]:
         yield last, step
         last = step
