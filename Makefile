@@ -41,9 +41,10 @@ test: lint ## Lint, then every test
 chaos: install ## Run 1,000 jobs under faults and check the promises; SEED=2 for other faults
 	python -m tests.chaos --seed $(SEED)
 
-crds: install ## Regenerate the CRDs, their reference and the chart's schema from the models
+crds: install ## Regenerate the CRDs, the chart's schema and the two reference pages
 	python -m pdfjob.resources.crds crds charts/pdfjob/definitions
 	python -m pdfjob.resources.reference > docs/resources.md
+	python -m pdfjob_cli.reference > docs/commands.md
 	python charts/values_schema.py > charts/pdfjob/values.schema.json
 
 pins: .venv/bin/uv ## Rewrite constraints.txt from pyproject.toml

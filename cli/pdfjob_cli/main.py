@@ -9,38 +9,44 @@ from pdfjob.actions.refusals import ActionRefused
 from pdfjob.telemetry.stacks import as_problem
 from pdfjob_cli.support.problems import echo_problem
 
-# name: (where it lives in pdfjob_cli.commands, what it does)
-COMMANDS = {
-    # Without a cluster
-    "redact": ("redact:redact", "Redact PDFs and images, and verify the result."),
-    "check": ("redact:check", "Look for personal data in anyone's PDF."),
-    "render": ("render:render", "Render a template with its data redacted."),
-    "compare": ("compare:compare", "Run documents through every renderer, and tabulate the results."),
-    "policy": ("policy:policy", "Try, test, compare and revoke policies."),
-    "verify": ("verify:verify", "Check a PDF against its signed evidence."),
-    # Jobs
-    "submit": ("submit:submit", "Upload files, or a folder of them, as jobs."),
-    "download": ("download:download", "Save a job's PDF and its evidence."),
-    "retry": ("retry:retry", "Start failed, cancelled or reviewed jobs again."),
-    "cancel": ("cancel:cancel", "Cancel jobs that have not finished."),
-    "review": ("review:review", "Save pictures of the pages of a job that needs review."),
-    "resolve": ("resolve:resolve", "Decide on a job that needs review."),
-    # On call
-    "why": ("why:why", "Show what a job or a pool waits for, and what to do."),
-    "pause": ("pause:pause", "Pause intake, dispatch or delivery."),
-    "resume": ("pause:resume", "End a pause."),
-    "drill": ("drill:drill", "Test the paging of on-call with a job that stalls on purpose."),
-    "runbook": ("runbook:runbook", "Print an alert's runbook."),
-    "acknowledge": ("acknowledge:acknowledge", "End the page for an email without evidence."),
-    # The record
-    "keys": ("keys:keys", "Export, rotate and revoke signing keys."),
-    "audit": ("audit:audit", "Show and check all that the store records of a subject."),
-    "hold": ("hold:hold", "Keep all of a subject's records from deletion."),
-    "erase": ("erase:erase", "Delete every copy of a subject's documents."),
-    "reissue": ("reissue:reissue", "Make revoked or expired work again."),
-    # This machine
-    "local": ("local:local", "Run a Kubernetes control plane with pdfjob on this machine."),
+#: By section and then by name: where a command lives in `pdfjob_cli.commands`, and what it does.
+SECTIONS = {
+    "Without a cluster": {
+        "redact": ("redact:redact", "Redact PDFs and images, and verify the result."),
+        "check": ("redact:check", "Look for personal data in anyone's PDF."),
+        "render": ("render:render", "Render a template with its data redacted."),
+        "compare": ("compare:compare", "Run documents through every renderer, and tabulate the results."),
+        "policy": ("policy:policy", "Try, test, compare and revoke policies."),
+        "verify": ("verify:verify", "Check a PDF against its signed evidence."),
+    },
+    "Jobs": {
+        "submit": ("submit:submit", "Upload files, or a folder of them, as jobs."),
+        "download": ("download:download", "Save a job's PDF and its evidence."),
+        "retry": ("retry:retry", "Start failed, cancelled or reviewed jobs again."),
+        "cancel": ("cancel:cancel", "Cancel jobs that have not finished."),
+        "review": ("review:review", "Save pictures of the pages of a job that needs review."),
+        "resolve": ("resolve:resolve", "Decide on a job that needs review."),
+    },
+    "On call": {
+        "why": ("why:why", "Show what a job or a pool waits for, and what to do."),
+        "pause": ("pause:pause", "Pause intake, dispatch or delivery."),
+        "resume": ("pause:resume", "End a pause."),
+        "drill": ("drill:drill", "Test the paging of on-call with a job that stalls on purpose."),
+        "runbook": ("runbook:runbook", "Print an alert's runbook."),
+        "acknowledge": ("acknowledge:acknowledge", "End the page for an email without evidence."),
+    },
+    "The record": {
+        "keys": ("keys:keys", "Export, rotate and revoke signing keys."),
+        "audit": ("audit:audit", "Show and check all that the store records of a subject."),
+        "hold": ("hold:hold", "Keep all of a subject's records from deletion."),
+        "erase": ("erase:erase", "Delete every copy of a subject's documents."),
+        "reissue": ("reissue:reissue", "Make revoked or expired work again."),
+    },
+    "This machine": {
+        "local": ("local:local", "Run a Kubernetes control plane with pdfjob on this machine."),
+    },
 }
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
 
 class _LazyGroup(click.Group):

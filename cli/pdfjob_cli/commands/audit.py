@@ -1,4 +1,4 @@
-"""`pdfjob audit`: a subject's story, from the store and the public keys alone."""
+"""`pdfjob audit`: all that is recorded of a subject, from the store and the public keys alone."""
 
 import asyncio
 from collections.abc import Iterator
@@ -25,14 +25,15 @@ from pdfjob_cli.support.session import (
 )
 
 
-def _time(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S}Z"
 
 
-def _job_lines(job: Manifest) -> Iterator[str]:
-    when = f" at {_time(job.transitions[-1].at)}" if job.transitions else ""
+def _format_job(job: Manifest) -> Iterator[str]:
+    when = f" at {_format_time(job.transitions[-1].at)}" if job.transitions else ""
     yield f"Job {job.job}: {job.outcome.phase} ({job.outcome.reason}){when}, correlation ID {job.correlation_id}"
-    if intake := job.intake:
+    intake = job.intake
+    if intake:
         revision = f", revision {intake.revision}" if intake.revision else ""
         for source in intake.sources:
             yield f"  source    {source.type}, {source.size} bytes{revision}, sha256 {source.sha256}"
@@ -44,30 +45,34 @@ def _job_lines(job: Manifest) -> Iterator[str]:
         yield f"  email     {job.delivery.state}"
 
 
-def _lines(report: AuditReport) -> Iterator[str]:
+def _format_report(report: AuditReport) -> Iterator[str]:
     yield f"Subject {report.subject}" + (", under a hold" if report.held else "")
     for job in report.jobs:
-        yield from _job_lines(job)
+        yield from _format_job(job)
     for work in report.works:
         yield f"Work {work.edition}: {work.state}"
-        if said := work.evidence:
-            yield f"  pdf       sha256 {work.sha256}, {said.size} bytes, pages: {said.pages}"
-            yield f"  verifier  {said.verifier.result} ({', '.join(said.verifier.checks)})"
-            yield f"  signature valid, by key {said.key_id} at {_time(said.time)}"
+        predicate = work.evidence
+        if predicate:
+            yield f"  pdf       sha256 {work.sha256}, {predicate.size} bytes, pages: {predicate.pages}"
+            yield f"  verifier  {predicate.verifier.result} ({', '.join(predicate.verifier.checks)})"
+            yield f"  signature valid, by key {predicate.key_id} at {_format_time(predicate.time)}"
     for send in report.sends:
         answer = f": {send.result.result} {send.result.reply or ''}".rstrip() if send.result else ": no result"
-        yield f"Email {send.claim.message_id} by job {send.claim.job} at {_time(send.claim.at)}{answer}"
+        yield f"Email {send.claim.message_id} by job {send.claim.job} at {_format_time(send.claim.at)}{answer}"
         yield f"  attached  sha256 {send.claim.sha256}, {'as signed' if send.covered else 'WITHOUT VALID EVIDENCE'}"
         if send.decision:
-            yield f"  decided   {send.decision.action}, by {send.decision.by} at {_time(send.decision.at)}"
-    for mark in report.marks:
-        yield f"Mark {mark.action} {mark.about}, by {mark.by} at {_time(mark.time)}"
+            yield f"  decided   {send.decision.action}, by {send.decision.by} at {_format_time(send.decision.at)}"
+    for event in report.marks:
+        yield f"Mark {event.action} {event.about}, by {event.by} at {_format_time(event.time)}"
     for fault in report.faults:
         yield f"FAULT: {fault}"
 
 
-async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, bytes]:
-    """Without the plain source digests, which would let an outsider test a guess at a redacted field."""
+async def _build_bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, bytes]:
+    """Make the files that let an outsider check the report, by name.
+
+    The plain source digests are left out: with them, an outsider could test a guess at a redacted field.
+    """
     hidden: dict[str, Any] = {
         "jobs": {"__all__": {"object_keys": True, "intake": {"sources": {"__all__": {"sha256"}}}}}
     }
@@ -80,7 +85,7 @@ async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, 
         files[f"{pdf}.evidence.json"] = envelope
         if work.evidence and work.state == "Available":
             key_id = work.evidence.key_id
-            files[pdf] = (await artifacts.read_verified(store, report.subject, work.evidence.work_id, trust))[1]
+            _, files[pdf] = await artifacts.read_verified(store, report.subject, work.evidence.work_id, trust)
             files[f"{pdf}.sigstore.json"] = evidence.sigstore_bundle(envelope, key_id)
             files[f"{key_id}.pem"] = public_pem(trust.keys[key_id]).encode()
             guide += [
@@ -93,7 +98,8 @@ async def _bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, 
     return files | {"README.txt": "\n".join([*guide, ""]).encode()}
 
 
-async def _open(namespace: str | None, store_url: str | None, pem: bytes | None) -> tuple[Store, Trust]:
+async def _open_store(namespace: str | None, store_url: str | None, pem: bytes | None) -> tuple[Store, Trust]:
+    """Open the store and the keys that were given, or else those that the cluster names."""
     if store_url and pem is not None:
         return Store.open(store_url, namespace or "default"), Trust.from_export(pem)
     async with Api.connect() as api:
@@ -115,15 +121,18 @@ async def _open(namespace: str | None, store_url: str | None, pem: bytes | None)
 def audit(
     subject: str, bundle: Path | None, store_url: str | None, keys: Path | None, namespace: str | None, output: str
 ) -> None:
-    """Show a subject's sources, policies, digests, signatures and emails. Exits 1 if there are none, or on a fault."""
+    """Show a subject's sources, policies, digests, signatures and emails, and check each against the others.
+
+    Exits 1 if the store has no record of the subject, or if a check fails.
+    """
     if bool(store_url) != bool(keys):
         raise click.UsageError("--store and --keys go together.")
     pem = keys.read_bytes() if keys else None
 
     async def read() -> tuple[AuditReport, dict[str, bytes]]:
-        store, trust = await _open(chosen_namespace(namespace), store_url, pem)
+        store, trust = await _open_store(chosen_namespace(namespace), store_url, pem)
         report = await build_report(store, subject, trust)
-        return report, await _bundle(store, report, trust) if bundle else {}
+        return report, await _build_bundle(store, report, trust) if bundle else {}
 
     report, files = asyncio.run(read())
     if not (report.jobs or report.works or report.sends or report.marks or report.faults):
@@ -131,7 +140,7 @@ def audit(
     if output == "json":
         echo_json(report.wire())
     else:
-        click.echo("\n".join(_lines(report)))
+        click.echo("\n".join(_format_report(report)))
     if bundle:
         bundle.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():

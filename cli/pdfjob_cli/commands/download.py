@@ -10,11 +10,11 @@ import click
 
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.support import offline
-from pdfjob_cli.support.gateway_client import Gateway, through_gateway
+from pdfjob_cli.support.gateway_client import GatewayClient, through_gateway
 
 
-def _named_digest(envelope: bytes) -> str:
-    """The gateway has checked the signature; `pdfjob verify` does so without trusting it."""
+def _read_named_digest(envelope: bytes) -> str:
+    """Read the PDF's digest from its evidence. The gateway has checked the signature, and `pdfjob verify` does too."""
     try:
         return str(json.loads(base64.b64decode(json.loads(envelope)["payload"]))["subject"][0]["digest"]["sha256"])
     except (ValueError, LookupError, TypeError):
@@ -27,12 +27,12 @@ def _named_digest(envelope: bytes) -> str:
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The PDF to write."
 )
 @through_gateway
-async def download(gateway: Gateway, name: str, output: Path) -> None:
+async def download(gateway: GatewayClient, name: str, output: Path) -> None:
     """Write a job's PDF to OUTPUT and its evidence to OUTPUT.evidence.json."""
     job = f"/jobs/{quote(name.rpartition('/')[2], safe='')}"  # As `kubectl get -o name` prints it.
     _, pdf = await gateway.call(f"{job}/artifact")
     _, envelope = await gateway.call(f"{job}/evidence")
-    if hashlib.sha256(pdf).hexdigest() != _named_digest(envelope):
+    if hashlib.sha256(pdf).hexdigest() != _read_named_digest(envelope):
         raise Problem(Reason.ARTIFACT_ALTERED)
     offline.write(Path(f"{output}.evidence.json"), envelope)
     offline.write(output, pdf)

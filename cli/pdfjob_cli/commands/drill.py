@@ -22,16 +22,20 @@ from pdfjob_cli.support.session import Session, echo_json, in_cluster, output_op
 
 _STALLED_AFTER_SECONDS = 5
 _POLL_SECONDS = 0.5
+#: The job's deadline is this much later than the drill's end, so that it never ends the page first.
+_DEADLINE_MARGIN_SECONDS = 30
 
 
-def _address(_context: click.Context, _parameter: click.Parameter, value: str) -> URL:
+def _parse_url(_context: click.Context, _parameter: click.Parameter, value: str) -> URL:
     with contextlib.suppress(ValueError):
-        if (url := URL(value)).scheme in ("http", "https") and url.host:
+        url = URL(value)
+        if url.scheme in ("http", "https") and url.host:
             return url
     raise click.BadParameter("give a URL that begins with http:// or https://")
 
 
-async def _pages(http: aiohttp.ClientSession, alertmanager: URL) -> list[Body]:
+async def _list_pages(http: aiohttp.ClientSession, alertmanager: URL) -> list[Body]:
+    """List the PdfJobStalled alerts that Alertmanager has now."""
     try:
         async with http.get(alertmanager / "api/v2/alerts", params={"filter": 'alertname="PdfJobStalled"'}) as answer:
             answer.raise_for_status()
@@ -43,14 +47,15 @@ async def _pages(http: aiohttp.ClientSession, alertmanager: URL) -> list[Body]:
 
 
 @contextlib.asynccontextmanager
-async def _stalled_job(session: Session, name: str, pool: str | None, seconds: int) -> AsyncIterator[None]:
+async def _stall_a_job(session: Session, name: str, pool: str | None, seconds: int) -> AsyncIterator[None]:
+    """Create a job that never gets its input, and a pool for it unless one is named. Both are deleted afterwards."""
     api, namespace = session.api, session.namespace
     metadata = {"name": name, "labels": {"pdfjob.dev/drill": "true"}}
     spec = {
         "subject": "drill",
         "sources": [{"object": {"key": f"{name}/never-uploaded"}}],
         "poolRef": {"name": pool or name},
-        "activeDeadlineSeconds": seconds + 30,
+        "activeDeadlineSeconds": seconds + _DEADLINE_MARGIN_SECONDS,
         "ttlSecondsAfterFinished": 0,
     }
     try:
@@ -62,11 +67,15 @@ async def _stalled_job(session: Session, name: str, pool: str | None, seconds: i
         yield
     finally:
         for kind in (JOBS, POOLS):
+            # A deletion does nothing if the operator has written since the read, so it is repeated.
             while (body := await api.get(kind, namespace, name)) and "deletionTimestamp" not in body["metadata"]:
                 await api.delete(kind, namespace, name, body["metadata"]["resourceVersion"])
 
 
-async def _watch(session: Session, http: aiohttp.ClientSession, alertmanager: URL, name: str, limit: int) -> Body:
+async def _wait_for_page(
+    session: Session, http: aiohttp.ClientSession, alertmanager: URL, name: str, limit: int
+) -> Body:
+    """Wait up to `limit` seconds for the job's page, and return the drill's result."""
     began = time.monotonic()
     result: dict[str, Any] = {"version": 1, "job": name, "paged": False, "overdueSeconds": None, "pageSeconds": None}
     while (elapsed := round(time.monotonic() - began, 1)) < limit:
@@ -74,7 +83,7 @@ async def _watch(session: Session, http: aiohttp.ClientSession, alertmanager: UR
         if result["overdueSeconds"] is None and any(each.type == "Overdue" for each in conditions):
             result["overdueSeconds"] = elapsed
             click.echo(f"The job is Overdue after {elapsed} s.", err=True)
-        for page in await _pages(http, alertmanager):
+        for page in await _list_pages(http, alertmanager):
             if (page["labels"].get("namespace"), page["annotations"].get("job")) == (session.namespace, name):
                 return result | {
                     "paged": page["status"]["state"] != "suppressed",
@@ -86,7 +95,7 @@ async def _watch(session: Session, http: aiohttp.ClientSession, alertmanager: UR
     return result
 
 
-def _verdict(result: Body, limit: int) -> str:
+def _describe_result(result: Body, limit: int) -> str:
     if result["pageSeconds"] is not None:
         arrived = f"The page reached Alertmanager after {result['pageSeconds']} s"
         if not result["paged"]:
@@ -107,7 +116,7 @@ def _verdict(result: Body, limit: int) -> str:
     metavar="URL",
     envvar="ALERTMANAGER_URL",
     show_envvar=True,
-    callback=_address,
+    callback=_parse_url,
     help="Where Alertmanager is from here. It may hold a user name and password.",
 )
 @click.option("--pool", help="Stall in this real pool, to try its own threshold and route.")
@@ -126,20 +135,21 @@ async def drill(session: Session, alertmanager: URL, pool: str | None, timeout: 
 
     This really pages on-call. Exits 1 if it does not.
     """
-    await session.settings()
+    await session.settings()  # Refuses a namespace that is not a tenant.
     if pool is not None and not (pool and await session.api.get(POOLS, session.namespace, pool)):
         raise click.ClickException(f"There is no PdfWorkerPool {pool} in the namespace {session.namespace}.")
     name = f"drill-{secrets.token_hex(3)}"
+    # Clean up after SIGTERM as after Ctrl-C.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30)) as http:
-        await _pages(http, alertmanager)
-        async with _stalled_job(session, name, pool, timeout + hold):
+        await _list_pages(http, alertmanager)
+        async with _stall_a_job(session, name, pool, timeout + hold):
             click.echo(f"Stalling {session.namespace}/{name}.", err=True)
-            result = await _watch(session, http, alertmanager, name, timeout)
+            result = await _wait_for_page(session, http, alertmanager, name, timeout)
             if output == "json":
                 echo_json(result)
             else:
-                click.echo(_verdict(result, timeout))
+                click.echo(_describe_result(result, timeout))
             await asyncio.sleep(hold if result["paged"] else 0)
     click.echo("Cleaned up.", err=True)
     if not result["paged"]:

@@ -8,19 +8,20 @@ import click
 
 from pdfjob_cli.local.cluster import Cluster
 
-_DEFAULT = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "pdfjob" / "local"
+_DEFAULT_ROOT = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "pdfjob" / "local"
 _dir_option = click.option(
     "--dir",
     "root",
     type=click.Path(file_okay=False, path_type=Path),
-    default=_DEFAULT,
-    show_default=True,
+    default=_DEFAULT_ROOT,
+    show_default="~/.local/state/pdfjob/local, or under XDG_STATE_HOME",
     help="The cluster's folder. Each folder is a cluster of its own.",
 )
 
 
-def _again(verb: str, cluster: Cluster) -> str:
-    where = [] if cluster.folder.root == _DEFAULT.resolve() else ["--dir", str(cluster.folder.root)]
+def _format_command(verb: str, cluster: Cluster) -> str:
+    """Write the `pdfjob local` command that applies `verb` to this cluster."""
+    where = [] if cluster.folder.root == _DEFAULT_ROOT.resolve() else ["--dir", str(cluster.folder.root)]
     return shlex.join(["pdfjob", "local", verb, *where])
 
 
@@ -40,10 +41,11 @@ def up(root: Path, settings: tuple[str, ...]) -> None:
     try:
         cluster.up(*settings)
     except BaseException:
-        if not was_running:
+        if not was_running:  # A failed upgrade leaves a running cluster as it was.
             cluster.down()
         raise
-    click.echo(f'Ready. To use it:\n  eval "$({_again("env", cluster)})"\nTo stop it:\n  {_again("down", cluster)}')
+    click.echo(f'Ready. To use it:\n  eval "$({_format_command("env", cluster)})"')
+    click.echo(f"To stop it:\n  {_format_command('down', cluster)}")
 
 
 @local.command()
@@ -52,7 +54,9 @@ def env(root: Path) -> None:
     """Print the `export` lines that point a shell at the cluster."""
     cluster = Cluster(root)
     if not cluster.pid("etcd"):
-        raise click.ClickException(f"No cluster is running in {cluster.folder.root}. Run: {_again('up', cluster)}")
+        raise click.ClickException(
+            f"No cluster is running in {cluster.folder.root}. Run: {_format_command('up', cluster)}"
+        )
     for name, value in cluster.env().items():
         click.echo(f"export {name}={shlex.quote(value)}")
 

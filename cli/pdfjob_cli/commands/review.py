@@ -24,8 +24,8 @@ from pdfjob_documents.jobs import work_of
 from pdfjob_documents.work import Doubt, Review
 
 
-def _regions(result: Review) -> str:
-    """The file that `resolve --regions` reads, with the doubts that have a place."""
+def _format_regions(result: Review) -> str:
+    """Write the file that `resolve --regions` reads, with the doubts that have a place."""
     placed = [doubt for doubt in result.doubts if doubt.page and any(doubt.box)]
     lines = [
         "# Areas to remove: [left, top, right, bottom] in points from the page's top left corner.",
@@ -35,19 +35,20 @@ def _regions(result: Review) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _line(doubt: Doubt) -> str:
+def _format_doubt(doubt: Doubt) -> str:
     place = f"page {doubt.page}" if doubt.page else "the file"
-    return f"  {place}: {'LEAK, ' * doubt.is_leak}{doubt.kind}"
+    warning = "LEAK, " if doubt.is_leak else ""
+    return f"  {place}: {warning}{doubt.kind}"
 
 
 def _save(result: Review, folder: Path) -> None:
     files = previews.name_pages(result.pages)
     files["doubts.json"] = json.dumps({"version": 1, "doubts": list(map(asdict, result.doubts))}, indent=2).encode()
-    files["regions.yaml"] = _regions(result).encode()
+    files["regions.yaml"] = _format_regions(result).encode()
     previews.write_private(folder, files)
 
 
-def _unused(_context: click.Context, _parameter: click.Parameter, folder: Path) -> Path:
+def _require_empty(_context: click.Context, _parameter: click.Parameter, folder: Path) -> Path:
     if folder.exists() and any(folder.iterdir()):
         raise click.BadParameter(f"{folder} is not empty, and its pictures could be taken for this job's")
     return folder
@@ -61,7 +62,7 @@ def _unused(_context: click.Context, _parameter: click.Parameter, folder: Path) 
     "folder",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    callback=_unused,
+    callback=_require_empty,
     help="A new or empty folder.",
 )
 @offline.timeout_option
@@ -85,7 +86,7 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
         result = await with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout))
     _save(result, folder)
     click.echo(f"{name}: {status.message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")
-    for line in dict.fromkeys(map(_line, result.doubts)):
+    for line in dict.fromkeys(map(_format_doubt, result.doubts)):
         click.echo(line)
     click.echo(f"Then one of:\n  pdfjob resolve {name} --regions {folder / 'regions.yaml'}")
     if status.reason not in (Reason.LEAK_FOUND, Reason.NO_OCR):

@@ -10,10 +10,11 @@ import click
 from pdfjob.resources.job import Priority
 from pdfjob.resources.profile import PROFILES
 from pdfjob.resources.templates import BUILTIN_TEMPLATES
-from pdfjob_cli.support.gateway_client import Declined, Form, Gateway, exit_code, through_gateway
+from pdfjob_cli.support.gateway_client import Declined, FormParts, GatewayClient, exit_code, through_gateway
 from pdfjob_cli.support.session import opaque_id
 from pdfjob_cli.support.terms import terms_option
 
+#: Uploads at a time.
 _AT_ONCE = 4
 #: What file managers and archivers leave in a folder, beside files whose names start with a dot.
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
@@ -21,24 +22,27 @@ _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _EXIT_CODES = (0, 3, 4, 1)
 
 
-def _said(job: dict[str, Any]) -> str:
+def _describe(job: dict[str, Any]) -> str:
     left = f" {job['jobsAhead']} ahead; about {job['estimatedSeconds']} s to go." if "estimatedSeconds" in job else ""
     return f"{job['phase']}: {job['message']}{left}"
 
 
-async def _one(gateway: Gateway, form: Form, pool: str, wait: bool) -> int:
+async def _submit_one(gateway: GatewayClient, form: FormParts, pool: str, wait: bool) -> int:
+    """Create one job and, with `wait`, follow it to its end. Returns the exit code."""
     job, shown = await gateway.job("/jobs", form, pool=pool, wait="0s"), None
     click.echo(job["name"])
     while wait:
-        if _said(job) != shown:
-            click.echo(shown := _said(job), err=True)
+        if _describe(job) != shown:
+            shown = _describe(job)
+            click.echo(shown, err=True)
         if job["done"]:
             return exit_code(job.get("reason"))
         job = await gateway.job(f"/jobs/{job['name']}", wait="1s")
     return 0
 
 
-def _files_in(folders: tuple[Path, ...]) -> list[Path]:
+def _list_files(folders: tuple[Path, ...]) -> list[Path]:
+    """List the files below the folders, without hidden files and what file managers leave behind."""
     found = [
         path
         for folder in folders
@@ -51,17 +55,20 @@ def _files_in(folders: tuple[Path, ...]) -> list[Path]:
     return found
 
 
-def _subject_of(file: Path) -> str:
+def _derive_subject(file: Path) -> str:
     try:
         return opaque_id(None, None, file.stem) or ""
     except click.BadParameter as error:
         raise click.UsageError(f"The name of {file} cannot be a subject: {error.message}") from None
 
 
-class _Bulk:
-    """A file that is refused stops no other. A fault that would meet them all stops the run, which can be repeated."""
+class _FolderSubmission:
+    """Submits a job for each file.
 
-    def __init__(self, gateway: Gateway, forms: dict[Path, Form], pool: str) -> None:
+    A file that is refused stops no other. A fault that would meet them all stops the run, which can be repeated.
+    """
+
+    def __init__(self, gateway: GatewayClient, forms: dict[Path, FormParts], pool: str) -> None:
         self._gateway, self._forms, self._pool = gateway, forms, pool
         self._names: dict[Path, str] = {}
         self._codes: dict[Path, int] = {}
@@ -83,11 +90,12 @@ class _Bulk:
 
     async def _follow(self, file: Path) -> None:
         while not (job := await self._gateway.job(f"/jobs/{self._names[file]}", wait="30s"))["done"]:
-            click.echo(f"[{len(self._codes)}/{len(self._forms)}] {file}: {_said(job)}", err=True)
+            click.echo(f"[{len(self._codes)}/{len(self._forms)}] {file}: {_describe(job)}", err=True)
         self._codes[file] = exit_code(job.get("reason"))
-        click.echo(f"[{len(self._codes)}/{len(self._forms)}] {file}: {_said(job)}", err=True)
+        click.echo(f"[{len(self._codes)}/{len(self._forms)}] {file}: {_describe(job)}", err=True)
 
     async def run(self, wait: bool) -> int:
+        """Send every file and, with `wait`, follow every job. Returns the worst exit code."""
         unsent, sent = iter(self._forms), asyncio.Queue[Path | None]()
 
         async def send() -> None:
@@ -97,7 +105,7 @@ class _Bulk:
                     sent.put_nowait(file)
 
         async def follow() -> None:
-            """Alongside the sending, since a finished job is kept for only an hour."""
+            """Follow the jobs while others are still being sent, since a finished job is kept for only an hour."""
             while (file := await sent.get()) and wait:
                 await self._follow(file)
 
@@ -111,9 +119,8 @@ class _Bulk:
         if wait:
             counts = Counter(self._codes.values())
             words = ("completed", "rejected", "for review", "failed")
-            click.echo(
-                ", ".join(f"{counts[code]} {word}" for code, word in zip(_EXIT_CODES, words, strict=True)), err=True
-            )
+            totals = [f"{counts[code]} {word}" for code, word in zip(_EXIT_CODES, words, strict=True)]
+            click.echo(", ".join(totals), err=True)
         return max(self._codes.values(), key=_EXIT_CODES.index, default=0)
 
 
@@ -135,7 +142,7 @@ class _Bulk:
 @click.option("--template", help=f"{', '.join(BUILTIN_TEMPLATES)}, or the name of a ConfigMap.")
 @click.option("--profile", type=click.Choice(PROFILES, case_sensitive=False), help="The output profile.")
 @terms_option
-@click.option("--email-to", "emailTo", help="Email the signed PDF to this address.")
+@click.option("--email-to", "emailTo", metavar="ADDRESS", help="Email the signed PDF to this address.")
 @click.option(
     "--priority",
     type=click.Choice(get_args(Priority), case_sensitive=False),
@@ -144,7 +151,7 @@ class _Bulk:
 @click.option("--wait", is_flag=True, help="Follow the job. Exits 0 if completed, 3 if rejected, 4 if it needs review.")
 @through_gateway
 async def submit(
-    gateway: Gateway,
+    gateway: GatewayClient,
     paths: tuple[Path, ...],
     subject: str | None,
     subject_from_name: bool,
@@ -153,8 +160,8 @@ async def submit(
     **fields: str | Path | None,
 ) -> None:
     """Create one PdfJob from the FILEs, joined in order, and print its name. In a FOLDER, each file is a job."""
-    (in_bulk, *mixed) = {path.is_dir() for path in paths}
-    if mixed:
+    in_bulk = paths[0].is_dir()
+    if any(path.is_dir() != in_bulk for path in paths):
         raise click.UsageError("Give files, which are joined into one job, or folders, but not both.")
     if in_bulk and fields["name"]:
         raise click.UsageError("--name is for one job, and a folder makes many.")
@@ -163,11 +170,11 @@ async def submit(
     fields["priority"] = fields["priority"] or ("Batch" if in_bulk else None)
     common = [(name, value) for name, value in fields.items() if value is not None]
 
-    def form(files: tuple[Path, ...]) -> Form:
-        return [("subject", subject or _subject_of(files[0])), *common, *(("source", file) for file in files)]
+    def form(files: tuple[Path, ...]) -> FormParts:
+        return [("subject", subject or _derive_subject(files[0])), *common, *(("source", file) for file in files)]
 
     if in_bulk:
-        code = await _Bulk(gateway, {file: form((file,)) for file in _files_in(paths)}, pool).run(wait)
+        code = await _FolderSubmission(gateway, {file: form((file,)) for file in _list_files(paths)}, pool).run(wait)
     else:
-        code = await _one(gateway, form(paths), pool, wait)
+        code = await _submit_one(gateway, form(paths), pool, wait)
     raise click.exceptions.Exit(code)

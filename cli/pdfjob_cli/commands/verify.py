@@ -17,7 +17,9 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def verify(file: Path, evidence: Path | None, keys: Path) -> None:
     """Check FILE against its evidence. Exits 0 only if a trusted key signed this very file."""
     evidence = evidence or Path(f"{file}.evidence.json")
-    said = pdfjob.verify(file.read_bytes(), evidence.read_bytes(), keys.read_bytes())
-    click.echo(f"Verified: subject {said['subjectID']}, signed with key {said['keyID']} at {said['time']}.")
-    if "lookedFor" in said:
-        click.echo(f"Looked for {LookedFor.model_validate(said['lookedFor'])}.")
+    predicate = pdfjob.verify(file.read_bytes(), evidence.read_bytes(), keys.read_bytes())
+    click.echo(
+        f"Verified: subject {predicate['subjectID']}, signed with key {predicate['keyID']} at {predicate['time']}."
+    )
+    if "lookedFor" in predicate:
+        click.echo(f"Looked for {LookedFor.model_validate(predicate['lookedFor'])}.")

@@ -17,31 +17,38 @@ from pdfjob.telemetry import tracing
 from pdfjob_cli.support.advice import advise
 from pdfjob_cli.support.session import Session, echo_json, in_cluster, opaque_id, output_option
 
-Told = dict[str, Any]
+#: A job or a pool as `--output json` prints it. The text is made from the same.
+Summary = dict[str, Any]
 
 
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{int(seconds)}s"
-    large, small, units = next(
-        each for each in ((86400, 3600, "dh"), (3600, 60, "hm"), (60, 1, "ms")) if seconds >= each[0]
-    )
-    return f"{int(seconds // large)}{units[0]}{int(seconds % large // small):02}{units[1]}"
+def format_duration(seconds: float) -> str:
+    """Write a duration in its two largest units, such as `3m07s`."""
+    if seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d{hours:02}h"
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
-def _table(rows: list[tuple[object, ...]]) -> Iterator[str]:
+def _format_table(rows: list[tuple[object, ...]]) -> Iterator[str]:
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def _seconds(since: datetime, until: datetime) -> float:
+def _seconds_between(since: datetime, until: datetime) -> float:
     return round(max(0, (until - since).total_seconds()), 3)
 
 
-def tell_job(job: PdfJob, pool: PdfWorkerPool | None, system: str, now: datetime) -> Told:
+def summarize_job(job: PdfJob, pool: PdfWorkerPool | None, system: str, now: datetime) -> Summary:
+    """Gather what on-call needs to know of a job. `system` is the operator's namespace."""
     status, advice = job.status, advise(job, pool, system, now)
-    age = _seconds(status.phase_since or job.metadata.creation_timestamp, now)
+    age = _seconds_between(status.phase_since or job.metadata.creation_timestamp, now)
     late = next((each.message for each in status.conditions if each.type == "Overdue"), "")
     # By the clock, and not by the condition, which an operator that is down cannot set.
     has_clock = status.phase not in SETTLED and not job.spec.suspend
@@ -65,22 +72,22 @@ def tell_job(job: PdfJob, pool: PdfWorkerPool | None, system: str, now: datetime
         "delivery": status.delivery and status.delivery.state,
         "cleanup": status.cleanup,
         "timeline": [
-            step.wire() | {"seconds": _seconds(step.at, following.at if following else now)}
+            step.wire() | {"seconds": _seconds_between(step.at, following.at if following else now)}
             for step, following in zip_longest(status.history, status.history[1:])
         ],
         "waitsFor": advice.waits_for,
         "owner": status.phase.owner,
         "next": advice.command,
-        "runbook": late.rpartition(" ")[2] or None,
+        "runbook": late.rpartition(" ")[2] or None,  # The condition's message ends with the link.
     }
 
 
-def _moment(wire: str | None) -> str | None:
+def _format_time(wire: str | None) -> str | None:
     return wire and f"{wire[:19].replace('T', ' ')}Z"
 
 
-def _provider_facts(provider: Told) -> Told:
-    polls = f"{provider['polls']}, the last at {_moment(provider.get('lastPollAt'))}"
+def _list_provider_facts(provider: Summary) -> Summary:
+    polls = f"{provider['polls']}, the last at {_format_time(provider.get('lastPollAt'))}"
     return {
         "Renderer": provider["name"],
         "Its job ID": provider.get("jobID"),
@@ -89,25 +96,25 @@ def _provider_facts(provider: Told) -> Told:
     }
 
 
-def _job_lines(job: Told) -> Iterator[str]:
-    late = ", OVERDUE" * job["overdue"]
-    yield f"{job['namespace']}/{job['name']}: {job['phase']} for {duration(job['ageSeconds'])}{late}"
+def _format_job(job: Summary) -> Iterator[str]:
+    late = ", OVERDUE" if job["overdue"] else ""
+    yield f"{job['namespace']}/{job['name']}: {job['phase']} for {format_duration(job['ageSeconds'])}{late}"
     yield f"{job['reason']}: {job['message']}" if job["reason"] else job["message"]
     yield ""
     steps = [
-        (_moment(step["at"]), step["phase"], step["attempt"] or "", duration(step["seconds"]))
+        (_format_time(step["at"]), step["phase"], step["attempt"] or "", format_duration(step["seconds"]))
         for step in job["timeline"]
     ]
     if steps:
-        yield from (*_table([("SINCE", "PHASE", "ATTEMPT", "FOR"), *steps]), "")
+        yield from (*_format_table([("SINCE", "PHASE", "ATTEMPT", "FOR"), *steps]), "")
     facts = {
         "Subject": job["subject"],
         "Correlation ID": job["correlationID"],
         "Trace ID": job["traceID"],
         "Pool": job["pool"],
         "Failures": job["failures"] and f"{job['failures']} of {job['maxAttempts']}",
-        **(_provider_facts(job["provider"]) if job["provider"] else {}),
-        "Next attempt": _moment(job["nextAttemptAt"]),
+        **(_list_provider_facts(job["provider"]) if job["provider"] else {}),
+        "Next attempt": _format_time(job["nextAttemptAt"]),
         "Email": job["delivery"],
         "Cleanup": job["cleanup"],
         "Waits for": job["waitsFor"],
@@ -115,23 +122,24 @@ def _job_lines(job: Told) -> Iterator[str]:
         "Runbook": job["runbook"],
         "Next": job["next"],
     }
-    yield from _table([(name, fact) for name, fact in facts.items() if fact])
+    yield from _format_table([(name, fact) for name, fact in facts.items() if fact])
 
 
-def _since(body: Body) -> datetime:
+def _read_phase_start(body: Body) -> datetime:
     return datetime.fromisoformat(body["status"].get("phaseSince") or body["metadata"]["creationTimestamp"])
 
 
-async def _tell_pools(session: Session, pools: dict[str, PdfWorkerPool], system: str) -> list[Told]:
+async def _summarize_pools(session: Session, pools: dict[str, PdfWorkerPool], system: str) -> list[Summary]:
+    """Summarize each pool, with the number of its jobs in each phase and the oldest of them."""
     counts: Counter[tuple[str, str]] = Counter()
     oldest: dict[tuple[str, str], tuple[tuple[bool, datetime], Body]] = {}
     async for body in session.api.each(JOBS, session.namespace, fields=f"status.phase!={Phase.COMPLETED}"):
         where = body["spec"]["poolRef"]["name"], body["status"]["phase"]
-        rank = body["spec"]["suspend"], _since(body)  # A suspended job must not hide the one that pages.
+        rank = body["spec"]["suspend"], _read_phase_start(body)  # A suspended job must not hide the one that pages.
         counts[where] += 1
         if where not in oldest or rank < oldest[where][0]:
             oldest[where] = rank, body
-    told, now = [], datetime.now(UTC)
+    summaries, now = [], datetime.now(UTC)
     for name in sorted({*pools, *(name for name, _ in oldest)}):
         pool = pools.get(name)
         jobs = [PdfJob.model_validate(oldest[name, phase][1]) for phase in Phase if (name, phase) in oldest]
@@ -139,37 +147,47 @@ async def _tell_pools(session: Session, pools: dict[str, PdfWorkerPool], system:
             {
                 "phase": job.status.phase,
                 "jobs": counts[name, job.status.phase],
-                "oldest": tell_job(job, pool, system, now),
+                "oldest": summarize_job(job, pool, system, now),
             }
             for job in jobs
         ]
         spec, status = (pool.spec.wire(), pool.status.wire()) if pool else (None, None)
-        told.append({"name": name, "namespace": session.namespace, "spec": spec, "status": status, "phases": phases})
-    return told
+        summaries.append(
+            {"name": name, "namespace": session.namespace, "spec": spec, "status": status, "phases": phases}
+        )
+    return summaries
 
 
-def _pool_lines(pool: Told) -> Iterator[str]:
+def _format_pool(pool: Summary) -> Iterator[str]:
     title, spec, status = f"Pool {pool['namespace']}/{pool['name']}", pool["spec"], pool["status"]
     if spec is None:
         yield f"{title} does not exist, but jobs name it."
     else:
-        most = f", at most {spec['maxReplicas']}" * (spec["scaling"] == "Age")
+        most = f", at most {spec['maxReplicas']}" if spec["scaling"] == "Age" else ""
         workers = f"{status['readyReplicas']} of {status['replicas']} workers ready{most}"
         yield f"{title}: {workers}; {status['leased']} of {status['slots']} slots busy"
-        if paused := [part for part, is_paused in spec["paused"].items() if is_paused]:
+        paused = [part for part, is_paused in spec["paused"].items() if is_paused]
+        if paused:
             yield f"  PAUSED: {', '.join(paused)}"
         yield from (f"  {each['message']}" for each in status["conditions"] if each["status"] == "False")
     rows: list[tuple[object, ...]] = [("PHASE", "JOBS", "OLDEST", "FOR", "OWNER", "REASON")]
     for each in pool["phases"]:
         job = each["oldest"]
-        age = duration(job["ageSeconds"]) + " OVERDUE" * job["overdue"]
+        age = format_duration(job["ageSeconds"])
+        if job["overdue"]:
+            age += " OVERDUE"
         rows.append((each["phase"], each["jobs"], job["name"], age, job["owner"], job["reason"] or ""))
-    yield from _table(rows) if pool["phases"] else ["  No job is open."]
-    if late := [each["oldest"] for each in pool["phases"] if each["oldest"]["overdue"]]:
-        yield f"  Next: pdfjob why {max(late, key=lambda job: job['ageSeconds'])['name']} -n {pool['namespace']}"
+    yield from _format_table(rows) if pool["phases"] else ["  No job is open."]
+    late = [each["oldest"] for each in pool["phases"] if each["oldest"]["overdue"]]
+    if late:
+        latest = max(late, key=lambda job: job["ageSeconds"])
+        yield f"  Next: pdfjob why {latest['name']} -n {pool['namespace']}"
 
 
-async def _find(session: Session, name: str | None, subject: str | None, correlation_id: str | None) -> list[PdfJob]:
+async def _find_jobs(
+    session: Session, name: str | None, subject: str | None, correlation_id: str | None
+) -> list[PdfJob]:
+    """Find the jobs by whichever of the three was given, oldest first."""
     if name is not None:
         return [await session.job(name)]
     jobs = await session.jobs(f"spec.subject={subject}" if subject else f"status.correlationID={correlation_id}")
@@ -204,11 +222,12 @@ async def why(session: Session, output: str, **chosen: str | None) -> None:
         }
         system = (await session.settings()).get("operatorNamespace", system)
     if given:
-        jobs, now = await _find(session, **chosen), datetime.now(UTC)
-        told = [tell_job(job, pools.get(job.spec.pool_ref.name), system, now) for job in jobs]
+        jobs, now = await _find_jobs(session, **chosen), datetime.now(UTC)
+        summaries = [summarize_job(job, pools.get(job.spec.pool_ref.name), system, now) for job in jobs]
     else:
-        told = await _tell_pools(session, pools, system)
+        summaries = await _summarize_pools(session, pools, system)
     if output == "json":
-        echo_json({"version": 1, "jobs" if given else "pools": told})
+        echo_json({"version": 1, "jobs" if given else "pools": summaries})
     else:
-        click.echo("\n\n".join("\n".join((_job_lines if given else _pool_lines)(each)) for each in told))
+        format_lines = _format_job if given else _format_pool
+        click.echo("\n\n".join("\n".join(format_lines(each)) for each in summaries))

@@ -28,7 +28,7 @@ READY_SECONDS = 180
 
 
 class Cluster:
-    """As a context manager it goes down on the way out, also after an `up` that failed."""
+    """A local cluster. As a context manager it goes down on the way out, also after an `up` that failed."""
 
     def __init__(self, root: Path | str) -> None:
         self.folder = Folder(Path(root).expanduser().resolve())
@@ -52,7 +52,7 @@ class Cluster:
             record = self.folder.private("helm") / "settings.json"
             earlier = json.loads(record.read_text()) if record.exists() else []
             combined = [each for each in earlier if each not in settings] + list(settings)
-            for namespace in release.tenants(combined):
+            for namespace in release.find_tenants(combined):
                 manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
                 self.kubectl("apply", "--server-side", "--filename=-", stdin=json.dumps(manifest))
             self._install(combined)
@@ -79,7 +79,7 @@ class Cluster:
                     self.stop(name)
 
     def env(self) -> dict[str, str]:
-        """The variables that point a shell at this cluster."""
+        """Return the variables that point a shell at this cluster."""
         tools = [str(fetch("kubernetes-client")), str(fetch("kubernetes-helm")), str(Path(sys.executable).parent)]
         env = {
             "KUBECONFIG": str(self.kubeconfig),
@@ -87,12 +87,13 @@ class Cluster:
             "MAILPIT_URL": f"http://{LOOPBACK}:{self.folder.port('mailpit')}",
         }
         for variable, service, path in (("PDFJOB_METRICS_URL", "operator", "/metrics"), ("PDFJOB_URL", "gateway", "")):
-            if self.folder.has_service(release.NAMESPACE, name := f"{release.NAME}-{service}"):
+            name = f"{release.NAME}-{service}"
+            if self.folder.has_service(release.NAMESPACE, name):
                 env[variable] = f"http://{LOOPBACK}:{self.folder.service_port(release.NAMESPACE, name)}{path}"
         return env
 
     def pid(self, component: str) -> int | None:
-        """The process of one of COMPONENTS, if it runs."""
+        """Return the process ID of one of COMPONENTS, if it runs."""
         process = COMPONENTS[component].process(self.folder)
         return process.pid if process else None
 
@@ -105,7 +106,7 @@ class Cluster:
         self._start(component)
 
     def logs(self, pod: str, namespace: str = "default") -> str:
-        """All that a Pod has written, across restarts, even after it is deleted."""
+        """Read all that a Pod has written, across restarts, even after it is deleted."""
         log = self.folder.pod_log(namespace, pod)
         return log.read_text(errors="replace") if log.exists() else ""
 
@@ -147,6 +148,7 @@ class Cluster:
             return False
 
     def _install(self, settings: Sequence[str]) -> None:
+        """Install or upgrade the chart with Helm, and wait until it is ready."""
         command = [
             *(str(fetch("kubernetes-helm") / "helm"), "upgrade", "--install", release.NAME, str(release.CHART)),
             *(f"--namespace={release.NAMESPACE}", "--create-namespace", "--force-conflicts"),
@@ -172,14 +174,15 @@ class Cluster:
 
     def _wait_for_release(self, helm: subprocess.Popen[bytes], known: set[str]) -> None:
         """Return when Helm has failed or all is ready. Give up early on a new Pod that will never be."""
-        deadline = time.monotonic() + READY_SECONDS + 30
+        deadline = time.monotonic() + READY_SECONDS + 30  # Helm's own time-out, with its message, comes first.
         while not (status := helm.poll()):
-            awaited = next(release.awaited(self._list), None) if status == 0 else "Helm"
+            awaited = next(release.list_awaited(self._list), None) if status == 0 else "Helm"
             if not awaited:
                 return
             for pod in self._list("api/v1/pods"):
                 metadata = pod["metadata"]
-                if metadata["uid"] not in known and (why := release.trouble(pod)):
+                why = None if metadata["uid"] in known else release.find_trouble(pod)
+                if why:
                     log = self.folder.pod_log(metadata["namespace"], metadata["name"])
                     ending = tail(log) if log.exists() else ""
                     raise click.ClickException(f"Pod {metadata['name']} does not start: {why}. {ending}".strip())
@@ -188,4 +191,5 @@ class Cluster:
             time.sleep(0.25)
 
     def _list(self, path: str) -> list[Any]:
+        """List the release's objects under an API path."""
         return list(json.loads(self._get(f"/{path}?labelSelector={release.SELECTOR}"))["items"])

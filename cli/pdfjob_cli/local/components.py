@@ -32,6 +32,7 @@ def inherited_env() -> dict[str, str]:
 
 
 def _command(package: str, program: str, **flags: object) -> list[str]:
+    """Build the command line of a conda-forge package's program."""
     return [str(fetch(package) / program), *(f"--{name.replace('_', '-')}={value}" for name, value in flags.items())]
 
 
@@ -126,10 +127,11 @@ class Component:
     """How long it gets between SIGTERM and SIGKILL."""
 
     def process(self, folder: Folder) -> psutil.Process | None:
+        """Find the component's process, if it runs."""
         with suppress(FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
             record = (folder.root / "pids" / self.name).read_text()
             process = psutil.Process(int(record.split()[0]))
-            if _identity(process) == record and _alive(process):
+            if _identify(process) == record and _is_alive(process):
                 return process
         return None
 
@@ -147,24 +149,26 @@ class Component:
                 start_new_session=True,
             )
         started.returncode = 0  # It is meant to outlive this object, which would otherwise warn.
-        (folder.private("pids") / self.name).write_text(_identity(psutil.Process(started.pid)))
+        (folder.private("pids") / self.name).write_text(_identify(psutil.Process(started.pid)))
 
     def wait(self, folder: Folder, ready: Callable[[], bool] = lambda: True) -> None:
         """Return once it listens on its ports and `ready` holds."""
         deadline = time.monotonic() + START_SECONDS
-        while not (all(_listens(folder.port(name)) for name in self.ports) and ready()):
+        while not (all(_is_listening(folder.port(name)) for name in self.ports) and ready()):
             if not self.process(folder) or time.monotonic() > deadline:
                 raise click.ClickException(f"{self.name} did not start. {tail(folder.log(self.name))}")
             time.sleep(0.05)
 
     def stop(self, folder: Folder) -> None:
-        if not (process := self.process(folder)):
+        """End the process and all that it started, with SIGKILL after the grace period."""
+        process = self.process(folder)
+        if not process:
             return
         family = [process]
         with suppress(psutil.NoSuchProcess):
             family += process.children(recursive=True)
             process.terminate()
-            process.resume()
+            process.resume()  # One that was frozen would not see the signal.
         _wait_gone([process], self.grace_seconds)
         for member in family:
             with suppress(psutil.NoSuchProcess):
@@ -174,13 +178,14 @@ class Component:
             os.waitpid(process.pid, 0)
 
 
-def _identity(process: psutil.Process) -> str:
-    """A process ID can be used again; with its start time, counted from boot so that no clock moves it, it cannot."""
+def _identify(process: psutil.Process) -> str:
+    """Name a process by its ID and its start time since boot, because an ID alone can be used again."""
     stat = Path(f"/proc/{process.pid}/stat").read_text()
-    return f"{process.pid} {stat.rpartition(')')[2].split()[19]}"
+    start_time = stat.rpartition(")")[2].split()[19]  # Field 22 in proc(5). The name before it may hold spaces.
+    return f"{process.pid} {start_time}"
 
 
-def _alive(process: psutil.Process) -> bool:
+def _is_alive(process: psutil.Process) -> bool:
     try:
         # A leader thread shows as a zombie while the other threads still hold the ports.
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
@@ -190,11 +195,11 @@ def _alive(process: psutil.Process) -> bool:
 
 def _wait_gone(processes: list[psutil.Process], seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while any(map(_alive, processes)) and time.monotonic() < deadline:
+    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.02)
 
 
-def _listens(port: int) -> bool:
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((LOOPBACK, port)) == 0

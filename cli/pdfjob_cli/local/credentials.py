@@ -28,6 +28,7 @@ class Credentials:
         self.users = home / "users.csv"
 
     def ensure(self) -> None:
+        """Make the certificate, keys and token unless they exist, and write the administrator's kubeconfig."""
         self._folder.private(self.users.parent.name)
         if not self.users.exists():
             key = ec.generate_private_key(ec.SECP256R1())
@@ -47,7 +48,7 @@ class Credentials:
         return self.users.read_text().partition(",")[0]
 
     def tls(self, purpose: ssl.Purpose = ssl.Purpose.SERVER_AUTH) -> ssl.SSLContext:
-        """For either end of a connection on which both sides show the cluster's certificate."""
+        """Make a context for either end of a connection on which both sides show the cluster's certificate."""
         context = ssl.create_default_context(purpose, cafile=self.certificate)
         context.load_cert_chain(self.certificate, self.key)
         context.verify_mode = ssl.CERT_REQUIRED

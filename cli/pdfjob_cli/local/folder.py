@@ -13,7 +13,7 @@ class Folder:
     root: Path
 
     def private(self, name: str) -> Path:
-        """A subfolder that only its owner can enter."""
+        """Return a subfolder that only its owner can enter, and create it if need be."""
         path = self.root / name
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         return path
@@ -29,7 +29,7 @@ class Folder:
         return self.log(f"{namespace}_{name}")
 
     def port(self, name: str) -> int:
-        """The port called `name`: picked when first asked for, and the same from then on."""
+        """Return the port called `name`: picked when first asked for, and the same from then on."""
         record = self.private("ports") / name
         if not record.exists():
             taken = {int(each.read_text()) for each in record.parent.glob("[!.]*")}

@@ -32,13 +32,13 @@ SERIES = {
 
 
 def fetch(package: str) -> Path:
-    """The folder that holds the programs of `package`, which is one of SERIES."""
+    """Install `package`, one of SERIES, unless it is cached. Returns the folder that holds its programs."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pdfjob" / "programs"
     prefix = cache / f"{package}-{SERIES[package]}"
     marker = prefix / ".complete"
     if not marker.exists():
         with locked(cache / f"{package}.lock"):
-            if not marker.exists():
+            if not marker.exists():  # Another process may have fetched it while this one waited for the lock.
                 shutil.rmtree(prefix, ignore_errors=True)
                 # In a thread of its own, since the caller may already be inside an event loop.
                 with ThreadPoolExecutor(1) as thread:

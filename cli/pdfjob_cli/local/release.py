@@ -18,6 +18,7 @@ CHART = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "charts
 
 
 def write_values(folder: Folder) -> Path:
+    """Write the chart's values for this cluster, and return the file's path."""
     store = folder.private("store")
     values: dict[str, Any] = {
         "tenants": [{"namespace": "default"}],  # Here, and not only in the chart, so that `--set` can add to the list.
@@ -40,13 +41,13 @@ def write_values(folder: Folder) -> Path:
     return path
 
 
-def tenants(settings: Sequence[str]) -> set[str]:
-    """The namespaces that these `--set` values enrol."""
+def find_tenants(settings: Sequence[str]) -> set[str]:
+    """Find the namespaces that these `--set` values enrol."""
     return set(re.findall(r"(?:^|,)tenants\[\d+\]\.namespace=([-a-z0-9]+)(?=,|$)", ",".join(settings)))
 
 
-def awaited(listing: Callable[[str], list[Any]]) -> Iterator[str]:
-    """What must still happen before a job can run. `listing` gives the release's objects under an API path."""
+def list_awaited(listing: Callable[[str], list[Any]]) -> Iterator[str]:
+    """Yield what must still happen before a job can run. `listing` gives the release's objects under an API path."""
     pods = listing("api/v1/pods")
     replicas = {}
     for deployment in listing("apis/apps/v1/deployments"):
@@ -68,7 +69,7 @@ def awaited(listing: Callable[[str], list[Any]]) -> Iterator[str]:
 
 
 def _is_rolled_out(deployment: Any, pods: list[Any]) -> bool:
-    """Judged by the Pods too: after a restart, a Deployment's status may still count Pods that are gone."""
+    """Say whether a Deployment is ready, by its Pods too: after a restart, its status may count Pods that are gone."""
     metadata, spec, status = deployment["metadata"], deployment["spec"], deployment["status"]
     ready = [
         pod
@@ -85,12 +86,12 @@ def _is_rolled_out(deployment: Any, pods: list[Any]) -> bool:
     )
 
 
-def trouble(pod: Any) -> str | None:
-    """Why waiting for this Pod is of no use."""
+def find_trouble(pod: Any) -> str | None:
+    """Say why this Pod will never be ready, or return None if it still may be."""
     for container in pod["status"].get("containerStatuses", ()):
         waiting = container["state"].get("waiting")
         if waiting and waiting["reason"].startswith("CreateContainer"):
             return str(waiting["message"])
-        if waiting and container["restartCount"] >= 2:
+        if waiting and container["restartCount"] >= 2:  # One exit may be a race with the rest of the release.
             return "it keeps exiting"
     return None

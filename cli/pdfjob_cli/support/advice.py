@@ -73,6 +73,7 @@ class Advice(NamedTuple):
 
 
 def _choose(job: PdfJob, pool: PdfWorkerPool | None, now: datetime) -> tuple[str, str]:
+    """Pick the advice as two templates. The first rule that applies wins."""
     status = job.status
     if job.spec.suspend and status.phase in (Phase.RECEIVED, *WAITING):
         change = """'{{"spec":{{"suspend":false}}}}'"""
@@ -95,7 +96,7 @@ def _choose(job: PdfJob, pool: PdfWorkerPool | None, now: datetime) -> tuple[str
 
 
 def advise(job: PdfJob, pool: PdfWorkerPool | None, system: str, now: datetime) -> Advice:
-    """`system` is the operator's namespace."""
+    """Say what the job waits for, and what to run next. `system` is the operator's namespace."""
     names = {
         "job": job.metadata.name,
         "namespace": job.metadata.namespace,

@@ -54,7 +54,10 @@ class Case(Model):
             return problem
 
     def faults(self, trial: Trial) -> Iterator[str]:
-        """By position in the case's lists: a CI log should not hold what a fixture made of real data holds."""
+        """Yield what the case expected and did not get.
+
+        A value is named by its position, since a fixture may be made of real data and this goes to a CI log.
+        """
         for number, value in enumerate(self.gone, 1):
             if not occurs(value, trial.before):
                 yield f"gone #{number} is not in the fixture's text, so it proves nothing"
@@ -71,6 +74,7 @@ class _Cases(Model):
 
 
 def listed_cases(folder: Path) -> list[Case]:
+    """Read the cases that the folder's cases.yaml lists."""
     if not (folder / CASES).exists():
         return []
     try:
@@ -85,7 +89,7 @@ def listed_cases(folder: Path) -> list[Case]:
 
 
 def all_cases(folder: Path) -> list[Case]:
-    """The listed cases, and one for each other document in the folder."""
+    """Return the listed cases, and one for each other document in the folder."""
     cases = listed_cases(folder)
     listed = {TERMS, *(case.file for case in cases)}
     found = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in _READERS and path.is_file())

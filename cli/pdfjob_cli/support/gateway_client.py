@@ -16,11 +16,12 @@ import click
 
 from pdfjob.kube.api import CONFIG_MAPS, Api, Refused
 from pdfjob.resources.meta import GATEWAY_AUDIENCE
-from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob_cli.support.session import chosen_namespace, namespace_option
 
-Form = Sequence[tuple[str, str | Path]]
+FormParts = Sequence[tuple[str, str | Path]]
 _CLIENT_ACCOUNT = "pdfjob-client"
+#: Refusals that concern one file, so that the rest of a folder is still sent.
 _OF_ONE_SOURCE = (Reason.EMPTY_FILE, Reason.WITHDRAWN, Reason.KEY_REVOKED)
 _NO_ADDRESS = """\
 The cluster does not say where its gateway is. Set the chart's gateway.url or gateway.ingress.host, or run:
@@ -29,6 +30,7 @@ The cluster does not say where its gateway is. Set the chart's gateway.url or ga
 
 
 def exit_code(reason: str | None) -> int:
+    """Return the exit code for a job that ended with that reason. It is 1 for a reason that this release lacks."""
     return next((each.effect.exit_code for each in Reason if each == reason), 1)
 
 
@@ -37,21 +39,25 @@ class Declined(click.ClickException):
 
     def __init__(self, status: int, problem: Mapping[str, Any]) -> None:
         super().__init__(f"{problem['reason']}: {problem['detail']}")
-        self.exit_code = 3 if status in (413, 422) else exit_code(problem.get("job", problem).get("reason")) or 1  # type: ignore[misc]
+        if status in (413, 422):
+            code = Effect.REJECT.exit_code
+        else:
+            code = exit_code(problem.get("job", problem).get("reason")) or 1
+        self.exit_code = code  # type: ignore[misc]
         self.is_about_the_source = status == 413 or problem["reason"] in _OF_ONE_SOURCE
 
     def show(self, file: object = None) -> None:
         click.echo(self.message, err=True)
 
 
-def _declined(response: aiohttp.ClientResponse, body: bytes) -> Declined:
+def _read_refusal(response: aiohttp.ClientResponse, body: bytes) -> Declined:
     if response.content_type == "application/problem+json":
         return Declined(response.status, json.loads(body))
     detail = f"{response.url.origin()} answered {response.status}, and not as the gateway does. Is a proxy in between?"
     return Declined(response.status, {"reason": "NotTheGateway", "detail": detail})
 
 
-class Gateway:
+class GatewayClient:
     def __init__(
         self, http: aiohttp.ClientSession, url: str, namespace: str, token: Callable[[], Awaitable[str]], patience: int
     ) -> None:
@@ -59,7 +65,9 @@ class Gateway:
         self._base = f"{url.rstrip('/')}/v1/namespaces/{quote(namespace, safe='')}"
         self._token, self._has_answered = "", False
 
-    async def _once(self, path: str, query: dict[str, str], form: Form) -> tuple[aiohttp.ClientResponse, bytes]:
+    async def _request_once(
+        self, path: str, query: dict[str, str], form: FormParts
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
         self._token = self._token or await self._new_token()
         headers = {"Authorization": f"Bearer {self._token}", "Prefer": "respond-async"}
         with contextlib.ExitStack() as files:
@@ -75,13 +83,18 @@ class Gateway:
             ) as response:
                 return response, await response.read()
 
-    async def call(self, path: str, form: Form = (), **query: str) -> tuple[str, bytes]:
-        """The media type and the body. With a form, a POST."""
-        deadline, said, may_renew = time.monotonic() + self._patience, None, bool(self._token)
+    async def call(self, path: str, form: FormParts = (), **query: str) -> tuple[str, bytes]:
+        """Send a GET, or a POST if there is a form, and try again while the gateway is busy or down.
+
+        Returns the media type and the body.
+        """
+        deadline, shown = time.monotonic() + self._patience, None
+        # A 401 is worth a new token only if ours has had time to expire.
+        may_renew = bool(self._token)
         while True:
             failure: click.ClickException
             try:
-                response, body = await self._once(path, query, form)
+                response, body = await self._request_once(path, query, form)
             except (aiohttp.ClientError, TimeoutError) as error:
                 failure, pause = click.ClickException(f"Cannot reach the gateway at {self._url}: {error}"), 1
                 if isinstance(error, aiohttp.ClientConnectorError) and not self._has_answered:
@@ -90,7 +103,7 @@ class Gateway:
                 self._has_answered = True
                 if response.status < 300:
                     return response.content_type, body
-                failure, after = _declined(response, body), response.headers.get("Retry-After", "")
+                failure, after = _read_refusal(response, body), response.headers.get("Retry-After", "")
                 pause = int(after) if after.isdecimal() else 1
                 if response.status == 401 and may_renew:
                     self._token, may_renew = "", False
@@ -100,26 +113,31 @@ class Gateway:
                 may_renew = True
             if time.monotonic() + pause > deadline:
                 raise failure
-            if failure.message != said:
-                click.echo(f"{(said := failure.message)} Trying again.", err=True)
+            if failure.message != shown:
+                shown = failure.message
+                click.echo(f"{shown} Trying again.", err=True)
             await asyncio.sleep(pause)
 
-    async def job(self, path: str, form: Form = (), **query: str) -> dict[str, Any]:
+    async def job(self, path: str, form: FormParts = (), **query: str) -> dict[str, Any]:
+        """Call a route that answers with a job's state."""
         media_type, body = await self.call(path, form, **query)
         if media_type != "application/json":
             raise click.ClickException(f"{self._url} does not answer as the gateway does.")
         return dict(json.loads(body))
 
 
-async def _published_url(api: Api | None) -> str:
+async def _find_published_url(api: Api | None) -> str:
     with contextlib.suppress(Refused):
-        if api and (body := await api.get(CONFIG_MAPS, "kube-public", "pdfjob")):
+        body = await api.get(CONFIG_MAPS, "kube-public", "pdfjob") if api else None
+        if body:
             return str(body["data"]["gatewayURL"])
     raise click.ClickException(_NO_ADDRESS)
 
 
-async def _token(api: Api | None, namespace: str) -> str:
-    if given := os.environ.get("PDFJOB_TOKEN", "").strip():
+async def _get_token(api: Api | None, namespace: str) -> str:
+    """Return PDFJOB_TOKEN, or the kubeconfig's token, or a new one of the tenant's client account."""
+    given = os.environ.get("PDFJOB_TOKEN", "").strip()
+    if given:
         return given
     assert api
     try:
@@ -130,24 +148,28 @@ async def _token(api: Api | None, namespace: str) -> str:
         ) from None
 
 
-def _web_address(_context: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
-    with contextlib.suppress(ValueError):
-        if not url or (
-            (parts := urlsplit(url.strip())).scheme in ("http", "https") and parts.hostname and parts.port != 0
-        ):
-            return url and url.strip()
+def _parse_url(_context: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
+    if not url:
+        return url
+    with contextlib.suppress(ValueError):  # Reading `port` raises it for one that is no number.
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url.strip()
     raise click.BadParameter("give a whole URL, such as https://pdfjob.example.com")
 
 
 def through_gateway(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
-    """Runs an async command with a `Gateway` as its first argument. With a URL and PDFJOB_TOKEN, no kubeconfig."""
+    """Run an async command with a `GatewayClient` as its first argument.
+
+    Given a URL and PDFJOB_TOKEN, the command needs no kubeconfig.
+    """
 
     @namespace_option
     @click.option(
         "--url",
         envvar="PDFJOB_URL",
         show_envvar=True,
-        callback=_web_address,
+        callback=_parse_url,
         help="The gateway. By default, the one that the cluster publishes.",
     )
     @click.option(
@@ -168,12 +190,14 @@ def through_gateway(command: Callable[..., Awaitable[None]]) -> Callable[..., No
                         raise
                     api = None
                 tenant = chosen_namespace(namespace) or (api.namespace if api else "default")
-                address = url or await _published_url(api)
+                address = url or await _find_published_url(api)
                 timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=120)
                 # A proxy in the environment would see a token that travels in the clear.
                 http = aiohttp.ClientSession(timeout=timeout, trust_env=address.startswith("https:"))
                 await stack.enter_async_context(http)
-                await command(Gateway(http, address, tenant, lambda: _token(api, tenant), patience), **arguments)
+                await command(
+                    GatewayClient(http, address, tenant, lambda: _get_token(api, tenant), patience), **arguments
+                )
 
         asyncio.run(connected())
 

@@ -23,6 +23,7 @@ timeout_option = click.option(
 
 
 def check_targets(inputs: Sequence[Path], targets: Sequence[Path | None]) -> None:
+    """Refuse a target that is an input, has no folder, or is named twice."""
     given = {path.resolve() for path in inputs}
     for target, times in Counter(path.resolve() for path in targets if path).items():
         if target in given:
@@ -38,17 +39,22 @@ def sandbox() -> Sandbox:
 
 
 def read(paths: Sequence[Path], rules: Rules) -> tuple[bytes, ...]:
+    """Read the files, but never more than the policy's `limits.maxBytes` together."""
     sources, room = [], rules.limits.max_bytes
     for path in paths:
         with path.open("rb") as file:
-            sources.append(b"" if path.stat().st_size > room else file.read(room + 1))
-        if (room := room - max(len(sources[-1]), path.stat().st_size)) < 0:
+            # A pipe has no size, so the read is bounded too.
+            size = path.stat().st_size
+            source = b"" if size > room else file.read(room + 1)
+        room -= max(len(source), size)
+        if room < 0:
             raise Problem(Reason.TOO_LARGE, limit=rules.limits.max_bytes)
+        sources.append(source)
     return tuple(sources)
 
 
 def write(path: Path, data: bytes) -> None:
-    """Whole or not at all."""
+    """Write the file whole or not at all."""
     if path.exists() and not path.is_file():  # such as /dev/stdout
         path.write_bytes(data)
         return
@@ -58,7 +64,7 @@ def write(path: Path, data: bytes) -> None:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def summarize(document: Document, work: Work) -> str:

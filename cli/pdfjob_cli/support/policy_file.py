@@ -25,7 +25,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def load_rules(path: Path | None) -> Rules:
-    """The rules of the one policy in a file, which may hold other manifests too."""
+    """Read and check the one policy in a file, which may hold other manifests too. No path means the default."""
     if path is None:
         return DEFAULT_RULES
     policies = [item for item in read_yaml(path) if isinstance(item, dict) and item.get("kind") == "RedactionPolicy"]
@@ -33,7 +33,8 @@ def load_rules(path: Path | None) -> Rules:
         raise _invalid(f"{path} must hold one manifest of kind RedactionPolicy, and holds {len(policies)}")
     if policies[0].get("apiVersion") != API_VERSION:
         raise _invalid(f"apiVersion must be {API_VERSION}")
-    if stray := policies[0].keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
+    stray = policies[0].keys() - {"apiVersion", "kind", "metadata", "spec", "status"}
+    if stray:
         raise _invalid(f"{min(map(str, stray))} is not a field of a manifest; rules are indented under spec")
     try:
         rules = Rules.model_validate(_without_nulls(policies[0].get("spec")))
@@ -60,7 +61,7 @@ def read_yaml(path: Path) -> list[Any]:
 
 
 def _without_nulls(value: Any, depth: int = 2) -> Any:
-    """As the API server does: a key with nothing after it is an absent key."""
+    """Drop each key that has no value, as the API server does."""
     if isinstance(value, dict) and depth:
         return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
     return value

@@ -10,7 +10,7 @@ from pdfjob.resources.phases import Phase
 
 _QUIET_SECONDS = 2
 #: A terminal's one line is rewritten often, and a log gets a new line seldom.
-_SECONDS_APART = {True: 0.2, False: 10}
+_TERMINAL_SECONDS, _LOG_SECONDS = 0.2, 10
 
 
 class Progress:
@@ -32,6 +32,7 @@ class Progress:
 
     def page(self, page: int, pages: int) -> None:
         if time.monotonic() >= self._due:
-            self._due, self._has_shown = time.monotonic() + _SECONDS_APART[self._is_terminal], True
+            self._due = time.monotonic() + (_TERMINAL_SECONDS if self._is_terminal else _LOG_SECONDS)
+            self._has_shown = True
             line = f"{self._name}: {self._stage} page {page} of {pages}"
             click.echo(f"\r\x1b[K{line}" if self._is_terminal else line, nl=not self._is_terminal, err=True)

@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.25
 
 
 @dataclass
-class Trial:
+class RendererRun:
     raw: bytes = field(default=b"", repr=False)
     """The PDF as the renderer made it."""
     final: bytes = field(default=b"", repr=False)
@@ -31,15 +31,17 @@ class Trial:
 
 @dataclass
 class Bench:
+    """Runs one document through one renderer after another."""
+
     work: Work
     sandbox: Sandbox
     timeout: int
     reference: bytes | None = None
-    """WeasyPrint's layout, which the others' likeness is to."""
+    """WeasyPrint's layout. The others' likeness is measured against it."""
 
     @classmethod
-    async def of(cls, work: Work, sandbox: Sandbox, timeout: int) -> Self:
-        """Raises if the template or the data is unfit, before anything is sent anywhere."""
+    async def prepare(cls, work: Work, sandbox: Sandbox, timeout: int) -> Self:
+        """Check the work and lay out the reference. Raises for an unfit template or data, before anything is sent."""
         bench = cls(work, sandbox, timeout)
         await sandbox.probe(work, timeout=timeout)
         await bench._bytes("remote:outgoing", work)
@@ -56,7 +58,7 @@ class Bench:
             return await self.sandbox.call(function, *arguments, returns=Measures, timeout=self.timeout)
         return None
 
-    async def _produce(self, work: Work, trial: Trial, began: float) -> Trial:
+    async def _produce(self, work: Work, trial: RendererRun, began: float) -> RendererRun:
         try:
             trial.final = (await self.sandbox.produce(work, timeout=self.timeout)).pdf
         except Problem as problem:
@@ -64,31 +66,32 @@ class Bench:
         trial.seconds = time.monotonic() - began
         return trial
 
-    async def local(self, work: Work, runs: int) -> list[Trial]:
+    async def run_locally(self, work: Work, runs: int) -> list[RendererRun]:
         try:
             raw = await self._bytes("comparison:laid_out", work)
         except Problem as problem:
-            return [Trial(problem=problem)] * runs
+            return [RendererRun(problem=problem)] * runs
         measures = await self._measure(raw)
-        await self._produce(work, Trial(), 0)  # A worker's child is warm too.
-        return [await self._produce(work, Trial(raw, measures=measures), time.monotonic()) for _ in range(runs)]
+        await self._produce(work, RendererRun(), 0)  # A worker's child is warm too.
+        return [await self._produce(work, RendererRun(raw, measures=measures), time.monotonic()) for _ in range(runs)]
 
-    async def remote(self, name: str, settings: Renderer) -> Trial:
+    async def run_remotely(self, name: str, settings: Renderer) -> RendererRun:
         began = time.monotonic()
         try:
             html = (await self._bytes("remote:outgoing", self.work)).decode()
             async with asyncio.timeout(self.timeout), providers.connect(name, settings, key_of(name)) as provider:
                 raw = await self._fetch(provider, html)
         except ProviderError as error:
-            return Trial(problem=error.problem)
+            return RendererRun(problem=error.problem)
         except TimeoutError:
             late = f"it was not done within {self.timeout} s"
-            return Trial(problem=Problem(Reason.PROVIDER_UNAVAILABLE, name=name, cause=late))
-        trial = await self._produce(replace(self.work, reply=raw), Trial(raw), began)
+            return RendererRun(problem=Problem(Reason.PROVIDER_UNAVAILABLE, name=name, cause=late))
+        trial = await self._produce(replace(self.work, reply=raw), RendererRun(raw), began)
         trial.measures = await self._measure(raw)
         return trial
 
     async def _fetch(self, provider: Provider, html: str) -> bytes:
+        """Submit the HTML, poll until the PDF is ready, and download it. Throttling is waited out."""
         token, ticket = f"pdfjob-compare-{secrets.token_hex(8)}", None
         while True:
             try:

@@ -27,16 +27,21 @@ class Session:
     namespace: str
 
     async def settings(self) -> dict[str, str]:
+        """Read the ConfigMap in which the chart describes the tenant."""
         body = await self.api.get(CONFIG_MAPS, self.namespace, _TENANT_CONFIG_MAP)
         if body is None:
             raise click.ClickException(f"The namespace {self.namespace} is not among the chart's tenants. Try -n.")
         return dict(body["data"])
 
     async def keyring(self) -> Keyring:
+        """Connect to the tenant's keys alone, which works where the store is out of reach."""
         return Keyring(self.api, self.namespace, (await self.settings())["keySecret"])
 
     async def tenant(self) -> Tenant:
-        """PDFJOB_STORE and the AWS_ variables say where the store is from here, if not where the Pods find it."""
+        """Connect to the tenant's store and keys.
+
+        PDFJOB_STORE and the AWS_ variables say where the store is from here, if that is not where the Pods find it.
+        """
         settings = await self.settings()
         s3 = {"endpoint": settings.get("storeEndpoint"), "region": settings.get("storeRegion")}
         if os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT"):
@@ -46,9 +51,11 @@ class Session:
         return Tenant.open(self.api, self.namespace, url, settings["keySecret"], **given)
 
     async def user(self) -> str:
+        """Ask the API server for the caller's user name."""
         return str((await self.api.create(WHO_AM_I, "", {}))["status"]["userInfo"]["username"])
 
     async def job(self, name: str) -> PdfJob:
+        """Read a job, or fail with a message."""
         name = name.rpartition("/")[2]  # As `kubectl get -o name` prints it.
         body = await self.api.get(JOBS, self.namespace, name) if name else None
         if body is None:
@@ -56,22 +63,28 @@ class Session:
         return PdfJob.model_validate(body)
 
     async def jobs(self, fields: str) -> list[PdfJob]:
+        """List the jobs that match a field selector."""
         return await list_jobs(self.api, self.namespace, fields)
 
 
 def chosen_namespace(own: str | None) -> str | None:
-    """-n may stand before the command or after it."""
+    """Return the value of -n, which may stand before the command or after it."""
     return own or click.get_current_context().find_root().params.get("namespace")
 
 
 namespace_option = click.option("-n", "--namespace", help="The tenant. By default, the kubeconfig context's namespace.")
 output_option = click.option(
-    "-o", "--output", type=click.Choice(["text", "json"], case_sensitive=False), default="text"
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="The form of the output.",
 )
 
 
 def in_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
-    """Runs an async command with a `Session` as its first argument."""
+    """Run an async command with a `Session` as its first argument."""
 
     @namespace_option
     @functools.wraps(command)
@@ -86,6 +99,7 @@ def in_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
 
 
 def opaque_id(_context: object, _parameter: object, value: str | None) -> str | None:
+    """Check an option's value as a subject or a correlation ID."""
     try:
         return value if value is None else TypeAdapter(OpaqueID).validate_python(value)
     except ValidationError:

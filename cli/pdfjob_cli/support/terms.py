@@ -6,7 +6,7 @@ import click
 
 
 def _warn_if_empty(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    """A person may have no known names, but a failed export looks the same."""
+    """Warn of an empty file. A person may have no known names, but a failed export looks the same."""
     if path and path.is_file() and not path.stat().st_size:
         click.echo(f"Warning: {path} is empty, so only the policy's detectors apply.", err=True)
     return path

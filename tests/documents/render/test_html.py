@@ -16,8 +16,8 @@ from PIL import Image
 
 from pdfjob.resources.policy import DEFAULT_RULES, Region
 from pdfjob.resources.reasons import Problem
-from pdfjob_cli.commands.render import read_template
 from pdfjob_cli.support.policy_file import load_rules
+from pdfjob_cli.support.templates import read_template
 from pdfjob_documents import api
 from pdfjob_documents.jobs import may_go_remote
 from pdfjob_documents.remote import outgoing

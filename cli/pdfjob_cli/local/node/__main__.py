@@ -12,9 +12,9 @@ from typing import Any
 from pdfjob_cli.local.credentials import Credentials
 from pdfjob_cli.local.folder import LOOPBACK, Folder
 from pdfjob_cli.local.node import logs
-from pdfjob_cli.local.node.api import Api
+from pdfjob_cli.local.node.api import NodeApi
 from pdfjob_cli.local.node.pod import NODE, POD_FILES, Pod, remove
-from pdfjob_cli.local.node.processes import Processes
+from pdfjob_cli.local.node.processes import ProcessTable
 from pdfjob_cli.local.node.services import Services
 
 #: What a Pod gets between SIGTERM and SIGKILL when it is deleted by force, as from the kubelet, and at shutdown.
@@ -24,8 +24,8 @@ _FORCED_GRACE, _SHUTDOWN_GRACE = 2, 5
 class Node:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._api = Api(Credentials(folder))
-        self._processes = Processes()
+        self._api = NodeApi(Credentials(folder))
+        self._processes = ProcessTable()
         self._tasks = asyncio.TaskGroup()
         self._pods: dict[str, Pod] = {}
         self._stopping = False
@@ -47,7 +47,7 @@ class Node:
         await asyncio.gather(*(pod.process.exit_code for pod in self._pods.values() if pod.process))
 
     async def _register(self) -> None:
-        """The Pods of an earlier run died with it, as on a machine that was lost."""
+        """Create the Node, and remove the Pods of an earlier run: they died with it, as on a machine that was lost."""
         for pod in (await self._api.call("GET", f"pods?fieldSelector=spec.nodeName={NODE}"))["items"]:
             await remove(self._api, pod)
         shutil.rmtree(self._folder.private(POD_FILES))
@@ -60,6 +60,7 @@ class Node:
         await self._api.call("PATCH", f"nodes/{NODE}/status", {"status": status})
 
     def _sync(self, manifests: dict[str, Any]) -> None:
+        """Start each Pod that is new, and end each that is deleted."""
         if self._stopping:
             return
         for uid in self._pods.keys() - manifests.keys():

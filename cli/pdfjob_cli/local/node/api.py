@@ -19,7 +19,7 @@ _WATCH_SECONDS = 300
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
-class Api:
+class NodeApi:
     def __init__(self, credentials: Credentials) -> None:
         self.session = aiohttp.ClientSession(
             f"{credentials.server}/api/v1/",
@@ -30,7 +30,7 @@ class Api:
         )
 
     async def call(self, method: str, path: str, body: object = None) -> Any:
-        """The answer, or None if the object is missing, has been replaced or cannot take the request."""
+        """Send a request. Returns None if the object is missing, has been replaced or cannot take the request."""
         headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         while True:
             try:

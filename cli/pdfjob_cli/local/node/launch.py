@@ -21,11 +21,13 @@ import psutil
 
 from pdfjob_cli.local.components import inherited_env
 from pdfjob_cli.local.credentials import Credentials
-from pdfjob_cli.local.node.api import Api
+from pdfjob_cli.local.node.api import NodeApi
 from pdfjob_cli.local.programs import fetch
 
 _TOKEN_MOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _TOKEN_SECONDS = 365 * 86400  # It is never renewed, and dies with its Pod.
+_POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+_POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 
 
 class Missing(Exception):
@@ -37,17 +39,17 @@ class Unsupported(Exception):
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
-    """Kubernetes' `$(NAME)`: an unknown name stays as it is, and `$$` is one dollar sign."""
+    """Expand Kubernetes' `$(NAME)`. An unknown name stays as it is, and `$$` is one dollar sign."""
     return re.sub(r"\$\$|\$\(([^)]*)\)", lambda at: "$" if at[1] is None else variables.get(at[1], at[0]), text)
 
 
 def quantity(text: str) -> Decimal:
-    """An amount such as `500m` or `4Gi`. The official client has this too, but takes over a second to import."""
+    """Parse an amount such as `500m` or `4Gi`. The official client can too, but takes over a second to import."""
     number = text.rstrip("numkKMGTPEi")
     suffix = text.removeprefix(number)
     if suffix.endswith("i"):
-        return Decimal(number) * (1 << 10 * " KMGTPE".index(suffix[0]))
-    return Decimal(number).scaleb(3 * ("num kMGTPE".index(suffix or " ") - 3))
+        return Decimal(number) * (1 << _POWERS_OF_TWO[suffix])
+    return Decimal(number).scaleb(_POWERS_OF_TEN[suffix])
 
 
 def relocate(text: str, mounts: Mapping[str, Path]) -> str:
@@ -61,7 +63,7 @@ def relocate(text: str, mounts: Mapping[str, Path]) -> str:
 
 @dataclass(frozen=True)
 class Launch:
-    api: Api
+    api: NodeApi
     credentials: Credentials
     pod: Any
     home: Path
@@ -94,6 +96,7 @@ class Launch:
         return command, image | {name: relocate(value, mounts) for name, value in variables.items()}
 
     async def _kubeconfig(self) -> Path:
+        """Write a kubeconfig with a token that is bound to the Pod."""
         metadata, account = self.pod["metadata"], self.pod["spec"]["serviceAccountName"]
         bound = {"apiVersion": "v1", "kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
         answer = await self.api.call(
@@ -108,6 +111,7 @@ class Launch:
         return path
 
     async def _mount(self, mount: Any) -> Path:
+        """Prepare a volume, and return the path that stands in for its mount."""
         volume = next(each for each in self.pod["spec"]["volumes"] if each["name"] == mount["name"])
         root = Path(volume["hostPath"]["path"]) if "hostPath" in volume else self.home / volume["name"]
         if "secret" in volume:
@@ -124,6 +128,7 @@ class Launch:
         return place
 
     async def _project(self, root: Path, plural: str, source: Any) -> None:
+        """Write a Secret's or ConfigMap's keys as files."""
         data = await self._data(plural, source)
         for item in source.get("items") or [{"key": key, "path": key} for key in data]:
             if item["key"] in data:
@@ -133,6 +138,7 @@ class Launch:
                 raise Missing(f"{plural}/{source['name']} has no key {item['key']}")
 
     async def _data(self, plural: str, source: Any) -> dict[str, bytes]:
+        """Read and decode a Secret's or ConfigMap's keys."""
         found = await self.api.call("GET", f"namespaces/{self.pod['metadata']['namespace']}/{plural}/{source['name']}")
         if not found and not source.get("optional"):
             raise Missing(f"{plural}/{source['name']} not found")
@@ -141,6 +147,7 @@ class Launch:
         return {k: v.encode() for k, v in text.items()} | {k: base64.b64decode(v) for k, v in encoded.items()}
 
     async def _variables(self) -> dict[str, str]:
+        """Resolve the container's `envFrom` and `env`."""
         variables: dict[str, str] = {}
         for source in self._container.get("envFrom", ()):
             plural, field = ("secrets", "secretRef") if "secretRef" in source else ("configmaps", "configMapRef")
@@ -154,8 +161,10 @@ class Launch:
         return variables
 
     async def _value(self, origin: Any) -> str | None:
+        """Resolve a `valueFrom`. Returns None for an optional key that is missing."""
         match origin:
             case {"fieldRef": {"fieldPath": path}}:
+                # Such as `metadata.name`, or `metadata.labels['key']`.
                 section, field, key = re.split(r"\.|\['", path.removesuffix("']") + ".", maxsplit=2)
                 value = self.pod[section].get(field, {})
                 return str(value.get(key.removesuffix("."), "") if key else value)
@@ -170,6 +179,7 @@ class Launch:
         raise Unsupported(f"the local cluster has no {', '.join(origin)}")
 
     def _resource(self, reference: Any) -> int:
+        """Resolve a `resourceFieldRef`. Without a limit, the machine's own size counts, as on a kubelet."""
         bound, name = reference["resource"].split(".", 1)
         machine = {"cpu": os.cpu_count(), "memory": psutil.virtual_memory().total} if bound == "limits" else {}
         amount = self._container["resources"].get(bound, {}).get(name, machine.get(name, 0))

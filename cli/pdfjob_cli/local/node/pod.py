@@ -15,9 +15,9 @@ from typing import Any
 from pdfjob_cli.local.credentials import Credentials
 from pdfjob_cli.local.folder import LOOPBACK, Folder
 from pdfjob_cli.local.node import probes
-from pdfjob_cli.local.node.api import Api
+from pdfjob_cli.local.node.api import NodeApi
 from pdfjob_cli.local.node.launch import Launch, Missing, Unsupported
-from pdfjob_cli.local.node.processes import Process, Processes
+from pdfjob_cli.local.node.processes import PodProcess, ProcessTable
 
 NODE = "local"
 PID_ANNOTATION = "local.pdfjob.dev/pid"
@@ -33,16 +33,16 @@ def path_of(pod: Any) -> str:
     return f"namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
 
 
-async def remove(api: Api, pod: Any) -> None:
+async def remove(api: NodeApi, pod: Any) -> None:
     await api.call("DELETE", path_of(pod), {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}})
 
 
 class Pod:
-    def __init__(self, manifest: Any, api: Api, folder: Folder, processes: Processes) -> None:
+    def __init__(self, manifest: Any, api: NodeApi, folder: Folder, processes: ProcessTable) -> None:
         self.manifest = manifest
         self.container = manifest["spec"]["containers"][0]
         self.ready = False
-        self.process: Process | None = None
+        self.process: PodProcess | None = None
         self._api, self._folder, self._processes = api, folder, processes
         self._uid: str = manifest["metadata"]["uid"]
         digest = hashlib.sha256(self._uid.encode()).digest()
@@ -61,7 +61,7 @@ class Pod:
         return self.ready and not self._ending.is_set()
 
     def end(self, grace_seconds: float) -> None:
-        """SIGTERM once; SIGKILL at the earliest time that any call asked for."""
+        """Send SIGTERM once, and SIGKILL at the earliest time that any call asked for."""
         if self.process and self._ending.is_set():
             self.process.kill_after(grace_seconds)
         elif self.process:
@@ -82,6 +82,7 @@ class Pod:
         await remove(self._api, self.manifest)
 
     async def _keep_running(self) -> None:
+        """Run the process, and start it again with a back-off as the restart policy says."""
         backoff = _FIRST_BACKOFF
         while not self._ending.is_set():
             began = time.monotonic()
@@ -100,7 +101,7 @@ class Pod:
             backoff = min(backoff * 2, _LAST_BACKOFF)
 
     async def _run_once(self) -> bool:
-        """Whether a process ran."""
+        """Start the process and wait for its end. Returns False if it could not be started."""
         try:
             process = self.process = await self._start()
         except Missing as missing:
@@ -122,7 +123,7 @@ class Pod:
         self._changed.set()
         return True
 
-    async def _start(self) -> Process:
+    async def _start(self) -> PodProcess:
         if not probes.are_supported(self.container):
             raise Unsupported("the local cluster has only httpGet and tcpSocket probes")
         placed = self.manifest | {"spec": self.manifest["spec"] | {"nodeName": NODE}, "status": self._status()}
@@ -132,7 +133,8 @@ class Pod:
         log = self._folder.pod_log(placed["metadata"]["namespace"], placed["metadata"]["name"])
         return self._processes.start(command, env, self._home, log)
 
-    async def _probe(self, process: Process) -> None:
+    async def _probe(self, process: PodProcess) -> None:
+        """Run the probes, and stop the process when they fail."""
         await probes.Prober(self.container, self.address).run(self._set_ready)
         self._set_ready(False)
         if not self._ending.is_set():

@@ -13,7 +13,7 @@ _EAGER_SECONDS = 0.1
 
 
 def port_number(container: Any, port: int | str) -> int:
-    """0, on which nothing listens, for a name that the container does not have."""
+    """Resolve a port's name. One that the container lacks gives 0, on which nothing listens."""
     if isinstance(port, int):
         return port
     return next((int(each["containerPort"]) for each in container.get("ports", ()) if each.get("name") == port), 0)
@@ -45,7 +45,7 @@ class Prober:
         set_ready(True)
 
     async def _verdicts(self, probe: Any) -> AsyncIterator[bool]:
-        """True at each success, and False at each failure from the threshold on."""
+        """Yield True at each success, and False at each failure from the threshold on."""
         await asyncio.sleep(probe.get("initialDelaySeconds", 0))
         period, threshold = probe["periodSeconds"], probe["failureThreshold"]
         eager_until = time.monotonic() + period * threshold
@@ -58,8 +58,10 @@ class Prober:
             elif began < eager_until:
                 await asyncio.sleep(_EAGER_SECONDS)
                 continue
-            elif (failures := failures + 1) >= threshold:
-                yield False
+            else:
+                failures += 1
+                if failures >= threshold:
+                    yield False
             await asyncio.sleep(began + period - time.monotonic())
 
     async def _succeeds(self, probe: Any) -> bool:

@@ -20,7 +20,7 @@ _prctl = ctypes.CDLL(None).prctl
 
 
 @dataclass(frozen=True)
-class Process:
+class PodProcess:
     pid: int
     exit_code: asyncio.Future[int]
     """128 plus the signal's number for one that was killed, as a container runtime reports it."""
@@ -37,13 +37,13 @@ class Process:
             os.kill(self.pid, number)
 
 
-class Processes:
+class ProcessTable:
     def __init__(self) -> None:
-        self._running: dict[int, Process] = {}
+        self._running: dict[int, PodProcess] = {}
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
 
-    def start(self, command: list[str], env: dict[str, str], cwd: Path, log: Path) -> Process:
+    def start(self, command: list[str], env: dict[str, str], cwd: Path, log: Path) -> PodProcess:
         with log.open("ab") as output:
             started = subprocess.Popen(
                 command,
@@ -56,10 +56,11 @@ class Processes:
                 preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
             )
         started.returncode = 0  # Keeps `subprocess` from reaping it.
-        self._running[started.pid] = Process(started.pid, asyncio.get_running_loop().create_future())
+        self._running[started.pid] = PodProcess(started.pid, asyncio.get_running_loop().create_future())
         return self._running[started.pid]
 
     def _reap(self) -> None:
+        """Collect the exit codes of the children that ended, and kill whatever they left behind."""
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if process := self._running.pop(ended[0], None):
