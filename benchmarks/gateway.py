@@ -31,9 +31,9 @@ from pdfjob import serving
 from pdfjob.kube.api import JOBS
 from pdfjob_cli.local.programs import fetch
 from pdfjob_gateway.gateway import Gateway
-from pdfjob_gateway.http.app import application
+from pdfjob_gateway.http.app import build_application
 from pdfjob_gateway.main import serve
-from pdfjob_gateway.settings import Settings
+from pdfjob_gateway.settings import GatewaySettings
 from tests.mail import free_port
 from tests.s3 import BUCKET, CREDENTIALS, s3_server
 
@@ -42,7 +42,7 @@ JOBS_PATH = f"/v1/namespaces/{NAMESPACE}/jobs"
 
 
 def with_memory_route(gateway: Gateway, registry: CollectorRegistry) -> FastAPI:
-    app, kept = application(gateway, registry), [b""]
+    app, kept = build_application(gateway, registry), [b""]
 
     @app.api_route("/memory", methods=["GET", "POST", "PUT"])
     async def memory(request: Request) -> Response:
@@ -179,6 +179,6 @@ async def main() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["serve"]:
-        serving.run(Settings, lambda settings: serve(settings, with_memory_route))
+        serving.run(GatewaySettings, lambda settings: serve(settings, with_memory_route))
     else:
         asyncio.run(main())

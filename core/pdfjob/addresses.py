@@ -9,14 +9,14 @@ _NAMED = re.compile(r"([^<>@\r\n]*)<([^<>]*)>")
 
 
 def parse_address(text: str) -> Address | None:
-    """`a@example.com` or `Name <a@example.com>`. The domain comes back in lower case and ASCII."""
+    """Parse `a@example.com` or `Name <a@example.com>`. The domain comes back in lower case and ASCII."""
     named = _NAMED.fullmatch(text.strip())
     name, bare = named.groups() if named else ("", text)
     try:
         parsed = validate_email(bare.strip(), check_deliverability=False, test_environment=True)
     except EmailNotValidError:
         return None
-    # A mail library would decode the first into some other address; the second marks bytes that were not UTF-8.
+    # A mail library would decode `=?` into some other address, and U+FFFD stands for bytes that were not UTF-8.
     if "=?" in bare or "\ufffd" in bare:
         return None
     return Address(name.strip().strip('"'), parsed.local_part, parsed.ascii_domain)

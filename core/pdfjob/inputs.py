@@ -20,6 +20,7 @@ def _sha256(data: bytes) -> str:
 
 
 def read_recipient(saved: bytes) -> str:
+    """Parse the one email address that a Secret or an upload holds."""
     address = parse_address(saved.decode("utf-8-sig", "replace"))
     if address is None:
         raise Problem(Reason.INVALID_RECIPIENT)
@@ -27,6 +28,7 @@ def read_recipient(saved: bytes) -> str:
 
 
 def check_domain(recipient: str, allowed: tuple[str, ...]) -> None:
+    """Raise unless the recipient is in an allowed domain. An empty list allows all."""
     domain = recipient.rpartition("@")[2]
     if allowed and domain not in map(str.lower, allowed):
         raise Problem(Reason.RECIPIENT_NOT_ALLOWED)
@@ -51,7 +53,11 @@ class Inputs:
         return self.digests or tuple(map(_sha256, self.sources))
 
     def work_id(self, transform: Transform, keys: PrivateKeys) -> str:
-        """Name the work. Keyed as a whole, because it stands in the evidence beside all its other ingredients."""
+        """Derive the work ID.
+
+        It is keyed: evidence shows it beside its other ingredients, so a plain digest would let a reader test a guess.
+        """
+        # The same terms in another order, or saved by another editor, are the same work.
         lines = (line.strip() for line in self.terms.removeprefix(b"\xef\xbb\xbf").splitlines())
         terms = b"\n".join(sorted(set(filter(None, lines))))
         ingredients = {
@@ -69,7 +75,7 @@ class Inputs:
         return keys.keyed_digest("work", canonical(ingredients))
 
     def delivery_key(self, idempotency_key: str | None, keys: PrivateKeys) -> str | None:
-        """Names the logical email. Policy and release are left out, so that a new one emails nobody again."""
+        """Name the logical email. Policy and release are left out, so that a new one emails nobody again."""
         if self.recipient is None:
             return None
         named = [idempotency_key] if idempotency_key else [self.subject, self.source_digests, self.recipient.lower()]

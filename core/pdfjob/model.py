@@ -26,6 +26,7 @@ class Model(BaseModel):
     )
 
     def wire(self) -> dict[str, Any]:
+        """Return the fields as JSON values, without those that are None."""
         return self.model_dump(mode="json", exclude_none=True)
 
     def replace(self, **changes: Any) -> Self:
@@ -33,14 +34,15 @@ class Model(BaseModel):
 
 
 def canonical(value: Any) -> bytes:
-    """The one spelling of a JSON value: what is hashed, signed and stored."""
+    """Serialize a JSON value in the one spelling that is hashed, signed and stored."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
 def rule(expression: str, message: str) -> dict[str, str]:
-    """A CEL rule for the API server to check at apply time."""
+    """Make a CEL rule for the API server to check at apply time."""
     return {"rule": expression, "message": message}
 
 
 def rules(*checks: dict[str, str]) -> dict[str, Any]:
+    """Attach CEL rules to a schema."""
     return {"x-kubernetes-validations": list(checks)}

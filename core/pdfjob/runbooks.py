@@ -22,9 +22,10 @@ def pages() -> dict[str, Path]:
 
 
 async def _serve(request: web.Request) -> web.Response:
-    """A browser gets HTML, and anything else the Markdown."""
+    """Serve a runbook: as HTML to a browser, and as Markdown to anything else."""
     name = request.match_info["name"].removesuffix(".md") or "README"
-    if name not in (known := pages()):
+    known = pages()
+    if name not in known:
         raise web.HTTPNotFound(text=f"There is no such runbook. There are: {', '.join(known)}\n")
     text, headers = known[name].read_text(encoding="utf-8"), {"Vary": "Accept"}
     if "text/html" not in request.headers.get("Accept", ""):

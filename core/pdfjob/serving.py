@@ -34,6 +34,7 @@ S = TypeVar("S", bound=PodSettings)
 
 
 def run(settings: type[S], program: Callable[[S], Coroutine[Any, Any, None]]) -> None:
+    """Read the settings and run the program. Exits 2 for a wrong setting, and 1 if the program raises."""
     logs.configure()
     tracing.is_on()  # Loads the exporter now, if there is one, and not in the middle of a job.
     try:
@@ -50,6 +51,8 @@ def run(settings: type[S], program: Callable[[S], Coroutine[Any, Any, None]]) ->
 
 
 def probe(path: str, fault: Callable[[], str | None]) -> web.RouteDef:
+    """Make a probe's route. It answers 503 with what `fault` returns, and 200 if that is None."""
+
     async def answer(_request: web.Request) -> web.Response:
         found = fault()
         return web.Response(status=503 if found else 200, text=found or "ok")
@@ -59,6 +62,7 @@ def probe(path: str, fault: Callable[[], str | None]) -> web.RouteDef:
 
 @asynccontextmanager
 async def listening(settings: PodSettings, routes: Iterable[web.RouteDef]) -> AsyncIterator[None]:
+    """Serve the routes on the Pod's port for as long as the block lasts."""
     application = web.Application()
     application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)

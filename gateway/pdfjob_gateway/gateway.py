@@ -4,25 +4,28 @@ from pdfjob.kube.api import Api
 from pdfjob.tenant import Tenant
 from pdfjob_gateway.auth.access import Access, Caller, Right
 from pdfjob_gateway.refusals import Cause, Refusal
-from pdfjob_gateway.settings import Settings
-from pdfjob_gateway.tenants.cache import TenantCache
+from pdfjob_gateway.settings import GatewaySettings
+from pdfjob_gateway.tenants.served import ServedTenant
 
 
 class Gateway:
-    def __init__(self, api: Api, settings: Settings) -> None:
+    def __init__(self, api: Api, settings: GatewaySettings) -> None:
         self.settings = settings
         self.access = Access(api)
-        self.caches = {
-            namespace: TenantCache(
+        self.tenants = {
+            namespace: ServedTenant(
                 Tenant.open(api, namespace, settings.store, secret),
                 settings.spool_bytes,
             )
             for namespace, secret in settings.tenants.items()
         }
 
-    async def admit(self, token: str | None, right: Right, namespace: str, job: str = "") -> tuple[Caller, TenantCache]:
+    async def admit(
+        self, token: str | None, right: Right, namespace: str, job: str = ""
+    ) -> tuple[Caller, ServedTenant]:
+        """Identify the caller and check the right, and only then look the tenant up."""
         caller = await self.access.identify(token)
         await self.access.require(caller, right, namespace, job)
-        if namespace not in self.caches:
+        if namespace not in self.tenants:
             raise Refusal.because(Cause.NOT_A_TENANT)
-        return caller, self.caches[namespace]
+        return caller, self.tenants[namespace]

@@ -15,26 +15,32 @@ _LONGEST_RETRY_SECONDS = 30
 
 
 def is_done(job: PdfJob) -> bool:
+    """Say whether the job moves again only if a person acts. A retry that the operator has yet to see is no end."""
     being_retried = job.status.phase in RETRYABLE and job.spec.retry_generation > job.status.retry_generation
     return job.status.phase in SETTLED and not being_retried
 
 
-def seconds_for(jobs: int, pool: PdfWorkerPool, priority: str = "Normal") -> float:
-    """How long the pool, at its present size and pace, takes to start that many jobs."""
+def estimate_start_seconds(jobs: int, pool: PdfWorkerPool, priority: str = "Normal") -> float:
+    """Estimate how long the pool, at its present size and pace, takes to start that many jobs."""
     reserved = 0 if priority == "Interactive" else pool.spec.reserved_interactive_slots
     return jobs * (pool.status.service_seconds or 1) / max(pool.status.slots - reserved, 1)
 
 
 def retry_after(seconds: float) -> int:
+    """Round a wait to a value for the Retry-After header."""
     return min(max(math.ceil(seconds), 1), _LONGEST_RETRY_SECONDS)
 
 
-def _estimate(job: PdfJob, pool: PdfWorkerPool, ahead: int) -> int | None:
+def _estimate_seconds_left(job: PdfJob, pool: PdfWorkerPool, ahead: int) -> int | None:
+    """Estimate how long until a queued job is done. Returns None while something pauses it."""
     paused = pool.spec.paused
     if job.spec.suspend or paused.dispatch or (paused.delivery and job.spec.email) or not pool.spec.max_replicas:
         return None
     now = datetime.now(UTC)
-    wait = max(seconds_for(ahead, pool, job.spec.priority), ((job.status.next_attempt_at or now) - now).total_seconds())
+    wait = max(
+        estimate_start_seconds(ahead, pool, job.spec.priority),
+        ((job.status.next_attempt_at or now) - now).total_seconds(),
+    )
     return math.ceil(wait + (pool.status.service_seconds or 1))
 
 
@@ -74,7 +80,7 @@ class JobState(Model):
             message=status.message or status.phase.meaning,
             done=is_done(job),
             jobs_ahead=ahead if queued else None,
-            estimated_seconds=_estimate(job, pool, ahead) if queued and pool else None,
+            estimated_seconds=_estimate_seconds_left(job, pool, ahead) if queued and pool else None,
             correlation_id=status.correlation_id or job.spec.correlation_id,
             work_id=status.work_id,
             artifact=status.artifact,

@@ -16,10 +16,11 @@ from pdfjob import serving
 from pdfjob.kube.api import Api
 from pdfjob.telemetry.logs import log
 from pdfjob_gateway.gateway import Gateway
-from pdfjob_gateway.http.app import application
+from pdfjob_gateway.http.app import build_application
 from pdfjob_gateway.http.tls import Certificate
-from pdfjob_gateway.settings import Settings
+from pdfjob_gateway.settings import GatewaySettings
 
+#: For the requests under way at SIGTERM. It fits in Kubernetes' default grace period of 30 s.
 _DRAIN_SECONDS = 20
 #: Longer than proxies keep a connection idle, so that it is they who close it, and never under a request.
 _KEEP_ALIVE_SECONDS = 75
@@ -28,11 +29,11 @@ _KEEP_ALIVE_SECONDS = 75
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn's own would raise the signal again, and the Pod would end as failed."""
+        """Leave signals to `serve`. Uvicorn's handler would raise them again, and the Pod would end as failed."""
         yield
 
 
-def _certificate(settings: Settings) -> Certificate | None:
+def _load_certificate(settings: GatewaySettings) -> Certificate | None:
     try:
         return Certificate(settings.tls_dir) if settings.tls_dir else None
     except OSError:
@@ -40,7 +41,7 @@ def _certificate(settings: Settings) -> Certificate | None:
         sys.exit(2)
 
 
-def _server(app: FastAPI, settings: Settings, certificate: Certificate | None) -> _Server:
+def _make_server(app: FastAPI, settings: GatewaySettings, certificate: Certificate | None) -> _Server:
     config = uvicorn.Config(
         app,
         host=settings.host,
@@ -59,20 +60,23 @@ def _server(app: FastAPI, settings: Settings, certificate: Certificate | None) -
     return _Server(config)
 
 
-async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry], FastAPI] = application) -> None:
+async def serve(
+    settings: GatewaySettings, build: Callable[[Gateway, CollectorRegistry], FastAPI] = build_application
+) -> None:
+    """Serve until SIGTERM or SIGINT."""
     disable_created_metrics()  # type: ignore[no-untyped-call]
-    registry, certificate = CollectorRegistry(), _certificate(settings)
+    registry, certificate = CollectorRegistry(), _load_certificate(settings)
     async with Api.connect() as api:
         gateway = Gateway(api, settings)
-        server, caches = _server(build(gateway, registry), settings, certificate), gateway.caches.values()
-        informers = [informer for cache in caches for informer in cache.informers]
+        server, tenants = _make_server(build(gateway, registry), settings, certificate), gateway.tenants.values()
+        informers = [informer for served in tenants for informer in served.informers]
 
         def stop() -> None:
             server.should_exit = True
-            for cache in caches:
-                cache.jobs.close()
+            for served in tenants:
+                served.jobs.close()
 
-        def not_ready() -> str | None:
+        def why_not_ready() -> str | None:
             """Say why the gateway is not ready: it has not listed yet, or the API server refuses it a watch.
 
             An outage leaves it ready: a 503 that names the cause serves a caller better than no answer.
@@ -89,8 +93,10 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
 
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
-        probes = [serving.probe("/healthz", lambda: None), serving.probe("/readyz", not_ready)]
-        loops = [informer.run() for informer in informers] + ([certificate.renew()] if certificate else [])
+        probes = [serving.probe("/healthz", lambda: None), serving.probe("/readyz", why_not_ready)]
+        loops = [informer.run() for informer in informers]
+        if certificate:
+            loops.append(certificate.renew())
         gc.freeze()  # The collector need not walk the libraries' objects again and again.
         async with serving.listening(settings, [*probes, web.get("/metrics", scrape)]), asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]
@@ -100,4 +106,4 @@ async def serve(settings: Settings, build: Callable[[Gateway, CollectorRegistry]
 
 
 def main() -> None:
-    serving.run(Settings, serve)
+    serving.run(GatewaySettings, serve)

@@ -72,6 +72,8 @@ class ProblemDetails(Model):
 
 
 class Refusal(Exception):
+    """A request's failure, which the middleware turns into the answer."""
+
     #: The frames of an `InternalError`. They are logged, and never sent to the caller.
     stack: tuple[str, ...] = ()
 
@@ -89,12 +91,14 @@ class Refusal(Exception):
 
     @classmethod
     def because(cls, cause: Cause, *, retry_after: int | None = None, **facts: str | int) -> Self:
+        """Make the refusal for one of the gateway's own causes. `facts` fill in its message."""
         headers = {"WWW-Authenticate": "Bearer"} if cause is Cause.UNAUTHENTICATED else {}
         headers |= {"Retry-After": str(retry_after)} if retry_after else {}
         return cls(cause.status, cause, cause.template.format(**facts), headers=headers)
 
     @classmethod
     def of_problem(cls, problem: Problem) -> Self:
+        """Make the refusal for a reason that can also befall a job."""
         status = _STATUS_OF.get(problem.reason, problem.reason.effect.http_status)
         if isinstance(problem, Refused) and problem.status == 422:
             status = 422
@@ -105,7 +109,7 @@ class Refusal(Exception):
 
     @classmethod
     def of_outcome(cls, job: JobState) -> Self:
-        """For a job that has ended without completing."""
+        """Make the refusal for a job that has ended without completing."""
         reason = next((each for each in Reason if each == job.reason), Reason.INTERNAL_ERROR)
         status = _STATUS_OF.get(reason, reason.effect.http_status)
         return cls(status, job.reason or reason, job.message, job=job, headers={"Location": job.location})
@@ -117,4 +121,5 @@ class Refusal(Exception):
 
 
 def invalid(field: str, expected: str) -> Refusal:
+    """Make the refusal for an unsuitable field."""
     return Refusal.because(Cause.INVALID_REQUEST, field=field, expected=expected)

@@ -5,7 +5,7 @@ from pathlib import Path
 from pdfjob.serving import PodSettings
 
 
-class Settings(PodSettings):
+class GatewaySettings(PodSettings):
     tenants: dict[str, str]
     """Each enrolled namespace, and the name of its key Secret."""
     api_port: int = 8081

@@ -7,8 +7,9 @@ from urllib3 import encode_multipart_formdata
 
 from pdfjob.resources.reasons import Problem
 from pdfjob_gateway.refusals import Refusal
+from pdfjob_gateway.tenants.quota import SpoolQuota
 from pdfjob_gateway.uploads import form
-from pdfjob_gateway.uploads.spool import Room, Spool
+from pdfjob_gateway.uploads.spool import Spool
 
 MEDIA_TYPE = "multipart/form-data; boundary=edge"
 FILES = st.lists(st.sampled_from([b"\r\n", b"--", b"--edg", b"\0", b"%PDF", b"\xff"]), max_size=9).map(b"".join)
@@ -18,14 +19,14 @@ def body(*parts):
     return encode_multipart_formdata([("subject", "s"), *parts], "edge")[0]
 
 
-def read(data, step=2**16, media_type=MEDIA_TYPE, limit=1000, room=None):
+def read(data, step=2**16, media_type=MEDIA_TYPE, limit=1000, spool_quota=None):
     """The sources and the terms, or the reason for the refusal."""
 
     async def chunks():
         for start in range(0, len(data), step):
             yield data[start : start + step]
 
-    with Spool(room or Room(2**30)) as spool:
+    with Spool(spool_quota or SpoolQuota(2**30)) as spool:
         try:
             got = asyncio.run(form.read(media_type, chunks(), spool, limit=limit, silence=60))
         except (Refusal, Problem) as error:
@@ -75,9 +76,9 @@ def test_another_media_type_is_named(media_type):
 
 
 def test_a_tenants_uploads_share_one_room_and_give_it_back():
-    room = Room(100)
-    with Spool(room) as other:
+    spool_quota = SpoolQuota(100)
+    with Spool(spool_quota) as other:
         other.append(bytes(60))
-        assert read(body(("source", bytes(41))), step=7, room=room) == "SpoolFull"
-        assert read(body(("source", bytes(40))), room=room) == ([bytes(40)], b"")
-    assert room.used == 0
+        assert read(body(("source", bytes(41))), step=7, spool_quota=spool_quota) == "SpoolFull"
+        assert read(body(("source", bytes(40))), spool_quota=spool_quota) == ([bytes(40)], b"")
+    assert spool_quota.used == 0

@@ -4,15 +4,15 @@ from pdfjob.kube.api import POLICIES
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob_gateway.job_state import JobState
-from pdfjob_gateway.tenants.cache import ResourceCache
-from pdfjob_gateway.tenants.jobs import Queues
+from pdfjob_gateway.tenants.jobs import QueuePositions
+from pdfjob_gateway.tenants.served import ResourceCache
 from tests.operator.jobs import leased, queued
 
 
 def test_a_jobs_place_is_by_priority_and_arrival_within_its_pool():
     ahead = [queued("early", 0), queued("urgent", 9, priority="Interactive")]
     others = [queued("late", 6), queued("bulk", priority="Batch"), queued("other", poolRef={"name": "other"})]
-    queues, job = Queues(), queued("ours", 5)
+    queues, job = QueuePositions(), queued("ours", 5)
     for each in *others, job, *ahead, queued("asleep", suspend=True):
         queues.note(each.wire())
     assert (queues.ahead_of(job), queues.length("default")) == (2, 5)

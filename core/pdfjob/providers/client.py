@@ -23,6 +23,7 @@ from pdfjob.resources.reasons import Problem, Reason
 _MAX_JSON_BYTES = 16 * 2**20  # It may hold the PDF.
 _INLINE = "data:application/pdf;base64,"
 _MAX_REDIRECTS = 3
+#: The most that a job's status can state.
 _MAX_WAIT_SECONDS = 30 * 86400
 _ID = re.compile(r"\w[-\w.:=]{0,199}", re.ASCII)
 
@@ -47,7 +48,7 @@ class ProviderError(Exception):
         super().__init__(problem.message)
 
 
-def _date(text: str) -> datetime | None:
+def _parse_date(text: str) -> datetime | None:
     try:
         moment = parsedate_to_datetime(text)
     except (ValueError, OverflowError):
@@ -56,12 +57,22 @@ def _date(text: str) -> datetime | None:
 
 
 def retry_after(headers: Mapping[str, str], now: datetime) -> float:
-    """Seconds, or a date, which is read against the reply's own clock. 0 if it is neither."""
+    """Read Retry-After as seconds, or 0 if there is none. A date is read against the reply's own clock."""
     value = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
         return min(float(value), _MAX_WAIT_SECONDS)
-    until, since = _date(value), _date(headers.get("Date", "")) or now
+    until, since = _parse_date(value), _parse_date(headers.get("Date", "")) or now
     return min(max((until - since).total_seconds(), 0), _MAX_WAIT_SECONDS) if until else 0
+
+
+async def _read_bounded(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes | None:
+    """Read the body, or return None as soon as it is too long."""
+    content = bytearray()
+    async for piece in reply.content.iter_chunked(2**16):
+        content += piece
+        if len(content) > max_bytes:
+            return None
+    return bytes(content)
 
 
 class Provider(ABC):
@@ -100,7 +111,7 @@ class Provider(ABC):
 
     @abstractmethod
     async def poll(self, job_id: str) -> str | None:
-        """The PDF's address, or None while the provider works."""
+        """Ask after a job. Returns the PDF's address, or None while the provider works."""
 
     def address(self, path: str) -> str:
         return self.settings.url.rstrip("/") + path
@@ -115,20 +126,20 @@ class Provider(ABC):
         return self.unavailable(f"its reply has {what}", unsure=True)
 
     def identifier(self, value: object, field: str) -> str:
-        """It goes into a path and a status, so it must be plain."""
+        """Check an ID from a reply. It goes into a path and a status, so it must be plain."""
         if type(value) not in (str, int) or not _ID.fullmatch(str(value)):
             raise self.unexpected(f"no usable {field}")
         return str(value)
 
     async def ask(self, path: str, body: object = None, headers: Mapping[str, str] | None = None) -> dict[str, Any]:
-        """GET, or POST the body."""
+        """Send a GET, or a POST of the body, and return the JSON object that answers it."""
         data = None if body is None else json.dumps(body, sort_keys=True, separators=(",", ":")).encode() + b"\n"
-        headers = {"Accept": "application/json", **(headers or {})} | (
-            {"Content-Type": "application/json"} if data else {}
-        )
+        headers = {"Accept": "application/json", **(headers or {})}
+        if data:
+            headers["Content-Type"] = "application/json"
         status, _, content = await self._exchange(URL(self.address(path)), _MAX_JSON_BYTES, data, headers)
         if status >= 300:
-            raise self._refusal(status, submitting=data is not None)
+            raise self._explain_status(status, submitting=data is not None)
         if content is None:
             raise self.unexpected(f"more than {_MAX_JSON_BYTES} bytes")
         try:
@@ -139,7 +150,8 @@ class Provider(ABC):
             raise self.unexpected("no JSON object")
         return reply
 
-    async def download(self, address: str, most_bytes: int) -> bytes:
+    async def download(self, address: str, max_bytes: int) -> bytes:
+        """Fetch the PDF, following redirects only to the allowed origins."""
         if address.startswith(_INLINE):
             try:
                 return base64.b64decode(address.removeprefix(_INLINE))
@@ -147,16 +159,16 @@ class Provider(ABC):
                 raise self.failed("returned a PDF that is not in Base64", dead=True) from None
         url = URL(self.address("/"))
         for _ in range(_MAX_REDIRECTS + 1):
-            url = self._allowed(url, address)
-            status, address, content = await self._exchange(url, most_bytes)
+            url = self._resolve_download_url(url, address)
+            status, address, content = await self._exchange(url, max_bytes)
             if status == 200 and content is None:
-                raise self.failed(f"returned more than limits.maxBytes, {most_bytes} bytes")
+                raise self.failed(f"returned more than limits.maxBytes, {max_bytes} bytes")
             if status == 200 and content is not None:
                 return content
             if status in (400, 404, 410) or (status in (401, 403) and not self._is_own(url)):
                 raise self.failed(f"no longer has the PDF ({status})", dead=True)
             if not address or status not in (301, 302, 303, 307, 308):
-                raise self._refusal(status, submitting=False)
+                raise self._explain_status(status, submitting=False)
         raise self.unavailable("its download redirects too often")
 
     def _is_own(self, url: URL) -> bool:
@@ -166,13 +178,16 @@ class Provider(ABC):
     def download_origins(self) -> tuple[str, ...]:
         return self.settings.download_origins
 
-    def _allowed(self, base: URL, address: str) -> URL:
-        """A reply must not be able to point a worker at whatever it can reach."""
+    def _resolve_download_url(self, base: URL, address: str) -> URL:
+        """Resolve an address from a reply, and refuse any but an allowed origin.
+
+        A reply must not be able to point a worker at whatever it can reach.
+        """
         try:
             url = base.join(URL(address, encoded=address.isascii()))  # as it is, since it may be signed
-            origin = f"{url.scheme}://{(url.raw_host or '').lower()}" + (
-                "" if url.is_default_port() else f":{url.port}"
-            )
+            origin = f"{url.scheme}://{(url.raw_host or '').lower()}"
+            if not url.is_default_port():
+                origin += f":{url.port}"
         except ValueError:
             origin = ""
         if not re.fullmatch(r"https?://[-.a-z0-9]{1,253}(:\d+)?", origin) or url.raw_user or url.raw_password:
@@ -181,7 +196,8 @@ class Provider(ABC):
             raise self.unavailable(f"it keeps the PDF at {origin}, which is not among its downloadOrigins")
         return url
 
-    def _refusal(self, status: int, *, submitting: bool) -> ProviderError:
+    def _explain_status(self, status: int, *, submitting: bool) -> ProviderError:
+        """Give the error that an HTTP status stands for."""
         if status in self.throttling:
             return ProviderError(Problem(Reason.PROVIDER_THROTTLED, name=self.name, status=status))
         if status in (401, 402, 403):
@@ -194,19 +210,19 @@ class Provider(ABC):
         return self.unavailable(f"it answered {status}", unsure=status > 500 and status != 503)
 
     async def _exchange(
-        self, url: URL, most_bytes: int, data: bytes | None = None, headers: Mapping[str, str] | None = None
+        self, url: URL, max_bytes: int, data: bytes | None = None, headers: Mapping[str, str] | None = None
     ) -> tuple[int, str, bytes | None]:
-        """The status, the Location and the body, which is None if it is too long. Only the provider gets the key."""
-        headers = {**(headers or {})} | ({"Authorization": self.authorization} if self._is_own(url) else {})
-        method, self.asked_to_wait = "GET" if data is None else "POST", 0
+        """Send one request. Returns the status, the Location and the body, which is None if it is too long."""
+        headers = dict(headers or {})
+        if self._is_own(url):  # Only the provider gets the key.
+            headers["Authorization"] = self.authorization
+        method = "GET" if data is None else "POST"
+        self.asked_to_wait = 0
         try:
             async with self._session.request(method, url, data=data, headers=headers, allow_redirects=False) as reply:
                 self.asked_to_wait = retry_after(reply.headers, datetime.now(UTC))
-                content = bytearray()
-                while reply.status < 300 and len(content) <= most_bytes and (piece := await reply.content.read(2**16)):
-                    content += piece
-                whole = bytes(content) if len(content) <= most_bytes else None
-                return reply.status, reply.headers.get("Location", ""), whole
+                content = await _read_bounded(reply, max_bytes) if reply.status < 300 else b""
+                return reply.status, reply.headers.get("Location", ""), content
         except aiohttp.ClientSSLError:
             raise self.unavailable("its certificate or TLS is not trusted") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError):

@@ -13,7 +13,7 @@ class DocRaptor(Provider):
         return "Basic " + base64.b64encode(f"{self._key}:".encode()).decode()
 
     def download_origins(self) -> tuple[str, ...]:
-        """Its documented `download_url` is on another host than its API."""
+        """Also allow the host of its documented `download_url`, which is not that of its API."""
         official = ("https://docraptor.com",) if self.settings.url.startswith("https://api.docraptor.com") else ()
         return (*self.settings.download_origins, *official)
 

@@ -18,7 +18,7 @@ class _Closed(Model):
     model_config = ConfigDict(extra="forbid")
 
 
-class Fields(_Closed):
+class ReplyFields(_Closed):
     """Dotted paths into a JSON reply. Of several, the first that has a value counts."""
 
     id: Words = ("data.job_id",)
@@ -48,7 +48,7 @@ class Renderer(_Closed):
     submit_path: Annotated[str, Field(pattern=f"^{_PATH}$")] = "/v1/pdf/generate"
     status_path: Annotated[str, Field(pattern=rf"^{_PATH}\{{id\}}({_PATH})?$")] = "/v1/pdf/job/get/{id}"
     idempotent: bool = True
-    fields: Fields = Fields()
+    fields: ReplyFields = ReplyFields()
     statuses: Statuses = Statuses()
 
 
@@ -57,5 +57,5 @@ def key_variable(name: str) -> str:
 
 
 def key_of(name: str) -> str:
-    """A key that was pasted or saved has a line end, and perhaps a byte order mark."""
+    """Read a renderer's key, without the line end or byte order mark that pasting or saving adds."""
     return os.environ.get(key_variable(name), "").strip("\ufeff \t\r\n")

@@ -5,7 +5,8 @@ from typing import Any
 from pdfjob.providers.client import Provider, Ticket
 
 
-def _value(reply: dict[str, Any], paths: tuple[str, ...]) -> object:
+def _find_value(reply: dict[str, Any], paths: tuple[str, ...]) -> object:
+    """Return the value at the first of the dotted paths that has one."""
     for path in paths:
         found: object = reply
         for step in path.split("."):
@@ -28,7 +29,7 @@ class SubmitAndPoll(Provider):
         body = {"html": html, "page_size": paper, "idempotency_key": token}
         reply = await self.ask(self.settings.submit_path, body, {"Idempotency-Key": token})
         fields = self.settings.fields
-        job_id, url = _value(reply, fields.id), _value(reply, fields.url)
+        job_id, url = _find_value(reply, fields.id), _find_value(reply, fields.url)
         if reply.get("ok") is False:
             raise self.failed("did not take the document", dead=True)
         if job_id is None and isinstance(url, str):
@@ -38,7 +39,7 @@ class SubmitAndPoll(Provider):
     async def poll(self, job_id: str) -> str | None:
         reply = await self.ask(self.settings.status_path.replace("{id}", job_id))
         fields, statuses = self.settings.fields, self.settings.statuses
-        status, url = str(_value(reply, fields.status)).lower(), _value(reply, fields.url)
+        status, url = str(_find_value(reply, fields.status)).lower(), _find_value(reply, fields.url)
         if status in map(str.lower, statuses.failed):
             raise self.failed("could not make the document", dead=True)
         if status in map(str.lower, statuses.pending):

@@ -66,17 +66,19 @@ class Evidence:
     predicate: Predicate
 
     def check(self, pdf: bytes | None) -> bytes:
+        """Return the PDF if it has the digest that was signed, and raise if not."""
         if pdf is None or hashlib.sha256(pdf).hexdigest() != self.sha256:
             raise Problem(Reason.ARTIFACT_ALTERED)
         return pdf
 
 
-def _to_sign(payload: bytes) -> bytes:
+def _encode_for_signing(payload: bytes) -> bytes:
+    """Apply DSSE's pre-authentication encoding, which gives the bytes that are signed."""
     return b"DSSEv1 %d %b %d %b" % (len(_PAYLOAD_TYPE), _PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
 def sign_statement(name: str, sha256: str, predicate_type: str, predicate: Model, keys: PrivateKeys) -> bytes:
-    """An envelope that says `predicate` of the thing with that digest."""
+    """Sign an envelope that says `predicate` of the thing with that digest."""
     payload = canonical(
         {
             "_type": _STATEMENT_TYPE,
@@ -85,7 +87,7 @@ def sign_statement(name: str, sha256: str, predicate_type: str, predicate: Model
             "predicate": predicate.wire(),
         }
     )
-    signature = base64.b64encode(keys.signing.sign(_to_sign(payload), _ALGORITHM)).decode()
+    signature = base64.b64encode(keys.signing.sign(_encode_for_signing(payload), _ALGORITHM)).decode()
     return canonical(
         {
             "payloadType": _PAYLOAD_TYPE,
@@ -97,7 +99,7 @@ def sign_statement(name: str, sha256: str, predicate_type: str, predicate: Model
 
 
 def verify_statement(envelope: bytes, predicate_type: str, trust: Trust) -> tuple[str, dict[str, Any]]:
-    """The digest and the predicate, if a trusted key signed them."""
+    """Check that a trusted key signed the envelope, and return the digest and the predicate that it states."""
     try:
         outer = json.loads(envelope[:_MAX_BYTES])
         payload = base64.b64decode(outer["payload"], validate=True)
@@ -106,20 +108,23 @@ def verify_statement(envelope: bytes, predicate_type: str, trust: Trust) -> tupl
         signer = statement["predicate"]["keyID"]
         if signer not in trust.keys:
             raise Problem(Reason.EVIDENCE_INVALID, cause="none of the trusted keys signed it")
-        trust.keys[signer].verify(base64.b64decode(signature["sig"], validate=True), _to_sign(payload), _ALGORITHM)
+        trust.keys[signer].verify(
+            base64.b64decode(signature["sig"], validate=True), _encode_for_signing(payload), _ALGORITHM
+        )
         if (outer["payloadType"], statement["predicateType"]) != (_PAYLOAD_TYPE, predicate_type):
             raise Problem(Reason.EVIDENCE_INVALID, cause=f"it is not of the type {predicate_type}")
-        said = statement["subject"][0]["digest"]["sha256"], statement["predicate"]
+        stated = statement["subject"][0]["digest"]["sha256"], statement["predicate"]
     except InvalidSignature:
         raise Problem(Reason.EVIDENCE_INVALID, cause="its signature does not match its content") from None
     except (ValueError, LookupError, TypeError, RecursionError):
         raise Problem(Reason.EVIDENCE_INVALID, cause="it is not a DSSE envelope with one signature") from None
     if signer in trust.revoked:
         raise Problem(Reason.KEY_REVOKED, key=signer)
-    return said
+    return stated
 
 
 def sign(pdf: bytes, predicate: Predicate, keys: PrivateKeys) -> Evidence:
+    """Sign the evidence for a PDF."""
     sha256 = hashlib.sha256(pdf).hexdigest()
     return Evidence(
         sign_statement(f"{predicate.subject_id}.pdf", sha256, PREDICATE_TYPE, predicate, keys), sha256, predicate
@@ -127,6 +132,7 @@ def sign(pdf: bytes, predicate: Predicate, keys: PrivateKeys) -> Evidence:
 
 
 def verify(envelope: bytes, trust: Trust) -> Evidence:
+    """Check an envelope's signature, and return it as evidence."""
     sha256, predicate = verify_statement(envelope, PREDICATE_TYPE, trust)
     with contextlib.suppress(ValueError):
         return Evidence(envelope, sha256, Predicate.model_validate(predicate))
@@ -134,7 +140,7 @@ def verify(envelope: bytes, trust: Trust) -> Evidence:
 
 
 def sigstore_bundle(envelope: bytes, key_id: str) -> bytes:
-    """The envelope as `cosign verify-blob-attestation --bundle` takes it."""
+    """Wrap the envelope as `cosign verify-blob-attestation --bundle` takes it."""
     return canonical(
         {
             "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",

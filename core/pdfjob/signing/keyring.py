@@ -9,6 +9,7 @@ from pdfjob.kube.api import CONFIG_MAPS, SECRETS, Api, Body, Kind
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing.keys import SIGNING, TRUST_CONFIG_MAP, PrivateKeys, Trust, new_secret_data
 
+#: Long enough to serve a burst with one read. A revocation waits this long, so it is short.
 _CACHE_SECONDS = 1
 
 
@@ -19,7 +20,8 @@ class Keyring:
         self._cached_at = -math.inf
 
     async def _read(self, kind: Kind, name: str) -> Body:
-        if found := await self._api.get(kind, self._namespace, name):
+        found = await self._api.get(kind, self._namespace, name)
+        if found:
             return {"data": {}} | found
         raise Problem(
             Reason.KEYS_UNAVAILABLE, cause=f"the {kind.name} {name} does not exist; is the namespace a tenant?"
@@ -28,24 +30,26 @@ class Keyring:
     async def _publish(self, entries: dict[str, str]) -> None:
         await self._api.patch(CONFIG_MAPS, self._namespace, TRUST_CONFIG_MAP, {"data": entries})
 
-    async def _store(self, secret: Body, entries: dict[str, str]) -> None:
+    async def _update_secret(self, secret: Body, entries: dict[str, str]) -> None:
+        """Write keys to the Secret, unless it has changed since it was read: of two writers, one must lose."""
         unchanged = {"resourceVersion": secret["metadata"]["resourceVersion"]}
         await self._api.patch(SECRETS, self._namespace, self._secret, {"metadata": unchanged, "data": entries})
         self._cached_at = -math.inf
 
     async def trust(self) -> Trust:
-        """Never cached: read it just before a send or a download, so that a revocation stops the very next one."""
+        """Read the public keys and revocations. They are never cached, so a revocation stops the very next send."""
         return Trust.from_config_map_data((await self._read(CONFIG_MAPS, TRUST_CONFIG_MAP))["data"])
 
     async def current(self) -> tuple[PrivateKeys, Trust]:
-        """At most a second old."""
+        """Return the private and the public keys, at most a second old."""
         if self._cached is None or time.monotonic() - self._cached_at > _CACHE_SECONDS:
-            began = time.monotonic()
+            began = time.monotonic()  # The age counts from before the reads, or `revoke` would not wait long enough.
             private = PrivateKeys.from_secret_data((await self._read(SECRETS, self._secret))["data"])
             self._cached, self._cached_at = (private, await self.trust()), began
         return self._cached
 
     async def signer(self) -> PrivateKeys:
+        """Return the private keys, if what they sign now would be trusted."""
         private, trust = await self.current()
         if private.key_id not in trust.keys:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause="the operator has not published the signing key yet")
@@ -56,8 +60,9 @@ class Keyring:
     async def ensure_keys(self) -> PrivateKeys:
         """Make whichever key the Secret lacks, and publish the signing key, be it ours or the team's own."""
         secret = await self._read(SECRETS, self._secret)
-        if missing := {name: value for name, value in new_secret_data().items() if name not in secret["data"]}:
-            await self._store(secret, missing)
+        missing = {name: value for name, value in new_secret_data().items() if name not in secret["data"]}
+        if missing:
+            await self._update_secret(secret, missing)
         private = PrivateKeys.from_secret_data(secret["data"] | missing)
         if private.key_id not in (await self.trust()).keys:
             await self._publish(private.published)
@@ -68,11 +73,12 @@ class Keyring:
         secret = await self._read(SECRETS, self._secret)
         change = {SIGNING: new_secret_data()[SIGNING]}
         private = PrivateKeys.from_secret_data(secret["data"] | change)
+        # Published first, so that no evidence names a key that a reader cannot find.
         await self._publish(private.published)
-        await self._store(secret, change)
+        await self._update_secret(secret, change)
         return private.key_id
 
     async def revoke(self, key_id: str) -> None:
-        """Returns when no process's `current` trusts the key any longer."""
+        """Revoke a key, and wait until no process's cached copy trusts it."""
         await self._publish({f"{key_id}.revoked": datetime.now(UTC).isoformat(timespec="seconds")})
         await asyncio.sleep(_CACHE_SECONDS)

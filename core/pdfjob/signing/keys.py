@@ -34,7 +34,7 @@ def public_pem(key: ec.EllipticCurvePublicKey) -> str:
 
 
 def new_secret_data() -> dict[str, str]:
-    """Fresh keys, as a Secret's `data`."""
+    """Generate fresh keys, as a Secret's `data`."""
     pem = ec.generate_private_key(ec.SECP256R1()).private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
@@ -72,12 +72,14 @@ class PrivateKeys:
         return {f"{self.key_id}.pem": public_pem(self.signing.public_key())}
 
     def keyed_digest(self, purpose: str, data: bytes) -> str:
-        """A digest that only this tenant can compute, so that nobody can test a guess against it."""
+        """Compute a digest that only this tenant can, so that nobody can test a guess against it."""
         return hmac.new(self.identity, purpose.encode() + b"\0" + data, "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
 class Trust:
+    """The public keys that evidence is checked against, by ID."""
+
     keys: dict[str, ec.EllipticCurvePublicKey]
     revoked: frozenset[str] = frozenset()
 
@@ -104,9 +106,9 @@ class Trust:
         return cls.from_pem("\n".join(data.values()).encode(), revoked)
 
     def ignoring_revocations(self) -> "Trust":
-        """For judging what was signed or sent: a later revocation does not unmake that."""
+        """Trust the revoked keys too, to judge what was signed or sent: a later revocation does not unmake that."""
         return Trust(self.keys)
 
     def pem(self) -> str:
-        """The current and retired keys, without the revoked ones."""
+        """Export the current and retired keys, without the revoked ones."""
         return "".join(public_pem(key) for name, key in sorted(self.keys.items()) if name not in self.revoked)

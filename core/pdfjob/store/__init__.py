@@ -42,7 +42,8 @@ class Stored:
 
 
 @contextlib.contextmanager
-def _reaching() -> Iterator[None]:
+def _errors_as_outage() -> Iterator[None]:
+    """Raise whatever the store's library raises as `StoreUnavailable`, without its text."""
     try:
         yield
     except (BaseError, OSError) as error:
@@ -56,9 +57,12 @@ class Store:
 
     @staticmethod
     def open(url: str, namespace: str, **s3: Any) -> "Store":
-        """S3's endpoint, region and credentials come from `s3`, or else from the usual AWS_ variables."""
+        """Open a namespace's part of the store at a file:// or s3:// URL.
+
+        S3's endpoint, region and credentials come from `s3`, or else from the usual AWS_ variables.
+        """
         parts = urlsplit(url)
-        with _reaching():
+        with _errors_as_outage():
             if parts.scheme == "file":
                 return _Folder(Path(unquote(parts.path), namespace))
             if parts.scheme != "s3":
@@ -75,8 +79,11 @@ class Store:
             )
 
     async def create(self, key: str, data: bytes) -> bool:
-        """False if the key is taken, which may be by this very call, when a retry follows a lost answer."""
-        with _reaching():
+        """Write an object unless its key is taken. Returns False if it is.
+
+        This very call may have taken it, when a retry follows a lost answer. `get_or_create` tells the two apart.
+        """
+        with _errors_as_outage():
             try:
                 await self._objects.put_async(key, data, mode="create", use_multipart=False)
             except (AlreadyExistsError, PreconditionError):
@@ -90,20 +97,20 @@ class Store:
         if size <= _PART_BYTES:
             await self.create(key, b"".join(chunks()))
             return
-        with _reaching():
+        with _errors_as_outage():
             await self._objects.put_async(key, chunks(), use_multipart=True, chunk_size=_PART_BYTES, max_concurrency=2)
 
     async def get(self, key: str, *, first: int | None = None) -> bytes | None:
-        """The object, or at most its `first` bytes."""
-        with _reaching(), contextlib.suppress(FileNotFoundError):
+        """Read an object, or at most its `first` bytes. Returns None if there is none."""
+        with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
             if first is not None and first < (await self._objects.head_async(key))["size"]:
                 return bytes(await self._objects.get_range_async(key, start=0, length=first))
             return bytes(await (await self._objects.get_async(key)).bytes_async())
         return None
 
     async def list(self, folder: str) -> AsyncIterator[Stored]:
-        """Everything below a folder, in no particular order."""
-        with _reaching():
+        """Yield everything below a folder, in no particular order."""
+        with _errors_as_outage():
             async for chunk in self._objects.list_async(folder, chunk_size=500):
                 for each in chunk:
                     yield Stored(each["path"], each["last_modified"])
@@ -113,10 +120,11 @@ class Store:
         return [each.key async for each in self.list(folder)]
 
     async def delete(self, key: str) -> None:
-        with _reaching(), contextlib.suppress(FileNotFoundError):
+        with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
             await self._objects.delete_async(key)
 
     async def read(self, key: str, model: type[M]) -> M | None:
+        """Read an object as a model. Returns None if there is none."""
         data = await self.get(key)
         return None if data is None else parse(data, model, key)
 
@@ -124,7 +132,8 @@ class Store:
         """Write the proposal, or adopt what was there first."""
         if await self.create(key, canonical(proposal.wire())):
             return proposal
-        if winner := await self.read(key, type(proposal)):
+        winner = await self.read(key, type(proposal))
+        if winner:
             return winner
         raise Problem(Reason.STORE_UNAVAILABLE, cause="an object vanished")
 
@@ -146,7 +155,7 @@ def parse(data: bytes, model: type[M], key: str) -> M:
 
 
 class _Folder(Store):
-    """obstore never syncs a folder, and follows links out of it, so writing and reading are done here."""
+    """A store in a folder. It reads and writes by itself, because obstore never syncs a folder and follows links."""
 
     def __init__(self, root: Path) -> None:
         root.mkdir(exist_ok=True)
@@ -160,6 +169,7 @@ class _Folder(Store):
         return path
 
     def _create(self, key: str, chunks: Chunks) -> bool:
+        """Write a scratch file, sync it, and link it into place. The link is the put-if-absent."""
         path, scratch = self._path(key), self._path(SCRATCH)
         scratch.mkdir(exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=scratch) as file:
@@ -183,7 +193,7 @@ class _Folder(Store):
         return created
 
     async def _write(self, key: str, chunks: Chunks) -> bool:
-        with _reaching():
+        with _errors_as_outage():
             for _ in range(5):  # A deletion elsewhere may take away a folder that it has just emptied.
                 with contextlib.suppress(FileNotFoundError):
                     return await asyncio.to_thread(self._create, key, chunks)
@@ -198,15 +208,17 @@ class _Folder(Store):
     def _get(self, key: str, first: int | None) -> bytes | None:
         try:
             with self._path(key).open("rb") as file:
-                return file.read(first and min(first, os.fstat(file.fileno()).st_size))
+                if first is None:
+                    return file.read()
+                return file.read(min(first, os.fstat(file.fileno()).st_size))  # `read` allocates all that is asked for.
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             self._root.stat()  # A volume that has gone away is an outage, not an empty store.
             return None
 
     async def get(self, key: str, *, first: int | None = None) -> bytes | None:
-        with _reaching():
+        with _errors_as_outage():
             return await asyncio.to_thread(self._get, key, first)
 
     async def delete(self, key: str) -> None:
-        self._path(key)
+        self._path(key)  # Refuses a symbolic link.
         await super().delete(key)

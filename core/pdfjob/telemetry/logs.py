@@ -22,7 +22,7 @@ def describe(error: BaseException) -> dict[str, Any]:
 
 
 def about(job: PdfJob) -> dict[str, Any]:
-    """The fields that every line about a job carries."""
+    """Give the fields that every line about a job carries."""
     status = job.status
     return {
         "namespace": job.metadata.namespace,
@@ -37,12 +37,15 @@ def about(job: PdfJob) -> dict[str, Any]:
 
 
 def _without_exception_text(_logger: object, _level: str, event: EventDict) -> EventDict:
-    if (raised := event.pop("exc_info", None)) and isinstance(raised, tuple) and raised[1]:
+    """Replace a library's logged exception by its type and stack frames."""
+    raised = event.pop("exc_info", None)
+    if isinstance(raised, tuple) and raised[1]:
         event.update(describe(raised[1]))
     return event
 
 
 def configure() -> None:
+    """Send our own logs, and the libraries' warnings, to stderr as JSON."""
     shared: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso")]
     render = structlog.processors.JSONRenderer()
     structlog.configure(

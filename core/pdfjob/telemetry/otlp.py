@@ -33,11 +33,12 @@ def _nanoseconds(moment: datetime) -> int:
 
 def _links(traceparent: str | None) -> list[trace.Link]:
     caller = trace.get_current_span(TraceContextTextMapPropagator().extract({"traceparent": traceparent or ""}))
-    return [trace.Link(context)] if (context := caller.get_span_context()).is_valid else []
+    context = caller.get_span_context()
+    return [trace.Link(context)] if context.is_valid else []
 
 
 class Exporter:
-    """For one thread. It sends from another, drops spans when the collector falls behind, and flushes at exit."""
+    """Exports the spans of one thread, from another. It drops them if the collector lags, and flushes at exit."""
 
     def __init__(self) -> None:
         self._ids = _GivenIds()
@@ -56,7 +57,7 @@ class Exporter:
         traceparent: str | None,
         error: str | None,
     ) -> None:
-        """`ids` are the trace's, the span's own and its parent's."""
+        """Export a finished span. `ids` are the trace's, the span's own and its parent's."""
         self._ids.trace_id, self._ids.span_id, parent_id = ids
         context = Context()
         if parent_id:

@@ -34,7 +34,7 @@ def is_on() -> bool:
 
 
 def trace_id(job: PdfJob) -> str:
-    """Hashed, since samplers expect random bits where a UID has fixed ones."""
+    """Derive the job's trace ID. The UID is hashed, since samplers expect random bits where it has fixed ones."""
     return hashlib.sha256(job.metadata.uid.encode()).hexdigest()[:32]
 
 
@@ -59,7 +59,8 @@ def span(
     Other spans can name this one's `key` as their `parent`, before or after it is recorded. `traceparent` is a
     caller's header, to link to. `error` is a reason code. `facts` must not be personal.
     """
-    if exporter := _exporter():
+    exporter = _exporter()
+    if exporter:
         attributes = {f"pdfjob.{fact}": value for fact, value in (about(job) | facts).items() if value is not None}
         ids = int(trace_id(job), 16), _span_id(job, key), _span_id(job, parent)
         exporter.record(name, ids, began, ended or datetime.now(UTC), attributes, traceparent, error)

@@ -1,4 +1,4 @@
-"""Links that need no token: a claim to one PDF until one time, under the tenant's own key.
+"""Links that need no token: each names one PDF and an expiry time, and is authenticated with the tenant's key.
 
 A link only names the PDF. Each use goes through every check of a download, so an erasure or a revocation ends it.
 """
@@ -25,7 +25,7 @@ class Link(Model):
     """The digest of the only PDF that it can give."""
 
 
-class Claim(Model):
+class LinkPayload(Model):
     version: Literal[1] = 1
     namespace: str
     subject: str
@@ -35,32 +35,33 @@ class Claim(Model):
     expires: float
 
     @classmethod
-    def to(cls, found: Evidence, expires: float) -> Self:
-        said = found.predicate
+    def for_evidence(cls, found: Evidence, expires: float) -> Self:
+        predicate = found.predicate
         return cls(
-            namespace=said.namespace,
-            subject=said.subject_id,
-            work_id=said.work_id,
-            edition=said.edition,
+            namespace=predicate.namespace,
+            subject=predicate.subject_id,
+            work_id=predicate.work_id,
+            edition=predicate.edition,
             sha256=found.sha256,
             expires=expires,
         )
 
 
 def make(found: Evidence, seconds: float, base_url: str, keys: PrivateKeys) -> Link:
-    claim = Claim.to(found, round(time.time() + seconds, 3))
-    text = base64.urlsafe_b64encode(canonical(claim.wire())).rstrip(b"=")
+    """Make a link to the PDF that the evidence names, valid for that many seconds."""
+    payload = LinkPayload.for_evidence(found, round(time.time() + seconds, 3))
+    text = base64.urlsafe_b64encode(canonical(payload.wire())).rstrip(b"=")
     mac = keys.keyed_digest("link", text)
-    url = f"{base_url.rstrip('/')}/v1/namespaces/{claim.namespace}/links/{text.decode()}.{mac}"
-    return Link(url=url, expires_at=datetime.fromtimestamp(claim.expires, UTC), sha256=claim.sha256)
+    url = f"{base_url.rstrip('/')}/v1/namespaces/{payload.namespace}/links/{text.decode()}.{mac}"
+    return Link(url=url, expires_at=datetime.fromtimestamp(payload.expires, UTC), sha256=payload.sha256)
 
 
-def read(token: str, keys: PrivateKeys) -> Claim:
-    """Nothing in the token is parsed until it is shown to be ours."""
-    text, _, seal = token.encode().partition(b".")
-    if not hmac.compare_digest(seal, keys.keyed_digest("link", text).encode()):
+def read(token: str, keys: PrivateKeys) -> LinkPayload:
+    """Check a link's token and return what it names. Nothing in it is parsed until it is shown to be ours."""
+    text, _, mac = token.encode().partition(b".")
+    if not hmac.compare_digest(mac, keys.keyed_digest("link", text).encode()):
         raise Refusal.because(Cause.LINK_INVALID)
-    claim = Claim.model_validate_json(base64.urlsafe_b64decode(text + b"=="))
-    if claim.expires <= time.time():
+    payload = LinkPayload.model_validate_json(base64.urlsafe_b64decode(text + b"=="))
+    if payload.expires <= time.time():
         raise Refusal.because(Cause.LINK_EXPIRED)
-    return claim
+    return payload

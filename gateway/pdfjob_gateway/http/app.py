@@ -17,7 +17,7 @@ from pdfjob_gateway.uploads import form
 
 class _Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """FastAPI lists a model only for `application/json`."""
+        """Add the schema of a problem, which FastAPI leaves out: it lists models only for `application/json`."""
         document = super().openapi()
         problem = ProblemDetails.model_json_schema(ref_template="#/components/schemas/{model}")
         del problem["$defs"]  # The job's, which are there already.
@@ -26,16 +26,16 @@ class _Application(FastAPI):
 
 
 async def _refuse(_request: Request, error: Exception) -> Response:
-    """FastAPI's own errors go the way of all others."""
+    """Turn FastAPI's own errors into refusals, for the middleware to answer like all others."""
     if isinstance(error, RequestValidationError):
-        raise form.first_fault(error.errors())
+        raise form.refuse_first_error(error.errors())
     assert isinstance(error, HTTPException)
     refusal = Refusal.because(Cause.WRONG_METHOD if error.status_code == 405 else Cause.NO_ROUTE)
     refusal.headers |= error.headers or {}
     raise refusal
 
 
-def application(gateway: Gateway, registry: CollectorRegistry) -> FastAPI:
+def build_application(gateway: Gateway, registry: CollectorRegistry) -> FastAPI:
     app = _Application(
         title="pdfjob",
         summary="Verified, signed PDFs: at once if the work is done, and by a job otherwise.",
@@ -49,5 +49,5 @@ def application(gateway: Gateway, registry: CollectorRegistry) -> FastAPI:
     )
     app.state.gateway = gateway
     app.include_router(routes.router)
-    app.add_middleware(ReportingMiddleware, tenants=gateway.caches, registry=registry)
+    app.add_middleware(ReportingMiddleware, tenants=gateway.tenants, registry=registry)
     return app

@@ -1,6 +1,6 @@
 """The outermost layer of a request: it turns whatever was raised into a problem, then reports the answer.
 
-A line names the route, never the path, which may hold a link; nor anything else that a caller typed, but for a job's.
+A log line names the route and never the path, which may hold a link. Of what a caller typed, it has only the job's IDs.
 """
 
 import time
@@ -46,27 +46,30 @@ class ReportingMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status, refusal = time.monotonic(), 0, None
 
-        async def noting(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._app(scope, receive, noting)
+            await self._app(scope, receive, send_and_note_status)
         except Exception as error:
             refusal = _as_refusal(error)
             if "expect" in Headers(scope=scope):  # Nobody can tell whether the body is still to come.
                 refusal.headers = refusal.headers | {"Connection": "close"}
             if not status:
-                await refusal.response()(scope, receive, noting)
+                await refusal.response()(scope, receive, send_and_note_status)
         self._report(scope, status, refusal, time.monotonic() - began)
 
     def _report(self, scope: Scope, status: int, refusal: Refusal | None, seconds: float) -> None:
+        """Count, time and log an answered request, and add it to its job's trace."""
         namespace = scope.get("path_params", {}).get("namespace")
-        namespace = namespace if namespace in self._tenants else ""
+        namespace = namespace if namespace in self._tenants else ""  # Or a caller could make up any number of series.
         route, job = getattr(scope.get("route"), "name", ""), scope.get("state", {}).get("job")
         cached = route == "submit" and status == 200 and job is None
-        reason = refusal.reason if refusal else "Cached" if cached else ""
+        reason = "Cached" if cached else ""
+        if refusal:
+            reason = refusal.reason
         self._requests.labels(namespace, route, status, reason).inc()
         self._seconds.labels(namespace, route).observe(seconds)
         facts = {"namespace": namespace, "route": route, "status": status, "reason": reason}

@@ -19,7 +19,7 @@ from pdfjob_gateway.downloads import links, responses
 from pdfjob_gateway.gateway import Gateway
 from pdfjob_gateway.job_state import JobState, retry_after
 from pdfjob_gateway.refusals import MEDIA_TYPE, Cause, ProblemDetails, Refusal
-from pdfjob_gateway.tenants.cache import TenantCache
+from pdfjob_gateway.tenants.served import ServedTenant
 from pdfjob_gateway.uploads import form
 from pdfjob_gateway.uploads.spool import Spool
 from pdfjob_gateway.uploads.submission import Submission
@@ -29,7 +29,7 @@ _DURATION = r"^([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|s|m)?$"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, None: 1}
 
 
-def _seconds(duration: str) -> float:
+def _parse_duration(duration: str) -> float:
     match = re.match(_DURATION, duration)
     assert match
     return float(match[1]) * _UNITS[match[2]]
@@ -37,13 +37,15 @@ def _seconds(duration: str) -> float:
 
 @dataclass(frozen=True)
 class Admitted:
+    """A request whose caller has the right that its route needs."""
+
     gateway: Gateway
     caller: Caller
-    cache: TenantCache
+    served: ServedTenant
 
 
-class _Needs(HTTPBearer):
-    """FastAPI runs this before it judges any parameter, so a stranger gets 401 or 403 whatever else is wrong."""
+class _RequireRight(HTTPBearer):
+    """Admits a request. FastAPI runs it before it judges any parameter, so a stranger learns nothing but 401 or 403."""
 
     def __init__(self, right: Right) -> None:
         super().__init__(scheme_name="KubernetesToken", auto_error=False)
@@ -55,9 +57,9 @@ class _Needs(HTTPBearer):
         return Admitted(gateway, *await gateway.admit(token, self._right, path["namespace"], path.get("name", "")))
 
 
-Submitter = Annotated[Admitted, Depends(_Needs(SUBMIT))]
-Onlooker = Annotated[Admitted, Depends(_Needs(LOOK))]
-Downloader = Annotated[Admitted, Depends(_Needs(DOWNLOAD))]
+Submitter = Annotated[Admitted, Depends(_RequireRight(SUBMIT))]
+Onlooker = Annotated[Admitted, Depends(_RequireRight(LOOK))]
+Downloader = Annotated[Admitted, Depends(_RequireRight(DOWNLOAD))]
 Namespace = Annotated[Name, Path(description="The tenant.")]
 JobName = Annotated[Name, Path(description="The PdfJob.")]
 Wait = Annotated[
@@ -67,19 +69,19 @@ Wait = Annotated[
 IfNoneMatch = Annotated[str, Header(description="The ETag of a copy that the caller has.")]
 
 
-def _problems(descriptions: dict[int, str]) -> dict[int | str, dict[str, Any]]:
+def _document_problems(descriptions: dict[int, str]) -> dict[int | str, dict[str, Any]]:
     content = {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{ProblemDetails.__name__}"}}}
     return {status: {"description": text, "content": content} for status, text in descriptions.items()}
 
 
-def _headers(*names: str) -> dict[str, Any]:
+def _document_headers(*names: str) -> dict[str, Any]:
     return {"headers": {name: {"required": True, "schema": {"type": "string"}} for name in names}}
 
 
 _PDF = {
     "description": "The verified PDF. `ETag` is its SHA-256, and `Link` leads to its evidence.",
     "content": {responses.PDF: {"schema": {"type": "string", "format": "binary"}}},
-} | _headers("ETag", "Link")
+} | _document_headers("ETag", "Link")
 _UNCHANGED = {"description": "The caller's copy is still the one that may be handed out."}
 _GONE = {410: "It has expired, or was erased or revoked."}
 _NO_ARTIFACT = {409: "The job has no PDF yet, or has ended without one."}
@@ -92,7 +94,7 @@ _ALWAYS = {
     500: "The job failed, or what is stored is not what was signed.",
     503: "The store or the API server is out of reach. Nothing is lost: send the request again.",
 }
-router = APIRouter(prefix="/v1/namespaces/{namespace}", responses=_problems(_ALWAYS))
+router = APIRouter(prefix="/v1/namespaces/{namespace}", responses=_document_problems(_ALWAYS))
 _SUBMISSION_PROBLEMS = {
     400: "The body is not whole.",
     408: "The upload stalled.",
@@ -104,19 +106,22 @@ _SUBMISSION_PROBLEMS = {
 }
 
 
-def _accepted(state: JobState) -> Response:
+def _answer_accepted(state: JobState) -> Response:
     headers = {"Location": state.location, "Retry-After": str(retry_after(state.estimated_seconds or 1))}
     return JSONResponse(state.wire(), 202, headers)
 
 
-async def _read_form(request: Request, admitted: Admitted, spool: Spool) -> form.Form:
-    """The policy is named in the body, so until that has ended the tenant's most generous one sets the limit."""
-    cache, declared = admitted.cache, int(request.headers.get("content-length", 0))
-    limits = [policy.spec.limits.max_bytes for policy in cache.policies.all.values()]
-    limit = min(max(limits, default=Limits().max_bytes), cache.room.limit)
+async def _read_form(request: Request, admitted: Admitted, spool: Spool) -> form.SubmittedForm:
+    """Read the upload into the spool.
+
+    The policy is named in the body, so until that has ended the tenant's most generous one sets the limit.
+    """
+    served, declared = admitted.served, int(request.headers.get("content-length", 0))
+    limits = [policy.spec.limits.max_bytes for policy in served.policies.all.values()]
+    limit = min(max(limits, default=Limits().max_bytes), served.spool_quota.limit)
     if declared > limit + form.OVERHEAD_BYTES:
         raise Problem(Reason.TOO_LARGE, limit=limit)
-    cache.room.check(min(declared, limit))
+    served.spool_quota.check(min(declared, limit))
     silence = admitted.gateway.settings.silence_seconds
     return await form.read(
         request.headers.get("content-type", ""), request.stream(), spool, limit=limit, silence=silence
@@ -129,8 +134,8 @@ async def _read_form(request: Request, admitted: Admitted, spool: Spool) -> form
     responses={
         200: _PDF,
         202: {"description": "There is a job: follow `Location`.", "model": JobState}
-        | _headers("Location", "Retry-After"),
-        **_problems(_SUBMISSION_PROBLEMS | _GONE),
+        | _document_headers("Location", "Retry-After"),
+        **_document_problems(_SUBMISSION_PROBLEMS | _GONE),
     },
     openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form.schema()}}}},
 )
@@ -143,24 +148,26 @@ async def submit(
     prefer: Annotated[str, Header(description="`respond-async`: always make a job, and answer 202.")] = "",
 ) -> Response:
     """Needs `create` on `pdfjobs`; the PDF comes only with `get` on `pdfjobs/artifact`. Safe to send again."""
-    cache = admitted.cache
-    open_pool = await cache.open_pool(pool)
+    served = admitted.served
+    open_pool = await served.require_open_pool(pool)
     as_job = "respond-async" in prefer.lower()
     with_pdf = not as_job and await admitted.gateway.access.may(admitted.caller, DOWNLOAD, namespace)
-    with Spool(cache.room) as spool:
-        submission = await Submission.of(cache, await _read_form(request, admitted, spool), open_pool)
-        if with_pdf and not submission.form.fields.name and (finished := await submission.finished()):
-            return responses.pdf_response(*finished)
-        job = await submission.job()
+    with Spool(served.spool_quota) as spool:
+        submission = await Submission.prepare(served, await _read_form(request, admitted, spool), open_pool)
+        if with_pdf and not submission.form.fields.name:
+            finished = await submission.find_finished()
+            if finished:
+                return responses.make_pdf_response(*finished)
+        job = await submission.ensure_job()
     del submission  # Its terms need not stay in memory for the wait.
-    request.state.job = job
-    job = request.state.job = await cache.jobs.wait(job, min(_seconds(wait), MAX_WAIT_SECONDS))
-    state = cache.state(job)
+    request.state.job = job  # For the log line, should the wait fail.
+    job = request.state.job = await served.jobs.wait(job, min(_parse_duration(wait), MAX_WAIT_SECONDS))
+    state = served.state(job)
     if state.done and state.phase is not Phase.COMPLETED and not as_job:
         raise Refusal.of_outcome(state)
     if not (state.done and with_pdf):
-        return _accepted(state)
-    response = responses.pdf_response(*await responses.release(cache, *responses.work_of(job)))
+        return _answer_accepted(state)
+    response = responses.make_pdf_response(*await served.tenant.read_verified(*responses.find_work(job)))
     response.headers["Content-Location"] = f"{state.location}/artifact"
     return response
 
@@ -168,61 +175,69 @@ async def submit(
 @router.get("/jobs/{name}", response_model_exclude_none=True)
 async def status(admitted: Onlooker, namespace: Namespace, name: JobName, wait: Wait = "0s") -> JobState:
     """Needs `get` on `pdfjobs`."""
-    cache = admitted.cache
+    served = admitted.served
     try:
-        return cache.state(await cache.jobs.wait(await cache.job(name), min(_seconds(wait), MAX_WAIT_SECONDS)))
+        return served.state(
+            await served.jobs.wait(await served.job(name), min(_parse_duration(wait), MAX_WAIT_SECONDS))
+        )
     except Problem as problem:
-        raise Refusal.because(Cause.JOB_MISSING, name=name) if problem.reason is Reason.DELETED else problem from None
+        if problem.reason is Reason.DELETED:
+            raise Refusal.because(Cause.JOB_MISSING, name=name) from None
+        raise
 
 
-async def _work_of(request: Request, cache: TenantCache, name: str) -> tuple[str, str]:
-    request.state.job = await cache.job(name)
-    return responses.work_of(request.state.job)
+async def _find_work(request: Request, served: ServedTenant, name: str) -> tuple[str, str]:
+    request.state.job = await served.job(name)
+    return responses.find_work(request.state.job)
 
 
 @router.get(
     "/jobs/{name}/artifact",
     response_class=Response,
-    responses={200: _PDF, 304: _UNCHANGED, **_problems(_NO_ARTIFACT | _GONE)},
+    responses={200: _PDF, 304: _UNCHANGED, **_document_problems(_NO_ARTIFACT | _GONE)},
 )
 async def artifact(
     request: Request, admitted: Downloader, namespace: Namespace, name: JobName, if_none_match: IfNoneMatch = ""
 ) -> Response:
     """Needs `get` on `pdfjobs/artifact`."""
-    work = await _work_of(request, admitted.cache, name)
-    return responses.pdf_response(*await responses.release(admitted.cache, *work), if_none_match)
+    work = await _find_work(request, admitted.served, name)
+    return responses.make_pdf_response(*await admitted.served.tenant.read_verified(*work), if_none_match)
 
 
-async def _evidence(cache: TenantCache, subject: str, work_id: str, if_none_match: str) -> Response:
-    envelope = (await responses.evidence(cache, subject, work_id)).envelope
-    return responses.response(envelope, responses.ENVELOPE, hashlib.sha256(envelope).hexdigest(), {}, if_none_match)
+async def _answer_with_evidence(served: ServedTenant, subject: str, work_id: str, if_none_match: str) -> Response:
+    envelope = (await responses.read_evidence(served, subject, work_id)).envelope
+    return responses.make_response(
+        envelope, responses.ENVELOPE, hashlib.sha256(envelope).hexdigest(), {}, if_none_match
+    )
 
 
 @router.get(
     "/jobs/{name}/evidence",
     response_class=Response,
-    responses={200: _ENVELOPE, 304: _UNCHANGED, **_problems(_NO_ARTIFACT | _GONE)},
+    responses={200: _ENVELOPE, 304: _UNCHANGED, **_document_problems(_NO_ARTIFACT | _GONE)},
 )
 async def evidence(
     request: Request, admitted: Downloader, namespace: Namespace, name: JobName, if_none_match: IfNoneMatch = ""
 ) -> Response:
     """Needs `get` on `pdfjobs/artifact`."""
-    return await _evidence(admitted.cache, *await _work_of(request, admitted.cache, name), if_none_match)
+    return await _answer_with_evidence(
+        admitted.served, *await _find_work(request, admitted.served, name), if_none_match
+    )
 
 
 @router.get(
     "/subjects/{subject}/works/{work}/evidence",
     response_class=Response,
-    responses={200: _ENVELOPE, 304: _UNCHANGED, **_problems(_GONE)},
+    responses={200: _ENVELOPE, 304: _UNCHANGED, **_document_problems(_GONE)},
 )
 async def evidence_of_work(
     admitted: Downloader, namespace: Namespace, subject: OpaqueID, work: Digest, if_none_match: IfNoneMatch = ""
 ) -> Response:
     """Where a PDF's `Link` leads, with or without a job. Needs `get` on `pdfjobs/artifact`."""
-    return await _evidence(admitted.cache, subject, work, if_none_match)
+    return await _answer_with_evidence(admitted.served, subject, work, if_none_match)
 
 
-@router.post("/jobs/{name}/links", responses=_problems(_NO_ARTIFACT | _GONE))
+@router.post("/jobs/{name}/links", responses=_document_problems(_NO_ARTIFACT | _GONE))
 async def link(
     request: Request,
     admitted: Downloader,
@@ -231,22 +246,26 @@ async def link(
     ttl: Annotated[str, Query(pattern=_DURATION, description="A shorter life than the gateway's own.")] = "1440m",
 ) -> links.Link:
     """A short-lived URL for the job's PDF. Needs `get` on `pdfjobs/artifact`."""
-    cache, settings = admitted.cache, admitted.gateway.settings
-    found, _ = await responses.release(cache, *await _work_of(request, cache, name))
-    seconds = min(_seconds(ttl), settings.link_seconds)
-    return links.make(found, seconds, settings.public_url or str(request.base_url), (await cache.keys())[0])
+    served, settings = admitted.served, admitted.gateway.settings
+    found, _ = await served.tenant.read_verified(*await _find_work(request, served, name))
+    seconds = min(_parse_duration(ttl), settings.link_seconds)
+    keys, _ = await served.keys()
+    return links.make(found, seconds, settings.public_url or str(request.base_url), keys)
 
 
-@router.get("/links/{token}", response_class=Response, responses={200: _PDF, 304: _UNCHANGED, **_problems(_GONE)})
+@router.get(
+    "/links/{token}", response_class=Response, responses={200: _PDF, 304: _UNCHANGED, **_document_problems(_GONE)}
+)
 async def follow_link(request: Request, namespace: Namespace, token: str, if_none_match: IfNoneMatch = "") -> Response:
     """Needs no token."""
-    cache: TenantCache | None = request.app.state.gateway.caches.get(namespace)
-    if cache is None:
+    served: ServedTenant | None = request.app.state.gateway.tenants.get(namespace)
+    if served is None:
         raise Refusal.because(Cause.LINK_INVALID)
-    claim = links.read(token, (await cache.keys())[0])
-    if claim.namespace != namespace:  # Two tenants may have been given the same keys.
+    keys, _ = await served.keys()
+    payload = links.read(token, keys)
+    if payload.namespace != namespace:  # Two tenants may have been given the same keys.
         raise Refusal.because(Cause.LINK_INVALID)
-    found, pdf = await responses.release(cache, claim.subject, claim.work_id)
-    if links.Claim.to(found, claim.expires) != claim:
+    found, pdf = await served.tenant.read_verified(payload.subject, payload.work_id)
+    if links.LinkPayload.for_evidence(found, payload.expires) != payload:
         raise Refusal.because(Cause.LINK_SUPERSEDED)
-    return responses.pdf_response(found, pdf, if_none_match)
+    return responses.make_pdf_response(found, pdf, if_none_match)

@@ -27,6 +27,7 @@ class Certificate:
         return context
 
     async def renew(self) -> None:
+        """Take up the files whenever they change, until cancelled."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             try:

@@ -19,15 +19,18 @@ from pdfjob_gateway.job_state import is_done
 
 #: Priority, arrival and UID: the order in which the operator assigns.
 Place = tuple[int, datetime, str]
-_GLANCE_SECONDS = 2
+#: Short, so that a slow API server does not keep a caller far beyond the wait that it asked for.
+_REFRESH_TIMEOUT_SECONDS = 2
 
 
-def _place(job: PdfJob) -> Place:
+def _find_place(job: PdfJob) -> Place:
     arrived = job.status.history[0].at if job.status.history else job.metadata.creation_timestamp
     return get_args(Priority).index(job.spec.priority), arrived, job.metadata.uid
 
 
-class Queues:
+class QueuePositions:
+    """The queued jobs of each pool, in the order in which the operator assigns them."""
+
     def __init__(self) -> None:
         self._places: dict[str, tuple[str, Place]] = {}
         self._pools: defaultdict[str, SortedList[Place]] = defaultdict(SortedList)
@@ -39,7 +42,7 @@ class Queues:
         if body["status"]["phase"] == Phase.QUEUED and not body["spec"]["suspend"]:
             with contextlib.suppress(ValidationError):  # A job of a later release is left out.
                 job = PdfJob.model_validate(body)
-                pool, place = self._places[uid] = job.spec.pool_ref.name, _place(job)
+                pool, place = self._places[uid] = job.spec.pool_ref.name, _find_place(job)
                 self._pools[pool].add(place)
 
     def remove(self, uid: str) -> None:
@@ -52,15 +55,17 @@ class Queues:
 
     def ahead_of(self, job: PdfJob) -> int:
         queue = self._pools.get(job.spec.pool_ref.name)
-        return queue.bisect_left(_place(job)) if queue else 0
+        return queue.bisect_left(_find_place(job)) if queue else 0
 
 
-class Jobs:
+class JobWatch:
+    """Wakes the requests that wait for a job when it settles."""
+
     def __init__(self, api: Api, namespace: str) -> None:
         self._api, self._namespace = api, namespace
         self._waiting: dict[str, set[asyncio.Event]] = {}
         self._closing = False
-        self.queues = Queues()
+        self.queues = QueuePositions()
         # A job that completes leaves the selector, and so is reported as deleted.
         self.informer = Informer(
             api,
@@ -95,9 +100,10 @@ class Jobs:
         body = await self._api.get(JOBS, self._namespace, name, timeout=timeout)
         return PdfJob.model_validate(body) if body else None
 
-    async def _fresher(self, job: PdfJob) -> PdfJob:
+    async def _refresh(self, job: PdfJob) -> PdfJob:
+        """Read the job again. Raises if it was deleted."""
         try:
-            now = await self.get(job.metadata.name, _GLANCE_SECONDS)
+            now = await self.get(job.metadata.name, _REFRESH_TIMEOUT_SECONDS)
         except Problem as problem:
             if problem.reason.effect is not Effect.WAIT:
                 raise
@@ -107,17 +113,23 @@ class Jobs:
         return now
 
     async def wait(self, job: PdfJob, seconds: float) -> PdfJob:
-        """The job when it is done, or as it is after that long. An event only says when to look: it may be old."""
+        """Return the job when it is done, or as it is after that long.
+
+        An event only says when to read the job again: what it carries may be old.
+        """
         if is_done(job) or not seconds:
             return job
         name, waiter, deadline = job.metadata.name, asyncio.Event(), time.monotonic() + seconds
         self._waiting.setdefault(name, set()).add(waiter)
         try:
-            while not is_done(job := await self._fresher(job)) and time.monotonic() < deadline and not self._closing:
+            # The waiter is registered before the first read, so an event between a read and the wait is not lost.
+            while True:
+                job = await self._refresh(job)
+                if is_done(job) or time.monotonic() >= deadline or self._closing:
+                    return job
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(waiter.wait(), deadline - time.monotonic())
                 waiter.clear()
-            return job
         finally:
             self._waiting[name].remove(waiter)
             if not self._waiting[name]:

@@ -17,7 +17,7 @@ from pdfjob.resources.meta import Name
 from pdfjob.resources.profile import Profile
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_gateway.refusals import Cause, Refusal, invalid
-from pdfjob_gateway.uploads.spool import Source, Spool
+from pdfjob_gateway.uploads.spool import Spool, SpooledFile
 
 #: What a body may hold beside its sources: the terms, the fields, and each part's headers.
 OVERHEAD_BYTES = MAX_TERMS_BYTES + 2**18
@@ -30,7 +30,7 @@ _ADVICE |= dict.fromkeys(("name", "template", "policy", "pool"), _NAME)
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # Its warnings quote the body.
 
 
-class Fields(Model):
+class FormFields(Model):
     subject: OpaqueID
     """An opaque order, application or conversation ID. Never a name or an address."""
     template: Name | None = None
@@ -51,18 +51,19 @@ class Fields(Model):
     """The job's name. With it there is always a job, also for work that is done already."""
 
 
-_TEXT_FIELDS = {field.alias for field in Fields.model_fields.values()}
+_TEXT_FIELDS = {field.alias for field in FormFields.model_fields.values()}
 
 
 def schema() -> dict[str, Any]:
-    """For the OpenAPI document. A form has no null, and FastAPI does not see this one, which it would read whole."""
+    """Describe the form for the OpenAPI document. FastAPI cannot: given the form, it would read it whole."""
     file = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
     sources = {"type": "array", "items": file, "minItems": 1, "maxItems": MAX_SOURCES}
     properties: dict[str, Any] = {
         "source": sources | {"description": "PDFs and images, joined in order; with a template, one JSON document."},
         "terms": file | {"description": "This person's known names and identifiers, one a line."},
     }
-    for name, field in Fields.model_json_schema()["properties"].items():
+    for name, field in FormFields.model_json_schema()["properties"].items():
+        # A form has no null, so an optional field keeps only its other type.
         properties[name] = field["anyOf"][0] | {"description": field["description"]} if "anyOf" in field else field
     properties["emailTo"]["format"] = "email"
     return {
@@ -73,8 +74,8 @@ def schema() -> dict[str, Any]:
     }
 
 
-def first_fault(errors: Any) -> Refusal:
-    """Pydantic's or FastAPI's, without the value, which may be personal."""
+def refuse_first_error(errors: Any) -> Refusal:
+    """Make a refusal from Pydantic's or FastAPI's first error, without the value, which may be personal."""
     error = errors[0]
     field = str(error["loc"][-1])
     advice = _ADVICE.get(field) if error["type"].startswith("string_") else None
@@ -82,18 +83,18 @@ def first_fault(errors: Any) -> Refusal:
 
 
 @dataclass(frozen=True, repr=False)
-class Form:
-    fields: Fields
-    sources: list[Source]
+class SubmittedForm:
+    fields: FormFields
+    sources: list[SpooledFile]
     terms: bytes
 
 
-class _Reader:
+class _FormParser:
     def __init__(self, boundary: bytes, spool: Spool, limit: int) -> None:
         self._spool, self._limit = spool, limit
         self._header = self._value = b""
         self._name = ""
-        self._sources: list[Source] = []
+        self._sources: list[SpooledFile] = []
         self._texts: dict[str, bytearray] = {}
         self._received, self._ended = 0, False
         callbacks: Any = {
@@ -123,7 +124,7 @@ class _Reader:
         if name == "source":
             if len(self._sources) == MAX_SOURCES:
                 raise invalid(name, f"send at most {MAX_SOURCES}")
-            self._sources.append(Source(self._spool))
+            self._sources.append(SpooledFile(self._spool))
         elif name != "terms" and name not in _TEXT_FIELDS:
             # Passed over, a misspelt `terms` or `policy` would leave personal data in.
             raise invalid(repr(name[:40]), f"there is no such field; use {', '.join(schema()['properties'])}")
@@ -157,33 +158,36 @@ class _Reader:
             raise Problem(Reason.TOO_LARGE, limit=self._limit)
         self._parser.write(chunk)
 
-    def form(self) -> Form:
+    def form(self) -> SubmittedForm:
+        """Validate what was read, once the body has ended."""
         if not self._ended:
             raise Refusal.because(Cause.MALFORMED_BODY)
         terms = bytes(self._texts.pop("terms", b""))
         try:
             texts = {name: text.decode("utf-8-sig", "replace") for name, text in self._texts.items()}
-            fields = Fields.model_validate(texts)
+            fields = FormFields.model_validate(texts)
         except ValidationError as error:
-            raise first_fault(error.errors()) from None
+            raise refuse_first_error(error.errors()) from None
         if not self._sources:
             raise invalid("source", "send at least one file")
-        return Form(fields, self._sources, terms)
+        return SubmittedForm(fields, self._sources, terms)
 
 
-async def read(content_type: str, body: AsyncIterator[bytes], spool: Spool, *, limit: int, silence: float) -> Form:
-    """`limit` is for the sources together."""
+async def read(
+    content_type: str, body: AsyncIterator[bytes], spool: Spool, *, limit: int, silence: float
+) -> SubmittedForm:
+    """Read a multipart body. `limit` is in bytes, for the sources together; `silence` is the longest gap in seconds."""
     try:
         kind, options = parse_options_header(content_type)
         if kind.lower() != b"multipart/form-data" or not options.get(b"boundary"):
             raise Refusal.because(Cause.NOT_MULTIPART)
-        reader = _Reader(options[b"boundary"], spool, limit)
-        async with asyncio.timeout(silence) as patience:
+        parser = _FormParser(options[b"boundary"], spool, limit)
+        async with asyncio.timeout(silence) as deadline:
             async for chunk in body:
-                reader.feed(chunk)
-                patience.reschedule(asyncio.get_running_loop().time() + silence)
+                parser.feed(chunk)
+                deadline.reschedule(asyncio.get_running_loop().time() + silence)
     except FormParserError:
         raise Refusal.because(Cause.MALFORMED_BODY) from None
     except TimeoutError:
         raise Refusal.because(Cause.UPLOAD_STALLED, seconds=f"{silence:g}") from None
-    return reader.form()
+    return parser.form()

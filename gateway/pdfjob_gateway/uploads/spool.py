@@ -7,31 +7,17 @@ there, so a caller who hangs up, or a gateway that is killed, leaves nothing beh
 import hashlib
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Self
 
-from pdfjob_gateway.refusals import Cause, Refusal
+from pdfjob_gateway.tenants.quota import SpoolQuota
 
 _MEMORY_BYTES = 2**18
 _CHUNK_BYTES = 2**20
-_RETRY_SECONDS = 5
-
-
-@dataclass
-class Room:
-    """What a tenant's spools hold together."""
-
-    limit: int
-    used: int = 0
-
-    def check(self, size: int) -> None:
-        if self.used + size > self.limit:
-            raise Refusal.because(Cause.SPOOL_FULL, limit=self.limit, retry_after=_RETRY_SECONDS)
 
 
 class Spool:
-    def __init__(self, room: Room) -> None:
-        self._room = room
+    def __init__(self, quota: SpoolQuota) -> None:
+        self._quota = quota
         self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
         self.size = 0
 
@@ -39,23 +25,23 @@ class Spool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._room.used -= self.size
+        self._quota.used -= self.size
         self._file.close()
 
     def append(self, data: bytes) -> None:
-        self._room.check(len(data))
+        self._quota.check(len(data))
         self._file.write(data)
-        self._room.used += len(data)
+        self._quota.used += len(data)
         self.size += len(data)
 
     def read(self, start: int, size: int) -> Iterator[bytes]:
-        """One reader at a time, after the last `append`."""
+        """Yield a range of the spool in chunks. There may be one reader at a time, after the last `append`."""
         self._file.seek(start)
         for done in range(0, size, _CHUNK_BYTES):
             yield self._file.read(min(_CHUNK_BYTES, size - done))
 
 
-class Source:
+class SpooledFile:
     """The part of a spool that one file takes."""
 
     def __init__(self, spool: Spool) -> None:

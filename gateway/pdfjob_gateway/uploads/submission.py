@@ -11,7 +11,7 @@ from typing import Any, Self
 from pdfjob.inputs import Inputs, check_domain, read_recipient
 from pdfjob.kube.api import CONFIG_MAPS, JOBS, Refused
 from pdfjob.model import canonical
-from pdfjob.record import artifacts, layout, lifecycle_events, works
+from pdfjob.record import artifacts, layout, works
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import PdfJob, Transform
 from pdfjob.resources.meta import GROUP
@@ -24,20 +24,23 @@ from pdfjob.sources import check_sources
 from pdfjob.store import Chunks
 from pdfjob_documents.jobs import current_transform
 from pdfjob_gateway.refusals import Cause, Refusal
-from pdfjob_gateway.tenants.cache import TenantCache
-from pdfjob_gateway.uploads.form import Form
+from pdfjob_gateway.tenants.served import ServedTenant
+from pdfjob_gateway.uploads.form import SubmittedForm
 
 _REQUEST_ANNOTATION = f"{GROUP}/request"
+#: A finished job stays long enough for its caller to come back for it. Its PDF stays in the store.
 _TTL_SECONDS = 3600
 #: A job that was taken in after its policy or template had changed is other work, and the request moves to a new name.
 _SUFFIXES = ("", "-2", "-3")
 
 
-async def _template_files(cache: TenantCache, template: str | None) -> dict[str, bytes]:
+async def _read_template_files(served: ServedTenant, template: str | None) -> dict[str, bytes]:
+    """Read a tenant's own template. A built-in one, or none, has no files."""
     if template is None or template in BUILTIN_TEMPLATES:
         return {}
     try:
-        if files := await cache.tenant.input_files(CONFIG_MAPS, template, "template"):
+        files = await served.tenant.input_files(CONFIG_MAPS, template, "template")
+        if files:
             return files
         raise Problem(Reason.INPUT_MISSING, field="template", what="any file in the ConfigMap")
     except Problem as problem:
@@ -51,8 +54,8 @@ async def _template_files(cache: TenantCache, template: str | None) -> dict[str,
 
 @dataclass(frozen=True, repr=False)
 class Submission:
-    cache: TenantCache
-    form: Form
+    served: ServedTenant
+    form: SubmittedForm
     pool: str
     inputs: Inputs
     keys: PrivateKeys
@@ -61,17 +64,20 @@ class Submission:
     delivery_key: str | None
 
     @classmethod
-    async def of(cls, cache: TenantCache, form: Form, pool: PdfWorkerPool) -> Self:
-        """Refuses what is plainly unsuitable. What takes parsing to find out is left to the operator's sandbox."""
+    async def prepare(cls, served: ServedTenant, form: SubmittedForm, pool: PdfWorkerPool) -> Self:
+        """Derive the request's identities, and refuse what is plainly unsuitable.
+
+        What takes parsing to find out is left to the operator's sandbox.
+        """
         fields, sources = form.fields, form.sources
-        rules = (await cache.policies.named(fields.policy)).spec
+        rules = (await served.policies.find(fields.policy)).spec
         sizes = [source.size for source in sources]
         check_sources(sizes, max_bytes=rules.limits.max_bytes, has_template=bool(fields.template))
         recipient = None if fields.email_to is None else read_recipient(fields.email_to.encode())
         if recipient:
             check_domain(recipient, pool.spec.allowed_recipient_domains)
         inputs = Inputs(
-            namespace=cache.tenant.namespace,
+            namespace=served.tenant.namespace,
             subject=fields.subject,
             sources=(),
             digests=tuple(source.sha256 for source in sources),
@@ -79,18 +85,20 @@ class Submission:
             profile=fields.profile,
             terms=form.terms,
             builtin=fields.template if fields.template in BUILTIN_TEMPLATES else None,
-            template_files=await _template_files(cache, fields.template),
+            template_files=await _read_template_files(served, fields.template),
             recipient=recipient,
         )
-        keys, trust = await cache.keys()
+        keys, trust = await served.keys()
         identities = inputs.work_id(current_transform(), keys), inputs.delivery_key(fields.idempotency_key, keys)
-        return cls(cache, form, pool.metadata.name, inputs, keys, trust, *identities)
+        return cls(served, form, pool.metadata.name, inputs, keys, trust, *identities)
 
-    async def finished(self) -> tuple[Evidence, bytes] | None:
-        """The verified PDF, if the work is done and no email is owed."""
-        store = self.cache.tenant.store
-        if self.delivery_key and (await Ledger(store, self.delivery_key).status("")).state != "AlreadySent":
-            return None
+    async def find_finished(self) -> tuple[Evidence, bytes] | None:
+        """Return the verified PDF, if the work is done and no email is owed."""
+        store = self.served.tenant.store
+        if self.delivery_key:
+            delivery = await Ledger(store, self.delivery_key).status(uid="")  # As a new job would see it.
+            if delivery.state != "AlreadySent":
+                return None
         try:
             return await artifacts.read_verified(store, self.inputs.subject, self.work_id, self.trust)
         except Problem as problem:
@@ -99,26 +107,26 @@ class Submission:
                 raise
             return None
 
-    async def job(self) -> PdfJob:
-        """This request's job, which is created unless it exists."""
-        store, fields = self.cache.tenant.store, self.form.fields
-        if await lifecycle_events.policy_is_revoked(store, version := self.inputs.rules.version):
-            raise Problem(Reason.POLICY_REVOKED, version=version[:12])
+    async def ensure_job(self) -> PdfJob:
+        """Return this request's job, and create it unless it exists."""
+        store, fields = self.served.tenant.store, self.form.fields
+        await artifacts.check_policy(store, self.inputs.rules.version)
         if await works.find_erased(store, self.inputs, self.keys):
             raise Problem(Reason.WITHDRAWN)
-        digest = await self._digest(self.work_id)
-        for name in [fields.name] if fields.name else [f"job-{digest[:20]}{suffix}" for suffix in _SUFFIXES]:
-            job = await self._ensured(name, digest)
+        digest = await self._digest_request(self.work_id)
+        names = [fields.name] if fields.name else [f"job-{digest[:20]}{suffix}" for suffix in _SUFFIXES]
+        for name in names:
+            job = await self._get_or_create_job(name, digest)
             if not await self._stands_for_request(job, digest):
                 raise Refusal.because(Cause.NAME_TAKEN, name=name)
             if job.status.work_id in (None, self.work_id):
                 break
         return job
 
-    async def _digest(self, work_id: str) -> str:
+    async def _digest_request(self, work_id: str) -> str:
         """Name the request, given its work's ID."""
         fields = self.form.fields
-        edition = await artifacts.current_edition(self.cache.tenant.store, fields.subject, work_id)
+        edition = await artifacts.current_edition(self.served.tenant.store, fields.subject, work_id)
         # With the priority, or an agent's request would wait as the bulk export's job.
         return self.keys.keyed_digest(
             "request", canonical([work_id, edition, self.delivery_key, self.pool, fields.priority])
@@ -133,16 +141,19 @@ class Submission:
             transform = Transform.from_annotations(annotations)
         except ValueError:
             return False
-        return annotations.get(_REQUEST_ANNOTATION) == await self._digest(self.inputs.work_id(transform, self.keys))
+        return annotations.get(_REQUEST_ANNOTATION) == await self._digest_request(
+            self.inputs.work_id(transform, self.keys)
+        )
 
-    async def _ensured(self, name: str, digest: str) -> PdfJob:
+    async def _get_or_create_job(self, name: str, digest: str) -> PdfJob:
         async def ensure() -> PdfJob:
-            return await self.cache.jobs.get(name) or await self._create(name, digest)
+            return await self.served.jobs.get(name) or await self._create(name, digest)
 
-        return await self.cache.creations.share(name, ensure)
+        return await self.served.creations.share(name, ensure)
 
     async def _create(self, name: str, digest: str) -> PdfJob:
-        tenant = self.cache.tenant
+        """Upload the inputs and create the job."""
+        tenant = self.served.tenant
         uploads: list[str] = []
         try:
             spec = await self._upload(uploads)
@@ -155,7 +166,8 @@ class Submission:
             # With no answer the job may exist all the same, so its uploads stay. If it does not, the sweep has them.
             return PdfJob.model_validate(await tenant.api.create(JOBS, tenant.namespace, body))
         except Refused as refused:
-            rival = await self.cache.jobs.get(name) if refused.status == 409 else None
+            # Another replica may have created the same job since we looked. Its uploads count, and ours go.
+            rival = await self.served.jobs.get(name) if refused.status == 409 else None
             await self._delete(uploads)
             if rival is None:
                 raise
@@ -164,20 +176,21 @@ class Submission:
     async def _delete(self, uploads: list[str]) -> None:
         with contextlib.suppress(Problem):  # The sweep removes what no job needs.
             for key in uploads:
-                await self.cache.tenant.store.delete(layout.inbox_key(key))
+                await self.served.tenant.store.delete(layout.inbox_key(key))
 
     async def _upload(self, uploads: list[str]) -> dict[str, Any]:
         """Store all that is personal, noting each key in `uploads`, and return the spec that refers to it."""
         fields, inputs = self.form.fields, self.inputs
 
-        async def stored(size: int, chunks: Chunks) -> dict[str, Any]:
-            uploads.append(key := layout.new_upload_object_key(fields.subject))
-            await self.cache.tenant.store.upload(layout.inbox_key(key), size, chunks)
+        async def upload_one(size: int, chunks: Chunks) -> dict[str, Any]:
+            key = layout.new_upload_object_key(fields.subject)
+            uploads.append(key)  # First, since a write that fails may have landed.
+            await self.served.tenant.store.upload(layout.inbox_key(key), size, chunks)
             return {"object": {"key": key}}
 
         spec: dict[str, Any] = {
             "subject": fields.subject,
-            "sources": [await stored(source.size, source.chunks) for source in self.form.sources],
+            "sources": [await upload_one(source.size, source.chunks) for source in self.form.sources],
             "policyRef": {"name": fields.policy},
             "poolRef": {"name": self.pool},
             "profile": fields.profile,
@@ -186,10 +199,12 @@ class Submission:
             "idempotencyKey": fields.idempotency_key,
             "ttlSecondsAfterFinished": _TTL_SECONDS,
         }
-        if template := fields.template:
+        template = fields.template
+        if template:
             spec["template"] = {"builtin": template} if inputs.builtin else {"configMapRef": {"name": template}}
         if inputs.terms:
-            spec["terms"] = await stored(len(inputs.terms), lambda: [inputs.terms])
-        if address := (inputs.recipient or "").encode():
-            spec["delivery"] = {"email": {"to": await stored(len(address), lambda: [address])}}
+            spec["terms"] = await upload_one(len(inputs.terms), lambda: [inputs.terms])
+        if inputs.recipient:
+            address = inputs.recipient.encode()
+            spec["delivery"] = {"email": {"to": await upload_one(len(address), lambda: [address])}}
         return {field: value for field, value in spec.items() if value is not None}

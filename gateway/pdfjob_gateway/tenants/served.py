@@ -12,11 +12,11 @@ from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.signing.keys import PrivateKeys, Trust
 from pdfjob.tenant import Tenant
-from pdfjob_gateway.job_state import JobState, retry_after, seconds_for
+from pdfjob_gateway.job_state import JobState, estimate_start_seconds, retry_after
 from pdfjob_gateway.refusals import Cause, Refusal, invalid
 from pdfjob_gateway.singleflight import SingleFlight
-from pdfjob_gateway.tenants.jobs import Jobs
-from pdfjob_gateway.uploads.spool import Room
+from pdfjob_gateway.tenants.jobs import JobWatch
+from pdfjob_gateway.tenants.quota import SpoolQuota
 
 R = TypeVar("R", RedactionPolicy, PdfWorkerPool)
 _PAUSE_RETRY_SECONDS = 10
@@ -42,22 +42,26 @@ class ResourceCache(Generic[R]):
         if name in self.all and self.all[name].metadata.uid == uid:
             del self.all[name]
 
-    async def named(self, name: str) -> R:
+    async def find(self, name: str) -> R:
         """Find the resource in the cache, or else at the API server. Raises `Refusal` if there is none."""
         if name in self.all:
             return self.all[name]
-        if body := await self._tenant.api.get(self._kind, self._tenant.namespace, name):  # It may be a moment old.
+        # It may have been created so recently that the watch has not shown it.
+        body = await self._tenant.api.get(self._kind, self._tenant.namespace, name)
+        if body:
             return self._model.model_validate(body)
         raise invalid(self._field, f"there is no {self._kind.name} {name} in this namespace")
 
 
-class TenantCache:
+class ServedTenant:
+    """A tenant, with the watches and the upload quota that the gateway keeps for it."""
+
     def __init__(self, tenant: Tenant, spool_bytes: int) -> None:
         self.tenant = tenant
         self.policies = ResourceCache(tenant, POLICIES, RedactionPolicy, "policy")
         self.pools = ResourceCache(tenant, POOLS, PdfWorkerPool, "pool")
-        self.jobs = Jobs(tenant.api, tenant.namespace)
-        self.room = Room(spool_bytes)
+        self.jobs = JobWatch(tenant.api, tenant.namespace)
+        self.spool_quota = SpoolQuota(spool_bytes)
         self.creations: SingleFlight[PdfJob] = SingleFlight()
         self._key_reads: SingleFlight[tuple[PrivateKeys, Trust]] = SingleFlight()
         self.informers = (self.policies.informer, self.pools.informer, self.jobs.informer)
@@ -66,21 +70,24 @@ class TenantCache:
         """Return the keys, at most a second old, so that serving stops soon once the API server is out of reach."""
         return await self._key_reads.share(None, self.tenant.keyring.current)
 
-    async def open_pool(self, name: str) -> PdfWorkerPool:
+    async def require_open_pool(self, name: str) -> PdfWorkerPool:
         """Return the pool, or refuse the request if the pool takes no jobs now."""
-        pool, queued = await self.pools.named(name), self.jobs.queues.length(name)
+        pool, queued = await self.pools.find(name), self.jobs.queues.length(name)
         if pool.spec.paused.intake:
             raise Refusal.because(Cause.INTAKE_PAUSED, pool=name, retry_after=_PAUSE_RETRY_SECONDS)
         if queued >= pool.spec.max_queued:
-            # Until there is room for a tenth, or all who were turned away would come back for one place.
-            seconds = retry_after(seconds_for(queued // 10 + 1, pool))
+            # Until there is spool_quota for a tenth, or all who were turned away would come back for one place.
+            seconds = retry_after(estimate_start_seconds(queued // 10 + 1, pool))
             raise Refusal.because(Cause.QUEUE_FULL, pool=name, limit=pool.spec.max_queued, retry_after=seconds)
         return pool
 
     async def job(self, name: str) -> PdfJob:
-        if job := await self.jobs.get(name):
+        """Read a job from the API server, or refuse the request."""
+        job = await self.jobs.get(name)
+        if job:
             return job
         raise Refusal.because(Cause.JOB_MISSING, name=name)
 
     def state(self, job: PdfJob) -> JobState:
+        """Describe a job for a caller, with its place in the queue."""
         return JobState.of(job, self.pools.all.get(job.spec.pool_ref.name), self.jobs.queues.ahead_of(job))
