@@ -28,6 +28,7 @@ _layout = threading.Lock()
 
 @lru_cache
 def pdf_of(html):
+    """Lay the HTML out, and add a provider's metadata."""
     with _layout, warnings.catch_warnings(action="ignore"):
         import weasyprint
 
@@ -53,9 +54,8 @@ class Server:
                 if status:
                     content = content if isinstance(content, bytes) else json.dumps(content).encode()
                     self.send_response_only(status)
-                    for name, value in (
-                        {"Date": self.date_time_string(), "Content-Length": len(content)} | headers
-                    ).items():
+                    headers = {"Date": self.date_time_string(), "Content-Length": len(content)} | headers
+                    for name, value in headers.items():
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(content)
@@ -86,7 +86,12 @@ class Server:
         self._http.server_close()
 
     def _answer(self, request):
-        kind = "submit" if request.method == "POST" else "download" if "/download/" in request.path else "poll"
+        if request.method == "POST":
+            kind = "submit"
+        elif "/download/" in request.path:
+            kind = "download"
+        else:
+            kind = "poll"
         self.requests[kind].append(request)
         scripted = self.script[kind].pop(0) if self.script[kind] else None
         reply = self.answer(request) if scripted in (None, HANG_UP) else None
@@ -99,12 +104,14 @@ class Server:
     _numbers = itertools.count(1000)
 
     def take(self, html, token=None):
+        """Accept a document and return its job's ID. The same token gives the same job."""
         if token is None or token not in self.tokens:
             self.tokens[token] = f"job-{next(self._numbers)}"
             self.jobs[self.tokens[token]] = html
         return self.tokens[token]
 
     def file(self, job_id):
+        """Answer with a job's PDF."""
         return Reply(200, self.render(self.jobs[job_id]), {"Content-Type": "application/pdf"})
 
 

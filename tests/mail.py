@@ -18,7 +18,11 @@ def free_port():
 
 
 class MailServer:
-    """`script[recipient]` lists what to do with the next messages: "RCPT 451", "DATA 554", "hang up" or "wait"."""
+    """Keeps what it accepts in `inbox[recipient]`. Its answers quote the recipient, as real servers' do.
+
+    `script[recipient]` lists what to do with the next messages. "RCPT 451" and "DATA 554" refuse with that code.
+    "hang up" takes the message and never answers, and "wait" answers once `go_on` is set.
+    """
 
     def __init__(self, **options):
         self.port, self._options = free_port(), options
@@ -36,27 +40,32 @@ class MailServer:
 
     @contextlib.contextmanager
     def down(self):
+        """Stop listening for as long as the block lasts."""
         self.__exit__()
         try:
             yield
         finally:
             self.__enter__()
 
-    def _next(self, recipient, *kinds):
+    def _pop_step(self, recipient, *kinds):
+        """Take the recipient's next scripted step, if it is of one of these kinds."""
         steps = self.script[recipient]
         return steps.pop(0) if steps and steps[0].startswith(kinds) else ""
 
     async def handle_RCPT(self, _server, _session, envelope, address, _options):
-        if step := self._next(address, "RCPT"):
-            return f"{step[5:]} {step[5]}.1.1 <{address}> is not welcome"
+        step = self._pop_step(address, "RCPT")
+        if step:
+            code = step.removeprefix("RCPT ")
+            return f"{code} {code[0]}.1.1 <{address}> is not welcome"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
     async def handle_DATA(self, server, _session, envelope):
         (recipient,) = envelope.rcpt_tos
-        step = self._next(recipient, "DATA", "hang up", "wait")
+        step = self._pop_step(recipient, "DATA", "hang up", "wait")
         if step.startswith("DATA"):
-            return f"{step[5:]} {step[5]}.7.1 no mail for {recipient}"
+            code = step.removeprefix("DATA ")
+            return f"{code} {code[0]}.7.1 no mail for {recipient}"
         self.inbox[recipient].append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         if step == "hang up":
             server.transport.abort()
@@ -66,5 +75,6 @@ class MailServer:
 
 
 def attachment(message):
+    """Return the bytes of the message's one attachment."""
     (only,) = message.iter_attachments()
     return only.get_content()

@@ -14,7 +14,7 @@ BUCKET = "pdfjob"
 
 
 def credentials_of(tenant):
-    """They reach only that tenant's part of the bucket."""
+    """Return dummy credentials that reach only that tenant's part of the bucket."""
     return {"AWS_ACCESS_KEY_ID": f"tenant-{tenant}", "AWS_SECRET_ACCESS_KEY": f"not-a-secret-of-{tenant}"}
 
 
@@ -24,7 +24,7 @@ def _identity(credentials, actions):
 
 
 class S3Server:
-    """It can be killed and started again, with the same ports and data."""
+    """A SeaweedFS process. It can be killed and started again, with the same ports and data."""
 
     def __init__(self, programs, folder, tenants=()):
         self._folder, self._port = folder, Folder(folder).port
@@ -34,7 +34,8 @@ class S3Server:
         for tenant in tenants:
             actions = [f"{verb}:{BUCKET}/{tenant}/*" for verb in ("Read", "Write", "List")]
             identities.append(_identity(credentials_of(tenant), actions))
-        (config := folder / "s3.json").write_text(json.dumps({"identities": identities}))
+        config = folder / "s3.json"
+        config.write_text(json.dumps({"identities": identities}))
         command = [programs("seaweedfs") / "weed", "server", "-s3", f"-dir={folder}", f"-s3.config={config}"]
         command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
         command += ["-volume.max=64", "-volume.preStopSeconds=0", "-s3.port.iceberg=0"]
@@ -64,7 +65,7 @@ class S3Server:
 
 @contextlib.contextmanager
 def s3_server(programs, folder, tenants=()):
-    """Yields the endpoint."""
+    """Run a server for as long as the block lasts, and give its endpoint."""
     server = S3Server(programs, folder, tenants)
     try:
         server.start()

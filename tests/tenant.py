@@ -12,6 +12,8 @@ from pdfjob.tenant import Tenant
 
 
 class FixedKeyring:
+    """A keyring with one fresh key. A test revokes it by replacing `trusted`."""
+
     def __init__(self):
         self.keys = PrivateKeys.from_secret_data(new_secret_data())
         self.trusted = Trust.from_config_map_data(self.keys.published)
@@ -27,10 +29,12 @@ class FixedKeyring:
 
 
 def offline_tenant(folder):
+    """Make a tenant whose store is that folder, and which has no API client."""
     return Tenant("default", None, Store.open(folder.as_uri(), "default"), FixedKeyring())
 
 
 def signed(keys, pdf=b"%PDF", subject="order-1", work_id="a" * 64):
+    """Sign evidence for the PDF, without storing either."""
     predicate = Predicate(
         namespace="default",
         subject_id=subject,
@@ -51,6 +55,7 @@ def signed(keys, pdf=b"%PDF", subject="order-1", work_id="a" * 64):
 
 
 def claim_for(found):
+    """Make a claim to send the PDF that the evidence names."""
     names = dict.fromkeys(("message_id", "job", "uid", "holder", "nonce"), "x")
     subject, edition = found.predicate.subject_id, artifacts.edition_of(found)
     return Claim(subject=subject, edition=edition, sha256=found.sha256, attempt=1, at=datetime.now(UTC), **names)
@@ -58,8 +63,8 @@ def claim_for(found):
 
 async def serve(tenant, subject="order-1"):
     """Sign and email one piece of work. Returns its evidence and its ledger."""
-    found, book = signed(tenant.keyring.keys, subject=subject), Ledger(tenant.store, f"key-of-{subject}")
+    found, ledger = signed(tenant.keyring.keys, subject=subject), Ledger(tenant.store, f"key-of-{subject}")
     await artifacts.commit(tenant.store, b"%PDF", found)
-    await book.claim(0, claim_for(found))
-    await book.record_result(0, SendResult(result="Sent", at=datetime.now(UTC)))
-    return found, book
+    await ledger.claim(0, claim_for(found))
+    await ledger.record_result(0, SendResult(result="Sent", at=datetime.now(UTC)))
+    return found, ledger

@@ -15,20 +15,21 @@ def get(cluster, *arguments):
 
 
 def http(url):
-    """The body, or None if there is no good answer."""
+    """Fetch a URL's body, or return None if there is no good answer."""
     with suppress(OSError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as got:
         return got.read().decode()
     return None
 
 
 def runs(pid):
+    """Say whether the process is alive."""
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
 
 
 def processes_in(folder):
-    """Every component and Pod works in the cluster's folder, and so does what they start."""
+    """List the processes that work in a folder, as a cluster's components and Pods do, and all that they start."""
     return [
         each for each in psutil.process_iter(["cwd", "uids"]) if Path(each.info["cwd"] or "/").is_relative_to(folder)
     ]

@@ -30,7 +30,8 @@ def make_snapshot(recipient="ines@example.com", **files):
 
 
 def make_secure_server(security, name="127.0.0.1"):
-    AUTHORITY.issue_cert(name).configure_cert(context := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    AUTHORITY.issue_cert(name).configure_cert(context)
 
     def check(_server, _session, _envelope, _mechanism, login):
         return AuthResult(success=(login.login, login.password) == (b"shop", b"right"), handled=False)
