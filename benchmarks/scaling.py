@@ -75,9 +75,9 @@ TRACES = {"step": step, "bursts": bursts, "daily curve": daily, "poisoned job": 
 
 
 class Policy:
-    def arrived(self, now: float) -> None: ...
-    def served(self, seconds: float) -> None: ...
-    def started(self, seconds: float) -> None: ...
+    def note_arrival(self, now: float) -> None: ...
+    def note_service_time(self, seconds: float) -> None: ...
+    def note_pod_start(self, seconds: float) -> None: ...
 
     def replicas(self, load: Load, oldest_age: float, now: int) -> int:
         raise NotImplementedError
@@ -197,7 +197,7 @@ class Pool:
         heapq.heappush(self.events, (when, next(self.order), action, arguments))
 
     def arrive(self, job: Job) -> None:
-        self.policy.arrived(self.now)
+        self.policy.note_arrival(self.now)
         self.unfinished[job.created] = None
         self.enqueue(job)
 
@@ -212,7 +212,7 @@ class Pool:
             self.at(self.now + job.seconds, self.finish, worker, job)
 
     def finish(self, worker: Worker, job: Job) -> None:
-        self.policy.served(job.seconds)
+        self.policy.note_service_time(job.seconds)
         worker.jobs -= 1
         self.remove_if_drained(worker)
         if job.failures_left > 1:
@@ -226,7 +226,7 @@ class Pool:
     def become_ready(self, worker: Worker) -> None:
         if not worker.draining:
             worker.ready = True
-            self.policy.started(self.now - worker.created)
+            self.policy.note_pod_start(self.now - worker.created)
 
     def remove_if_drained(self, worker: Worker) -> None:
         if worker.draining and not worker.jobs:

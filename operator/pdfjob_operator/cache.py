@@ -210,7 +210,7 @@ class TenantCache:
         # Only a Pod's first boot tells how long a new Pod takes to start.
         if worker.heartbeat is None and pod and not any(each["restartCount"] for each in _worker_containers(pod)):
             created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
-            pool.scaler.started((beat.booted - created).total_seconds())
+            pool.scaler.note_pod_start((beat.booted - created).total_seconds())
         worker.heartbeat, worker.heard_at, worker.is_lost = beat, self.clock.monotonic(), False
         worker.is_mismatched = beat.transform != self.transform
         if pod:  # The two watches are not in step, so this beat may be older than the Pod's end.

@@ -8,12 +8,12 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_reference_is_what_the_models_say():
-    assert (ROOT / "docs/resources.md").read_text() == reference.page(), "run `make crds`"
+    assert (ROOT / "docs/resources.md").read_text() == reference.render_page(), "run `make crds`"
 
 
 @pytest.mark.parametrize("folder", ["crds", "charts/pdfjob/definitions"])
 def test_the_files_are_what_the_models_generate(folder):
-    assert {path.name: path.read_text() for path in (ROOT / folder).iterdir()} == crds.files(), "run `make crds`"
+    assert {path.name: path.read_text() for path in (ROOT / folder).iterdir()} == crds.render_files(), "run `make crds`"
 
 
 def undescribed(schema, path):
@@ -23,7 +23,7 @@ def undescribed(schema, path):
         yield from undescribed(field.get("items", field), f"{path}.{name}")
 
 
-@pytest.mark.parametrize("definition", crds.definitions(), ids=lambda each: each["metadata"]["name"])
+@pytest.mark.parametrize("definition", crds.build_definitions(), ids=lambda each: each["metadata"]["name"])
 def test_every_field_is_described(definition):
     schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     # The API server describes these three itself.

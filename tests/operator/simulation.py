@@ -71,6 +71,11 @@ class Simulation:
     def runtime(self):
         return self.operator.tenants["default"]
 
+    @property
+    def calls(self):
+        """How often the API server and the store have been called."""
+        return self.api.calls + self.store.calls
+
     async def restart_operator(self):
         """Kill the operator wherever it is, and start one that knows nothing."""
         await self._kill_operator()
@@ -90,12 +95,12 @@ class Simulation:
     async def settle(self):
         """Let the operator run until it no longer calls the API server or the store."""
         for _ in range(1000):
-            calls = self.api.calls + self.store.calls
+            calls = self.calls
             await let_tasks_run()
             for task in self._tasks:
                 if task.done():
                     task.result()  # A loop that raises would have ended the process.
-            if self.api.calls + self.store.calls == calls:
+            if self.calls == calls:
                 return
         raise AssertionError("the operator spins")
 
@@ -163,7 +168,7 @@ class Simulation:
         del self.workers[name]
 
     def _renew_lease(self, name):
-        lease = self.workers[name].replace(renewed=self.clock.now()).lease()
+        lease = self.workers[name].replace(renewed=self.clock.now()).to_lease()
         if self.api.read(LEASES, name):
             self.api.edit(LEASES, name, lease)
         else:

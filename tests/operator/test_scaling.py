@@ -19,11 +19,11 @@ def load(replicas, *, ready=None, leased=0, runnable=0, age=0, slots=2, busy=Non
 def watched(rate, service, seconds=300, start=20):
     """Make a scaler that has seen steady traffic up to time 0, on a pool that kept up."""
     scaler = Scaler()
-    scaler.started(start)
+    scaler.note_pod_start(start)
     for second in range(-seconds, 0):
         for n in range(rate):
-            scaler.arrived(second + n / rate)
-            scaler.served(service)
+            scaler.note_arrival(second + n / rate)
+            scaler.note_service_time(service)
         scaler.decide(load(1, leased=1, slots=1000), BOUNDS, second + 1)
     return scaler
 
@@ -67,14 +67,14 @@ def test_decision(case):
 def test_the_first_job_wakes_an_empty_pool_at_once(service, slots):
     scaler = Scaler()
     if service is not None:
-        scaler.served(service)
+        scaler.note_service_time(service)
     assert verdict(scaler, load(0), now=0) == (0, "Idle")
     assert verdict(scaler, load(0, runnable=1, slots=slots), now=0) == (1, "Backlog")
 
 
 def test_a_queue_gets_no_more_than_a_slot_a_job():
     scaler = Scaler()
-    scaler.served(600)
+    scaler.note_service_time(600)
     assert verdict(scaler, load(1, leased=2, runnable=4)) == (3, "Backlog")
 
 
@@ -119,21 +119,21 @@ def test_quick_jobs_between_two_decisions_keep_a_pool_awake():
     scaler = Scaler()
     for second in range(200):
         if second % 50 == 0:
-            scaler.arrived(second - 0.5)
-            scaler.served(0.03)
+            scaler.note_arrival(second - 0.5)
+            scaler.note_service_time(0.03)
         assert verdict(scaler, load(1), second)[0] == 1
 
 
 def test_a_burst_of_receipts_takes_a_pool_up_and_back_to_zero():
     scaler, queued, history = Scaler(), 300, [0, 0, 0]
     for _ in range(queued):
-        scaler.arrived(0)
+        scaler.note_arrival(0)
     for second in range(120):
         ready = min(history[-3:])
         done = min(queued, ready * 60)
         queued -= done
         for _ in range(done):
-            scaler.served(0.03)
+            scaler.note_service_time(0.03)
         now = load(history[-1], ready=ready, leased=2 * ready if queued else 0, runnable=queued, age=second)
         history.append(verdict(scaler, now, second)[0])
     assert history[3] > 1
@@ -150,8 +150,8 @@ def test_what_holds_whatever_happens(seed):
         now += rng.choice([0, 0.001, 1, 1, 1, 40, 1e5 * (rng.random() < 0.05)])
         first = now if first is None else first
         for _ in range(rng.choice([0, 0, 1, 30])):
-            scaler.arrived(now - rng.random())
-        for report in scaler.served, scaler.started:
+            scaler.note_arrival(now - rng.random())
+        for report in scaler.note_service_time, scaler.note_pod_start:
             if rng.random() < 0.3:
                 report(rng.choice([-1, 0, 0.03, 2, 20, 3600]))
         low = rng.choice([0, 0, 1, 3])

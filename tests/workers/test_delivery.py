@@ -84,7 +84,7 @@ class World:
     def renew_rival(self, nonce="boot-1"):
         now = self.clock.now()
         fixed = {"holder": "rival", "pool": "default", "slots": 1, "draining": False, "seconds": LEASE_SECONDS}
-        self.api.put(LEASES, Heartbeat(nonce=nonce, booted=now, renewed=now, **fixed).lease())
+        self.api.put(LEASES, Heartbeat(nonce=nonce, booted=now, renewed=now, **fixed).to_lease())
 
 
 async def run(delivery):

@@ -45,7 +45,7 @@ class HeartbeatSender:
 
     async def _renew(self) -> None:
         """Write the Lease, and create it if there is none."""
-        settings, lease = self._settings, self.beat.replace(renewed=self._clock.now()).lease()
+        settings, lease = self._settings, self.beat.replace(renewed=self._clock.now()).to_lease()
         owner = {"apiVersion": "v1", "kind": "Pod", "name": settings.pod_name, "uid": settings.pod_uid}
         lease["metadata"]["ownerReferences"] = [owner]
         # A request that hangs must leave time for another before the Lease expires.

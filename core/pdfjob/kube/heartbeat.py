@@ -1,4 +1,4 @@
-"""A worker's heartbeat, and how it is spelt as a Lease."""
+"""A worker's heartbeat, and how it is written as a Lease."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -12,8 +12,8 @@ from pdfjob.resources.meta import GROUP, POOL_LABEL
 _SLOTS, _DRAINING = f"{GROUP}/slots", f"{GROUP}/draining"
 
 
-def micro_time(moment: datetime) -> str:
-    """The one spelling that the API server takes in a Lease."""
+def format_micro_time(moment: datetime) -> str:
+    """Format a time in the one way that the API server takes in a Lease."""
     return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
@@ -29,7 +29,7 @@ class Heartbeat(Model):
     renewed: AwareDatetime
     transform: Transform = FIRST_TRANSFORM
 
-    def lease(self) -> dict[str, Any]:
+    def to_lease(self) -> dict[str, Any]:
         return {
             "metadata": {
                 "name": self.holder,
@@ -37,20 +37,20 @@ class Heartbeat(Model):
                 "annotations": {
                     _SLOTS: str(self.slots),
                     _DRAINING: str(self.draining).lower(),
-                    **self.transform.annotations(),
+                    **self.transform.to_annotations(),
                 },
             },
             "spec": {
                 "holderIdentity": f"{self.holder}/{self.nonce}",
                 "leaseDurationSeconds": self.seconds,
-                "acquireTime": micro_time(self.booted),
-                "renewTime": micro_time(self.renewed),
+                "acquireTime": format_micro_time(self.booted),
+                "renewTime": format_micro_time(self.renewed),
             },
         }
 
     @classmethod
     def from_lease(cls, lease: dict[str, Any] | None) -> Self | None:
-        """None for anything but a worker's Lease."""
+        """Read what `to_lease` wrote. Returns None for anything but a worker's Lease."""
         if lease is None:
             return None
         try:

@@ -15,8 +15,8 @@ from pdfjob.resources.pool import PdfWorkerPool
 Schema = dict[str, Any]
 
 
-def _structural(node: Schema, definitions: Schema) -> Schema:
-    """Pydantic's JSON Schema as the API server wants it: no references, no nulls, no unions."""
+def _make_structural(node: Schema, definitions: Schema) -> Schema:
+    """Turn pydantic's JSON Schema into the structural one that the API server wants: no references, nulls or unions."""
     node = dict(node)
     if "anyOf" in node:
         (only,) = (choice for choice in node.pop("anyOf") if choice != {"type": "null"})
@@ -31,17 +31,17 @@ def _structural(node: Schema, definitions: Schema) -> Schema:
     if node.get("additionalProperties") is False:
         del node["additionalProperties"]
     for nested in {"items", "additionalProperties"} & set(node):
-        node[nested] = _structural(node[nested], definitions)
+        node[nested] = _make_structural(node[nested], definitions)
     if "properties" in node:
-        node["properties"] = {name: _structural(each, definitions) for name, each in node["properties"].items()}
+        node["properties"] = {name: _make_structural(each, definitions) for name, each in node["properties"].items()}
         if "default" in node:  # The API server fills in the fields' own defaults.
             node["default"] = {name: node["default"][name] for name in node.get("required", ())}
     return node
 
 
-def schema(model: type[Model]) -> Schema:
+def _build_schema(model: type[Model]) -> Schema:
     whole = model.model_json_schema()
-    root = _structural(whole, whole.pop("$defs"))
+    root = _make_structural(whole, whole.pop("$defs"))
     root["properties"] |= {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
     root.pop("required")
     if model.model_fields["spec"].is_required():
@@ -49,18 +49,22 @@ def schema(model: type[Model]) -> Schema:
     return root
 
 
-def _column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> Schema:
-    return {"name": name, "jsonPath": path, "type": kind} | ({"priority": 1} if wide else {})
+def _make_column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> Schema:
+    """Make a column of `kubectl get`. A wide one shows only with `-o wide`."""
+    column: Schema = {"name": name, "jsonPath": path, "type": kind}
+    if wide:
+        column["priority"] = 1
+    return column
 
 
-def _definition(model: type[Model], plural: str, short: str, columns: list[Schema], *selectable: str) -> Schema:
+def _build_definition(model: type[Model], plural: str, short: str, columns: list[Schema], *selectable: str) -> Schema:
     version = {
         "name": "v1",
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
-        "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
-        "schema": {"openAPIV3Schema": schema(model)},
+        "additionalPrinterColumns": [*columns, _make_column("Age", ".metadata.creationTimestamp", "date")],
+        "schema": {"openAPIV3Schema": _build_schema(model)},
     }
     if selectable:
         version["selectableFields"] = [{"jsonPath": path} for path in selectable]
@@ -73,31 +77,32 @@ def _definition(model: type[Model], plural: str, short: str, columns: list[Schem
     }
 
 
-def definitions() -> list[Schema]:
-    ready = _column("Ready", '.status.conditions[?(@.type=="Ready")].status')
+def build_definitions() -> list[Schema]:
+    ready = _make_column("Ready", '.status.conditions[?(@.type=="Ready")].status')
     job_columns = [
-        _column("Phase", ".status.phase"),
-        _column("Reason", ".status.reason"),
-        _column("Attempt", ".status.attempt", "integer"),
-        _column("In-Phase", ".status.phaseSince", "date"),
-        _column("Holder", ".status.lease.holder", wide=True),
-        _column("Correlation-ID", ".status.correlationID", wide=True),
-        _column("Digest", ".status.artifact.sha256", wide=True),
+        _make_column("Phase", ".status.phase"),
+        _make_column("Reason", ".status.reason"),
+        _make_column("Attempt", ".status.attempt", "integer"),
+        _make_column("In-Phase", ".status.phaseSince", "date"),
+        _make_column("Holder", ".status.lease.holder", wide=True),
+        _make_column("Correlation-ID", ".status.correlationID", wide=True),
+        _make_column("Digest", ".status.artifact.sha256", wide=True),
     ]
     job_fields = (".status.phase", ".status.lease.holder", ".status.correlationID", ".spec.subject")
     pool_columns = [
-        _column("Replicas", ".status.replicas", "integer"),
-        _column("Available", ".status.readyReplicas", "integer"),
-        _column("Queued", ".status.queued", "integer"),
-        _column("Oldest-Seconds", ".status.oldestAgeSeconds", "integer"),
-        _column("Last-Scaled", ".status.lastScaling.reason"),
-        _column("Why", ".status.lastScaling.message", wide=True),
+        _make_column("Replicas", ".status.replicas", "integer"),
+        _make_column("Available", ".status.readyReplicas", "integer"),
+        _make_column("Queued", ".status.queued", "integer"),
+        _make_column("Oldest-Seconds", ".status.oldestAgeSeconds", "integer"),
+        _make_column("Last-Scaled", ".status.lastScaling.reason"),
+        _make_column("Why", ".status.lastScaling.message", wide=True),
         ready,
     ]
+    policy_columns = [ready, _make_column("Version", ".status.version")]
     return [
-        _definition(PdfJob, "pdfjobs", "pj", job_columns, *job_fields),
-        _definition(RedactionPolicy, "redactionpolicies", "rpol", [ready, _column("Version", ".status.version")]),
-        _definition(PdfWorkerPool, "pdfworkerpools", "pwp", pool_columns),
+        _build_definition(PdfJob, "pdfjobs", "pj", job_columns, *job_fields),
+        _build_definition(RedactionPolicy, "redactionpolicies", "rpol", policy_columns),
+        _build_definition(PdfWorkerPool, "pdfworkerpools", "pwp", pool_columns),
     ]
 
 
@@ -106,15 +111,16 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def files() -> dict[str, str]:
+def render_files() -> dict[str, str]:
+    """Return each definition as YAML, by file name."""
     header = "# Generated by `make crds` from core/pdfjob/resources. Do not edit.\n"
     return {
         f"{each['spec']['names']['plural']}.yaml": header + yaml.dump(each, Dumper=_Dumper, width=120)
-        for each in definitions()
+        for each in build_definitions()
     }
 
 
 if __name__ == "__main__":
     for folder in sys.argv[1:]:
-        for name, text in files().items():
+        for name, text in render_files().items():
             Path(folder, name).write_text(text)

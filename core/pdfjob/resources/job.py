@@ -26,6 +26,7 @@ _TRANSFORM_ANNOTATION = f"{GROUP}/transform"
 
 
 def _exactly_one(*names: str) -> dict[str, Any]:
+    """Make the rule that exactly one of these fields is set."""
     count = " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names)
     return rules(rule(f"{count} == 1", f"set exactly one of {', '.join(names)}"))
 
@@ -182,6 +183,7 @@ class JobSpec(Model):
 
     @property
     def references(self) -> list[Reference]:
+        """All that the job refers to but its template: the sources, the terms and the recipient."""
         return [each for each in (*self.sources, self.terms, self.email.to if self.email else None) if each]
 
     @property
@@ -295,13 +297,13 @@ class Transform(Model):
     def __str__(self) -> str:
         return f"transform {self.version}" + (f" with OCR in {self.ocr_languages}" if self.ocr_languages else "")
 
-    def annotations(self) -> dict[str, str]:
-        """Spell it for a worker's Lease or a gateway's job."""
+    def to_annotations(self) -> dict[str, str]:
+        """Write it as the annotations of a worker's Lease or a gateway's job."""
         return {_TRANSFORM_ANNOTATION: canonical(self.wire()).decode()}
 
     @staticmethod
     def from_annotations(annotations: dict[str, str]) -> "Transform":
-        """Read what `annotations` wrote. Raises ValueError for anything else."""
+        """Read what `to_annotations` wrote. Raises ValueError for anything else."""
         stated = annotations.get(_TRANSFORM_ANNOTATION)
         return FIRST_TRANSFORM if stated is None else Transform.model_validate_json(stated)
 

@@ -1,9 +1,9 @@
 """docs/resources.md, from the same schemas and tables as the product. `make crds` writes it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from pdfjob.resources.crds import Schema, definitions
+from pdfjob.resources.crds import Schema, build_definitions
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Reason
 
@@ -16,50 +16,63 @@ Every kind is namespaced, in the API group `pdfjob.dev/v1`. `kubectl explain` gi
 """
 
 
-def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    lines = [[*heads], ["---" for _ in heads], *([" ".join(cell.split()) for cell in row] for row in rows)]
-    return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+def _format_table(heads: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    """Format a Markdown table, with each cell on one line."""
+    table = ""
+    for row in (heads, ["---"] * len(heads), *rows):
+        cells = [" ".join(cell.split()).replace("|", r"\|") for cell in row]
+        table += f"| {' | '.join(cells)} |\n"
+    return table
 
 
-def _kind(node: Schema) -> str:
+def _describe_type(node: Schema) -> str:
     if "enum" in node:
         return ", ".join(f"`{each}`" for each in node["enum"])
     if "items" in node:
-        return f"list of {_kind(node['items'])}"
+        return f"list of {_describe_type(node['items'])}"
     bounds = f", {node['minimum']:,} to {node['maximum']:,}" if {"minimum", "maximum"} <= set(node) else ""
     return ("time" if node.get("format") == "date-time" else str(node["type"])) + bounds
 
 
-def _fields(node: Schema, path: str, seen: dict[str, str]) -> Iterator[tuple[str, str, str, str]]:
-    """A shape that has been listed once is referred to afterwards."""
+def _list_fields(node: Schema, path: str, seen: dict[str, str]) -> Iterator[tuple[str, str, str, str]]:
+    """Yield a table row for each field below the node. A shape that is in `seen` is referred to, not listed again."""
     for name, field in node.get("properties", {}).items():
-        inner, place = field.get("items", field), f"{path}{name}" + "[]" * ("items" in field)
-        first = (
-            seen.setdefault(json.dumps(inner["properties"]), place) if len(inner.get("properties", ())) > 1 else place
-        )
+        inner = field.get("items", field)
+        place = f"{path}{name}[]" if "items" in field else f"{path}{name}"
+        first = place
+        if len(inner.get("properties", ())) > 1:
+            first = seen.setdefault(json.dumps(inner["properties"]), place)
         default = f"`{json.dumps(field['default'])}`" if field.get("default", {}) != {} else ""
-        kind = _kind(field) if first == place else f"as `{first}`"
+        kind = _describe_type(field) if first == place else f"as `{first}`"
         yield f"`{place}`", kind, "required" if name in node.get("required", ()) else default, field["description"]
         if first == place:
-            yield from _fields(inner, f"{place}.", seen)
+            yield from _list_fields(inner, f"{place}.", seen)
 
 
-def page() -> str:
+def _describe_phase(phase: Phase) -> tuple[str, ...]:
+    successors = ", ".join(f"`{each}`" for each in Phase if each in phase.successors)
+    runbook = f"[{phase.runbook}](../runbooks/{phase.runbook}.md)" if phase.runbook else "none"
+    return f"`{phase}`", phase.owner, phase.meaning, successors or "none", runbook
+
+
+def render_page() -> str:
     parts = [_HEAD]
-    for definition in definitions():
+    for definition in build_definitions():
         names, root = definition["spec"]["names"], definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
         parts.append(f"## {names['kind']}\n\n{root['description']} Short name: `{names['shortNames'][0]}`.\n")
         seen: dict[str, str] = {}
         for half in ("spec", "status"):
-            parts.append(_table((half, "type", "default", ""), _fields(root["properties"][half], "", seen)))
+            rows = _list_fields(root["properties"][half], "", seen)
+            parts.append(_format_table((half, "type", "default", "meaning"), rows))
+    reasons = [(f"`{each}`", each.effect.value, each.template) for each in Reason]
     parts += [
         "## Phases\n",
-        _table(("phase", "owner", ""), ((f"`{each}`", each.owner, each.meaning) for each in Phase)),
+        _format_table(("phase", "owner", "meaning", "next phases", "runbook"), map(_describe_phase, Phase)),
         "## Reasons\n\nA command exits with 3 for a rejection, 4 for a review, and 1 for any other fault.\n",
-        _table(("reason", "the job", "message"), ((f"`{each}`", each.effect.value, each.template) for each in Reason)),
+        _format_table(("reason", "the job", "message"), reasons),
     ]
     return "\n".join(parts)
 
 
 if __name__ == "__main__":
-    print(page(), end="")
+    print(render_page(), end="")

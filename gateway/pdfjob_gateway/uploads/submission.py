@@ -161,7 +161,7 @@ class Submission:
             await self._delete(uploads)
             raise
         try:
-            annotations = {_REQUEST_ANNOTATION: digest} | current_transform().annotations()
+            annotations = {_REQUEST_ANNOTATION: digest} | current_transform().to_annotations()
             body = {"metadata": {"name": name, "annotations": annotations}, "spec": spec}
             # With no answer the job may exist all the same, so its uploads stay. If it does not, the sweep has them.
             return PdfJob.model_validate(await tenant.api.create(JOBS, tenant.namespace, body))

@@ -44,11 +44,11 @@ class PoolController:
         """Tell the pool's scaler of the arrival, or the end of an attempt, that a written status shows."""
         was, status, pool, now = before.status, after.status, self._cache.pool_of(after), self._clock.now()
         if was.phase is Phase.RECEIVED and (status.lease or after.metadata.uid in pool.runnable):
-            pool.scaler.arrived(self._clock.monotonic())
+            pool.scaler.note_arrival(self._clock.monotonic())
         # A poll is over in a moment, and says nothing of how long a job holds a slot.
         if was.lease and not status.lease and was.phase is not Phase.POLLING:
             assigned = next((step.at for step in was.history if step.attempt == was.attempt), now)
-            pool.scaler.served((now - assigned).total_seconds())
+            pool.scaler.note_service_time((now - assigned).total_seconds())
 
     def _find_deployment(self, pool: PoolState) -> Body | None:
         """Find the pool's scale target. Its label must name the pool, so that a pool cannot scale just anything."""

@@ -9,7 +9,7 @@ import math
 
 from pdfjob.clock import Clock
 from pdfjob.kube.api import LEASES, Api, Body
-from pdfjob.kube.heartbeat import micro_time
+from pdfjob.kube.heartbeat import format_micro_time
 from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry.logs import log
 
@@ -86,7 +86,7 @@ class Leader:
 
     async def _write(self, holder: str) -> None:
         """Name the holder, on the condition that the Lease is as last seen. Of two rivals, one gets 409."""
-        renewed = micro_time(self._clock.now())
+        renewed = format_micro_time(self._clock.now())
         spec = {"holderIdentity": holder, "leaseDurationSeconds": _REPLACE_SECONDS, "renewTime": renewed}
         if self._lease is None:
             fresh = {"metadata": {"name": self._name}, "spec": spec}

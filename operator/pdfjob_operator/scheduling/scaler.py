@@ -101,20 +101,20 @@ class Scaler:
     def service_seconds(self) -> float:
         return self._service.value
 
-    def arrived(self, now: float) -> None:
+    def note_arrival(self, now: float) -> None:
         """Note that a job became runnable for the first time."""
         self._advance(now)
         self._arrivals.add(1)
         self._long_arrivals.add(1)
         self._saw_activity = True
 
-    def served(self, seconds: float) -> None:
+    def note_service_time(self, seconds: float) -> None:
         """Note that a slot was freed after this long, whatever the outcome."""
         self._service.add(seconds)
         self._freed.add(1)
         self._saw_activity = True
 
-    def started(self, seconds: float) -> None:
+    def note_pod_start(self, seconds: float) -> None:
         """Note that a Pod took this long from its creation to being ready."""
         self._start.add(seconds)
 
