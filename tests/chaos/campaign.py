@@ -23,8 +23,9 @@ class Campaign:
     def __init__(self, rig, seed, say=print):
         self.rig, self.random, self._say = rig, Random(seed), say
         self._prefix, self._extras = f"s{seed}-", itertools.count()
-        (folder := rig.folder / f"seed-{seed}").mkdir()
-        self.folder, self.people = folder, [orders.person(self.random) for _ in range(8)]
+        folder = rig.folder / f"seed-{seed}"
+        folder.mkdir()
+        self.folder, self.people = folder, [orders.make_person(self.random) for _ in range(8)]
         self.clients, self.witness = Clients(rig, self._prefix, self.people), Witness(rig, folder)
 
     def __enter__(self):
@@ -41,8 +42,9 @@ class Campaign:
         return self.clients.submit(self.order("receipt"))
 
     def play(self, jobs, decks, at_once):
+        """Submit that many jobs over rounds of faults. Each fault comes `decks` times, up to `at_once` in a round."""
         rounds = faults.deal(self.random, decks, at_once)
-        planned = orders.orders(self.random, self._prefix, self.people, jobs)
+        planned = orders.make_orders(self.random, self._prefix, self.people, jobs)
         for number, names in enumerate(rounds):
             batch = planned[number * jobs // len(rounds) : (number + 1) * jobs // len(rounds)]
             self._say(f"{time.strftime('%X')} round {number + 1} of {len(rounds)}: {'; '.join(names)}")
@@ -51,6 +53,8 @@ class Campaign:
                 wait_for(lambda: len(self.witness.unfinished) <= _BACKLOG, PATIENCE)
 
     def round(self, batch, names):
+        """Submit a batch of orders while the named faults strike, and wait until they are over."""
+
         def strike(name, random):
             time.sleep(random.uniform(0, _ROUND_SECONDS / 2))
             faults.FAULTS[name][1](self, random)
@@ -64,6 +68,7 @@ class Campaign:
                 each.result()
 
     def scene(self):
+        """Write the journal, and return what the checker is to look at."""
         (self.folder / "journal.json").write_text(json.dumps(self.clients.journal))
         rig, programs = self.rig, {package: fetch(package) for package in ("poppler", "tesseract")}
         mailbox, cluster = rig.env["MAILPIT_URL"], rig.cluster.folder.root

@@ -49,7 +49,7 @@ class Scene:
 
     @cached_property
     def last_seen(self):
-        """Deleted jobs too."""
+        """The last version of each job by UID, deleted ones too."""
         whole_lines = (self.notes / "statuses.jsonl").read_text().split("\n")[:-1]
         return self._ours(map(json.loads, whole_lines)) | self.jobs
 
@@ -72,7 +72,7 @@ class Scene:
     def evidence(self):
         """Each statement by its key in the store; None unless a published key signed it."""
         trust = self.api("GET", "configmaps/pdfjob-trust")["data"]
-        return {key: _opened(json.loads(self.objects[key]), trust) for key in self.under("evidence")}
+        return {key: _open_envelope(json.loads(self.objects[key]), trust) for key in self.under("evidence")}
 
     @cached_property
     def signed(self):
@@ -98,7 +98,8 @@ class Scene:
         with requests.Session() as http:
             http.trust_env = False
             for each in http.get(f"{self._mailbox}/api/v1/messages", params={"limit": 10**6}).json()["messages"]:
-                if f".{self._prefix}" in (recipient := each["To"][0]["Address"]):
+                recipient = each["To"][0]["Address"]
+                if f".{self._prefix}" in recipient:
                     raw = http.get(f"{self._mailbox}/api/v1/message/{each['ID']}/raw").content
                     found[subjects[recipient]].append(email.message_from_bytes(raw, policy=email.policy.default))
         return dict(found)
@@ -108,7 +109,7 @@ class Scene:
         return subprocess.run(command, input=data, env=env, capture_output=True, check=True).stdout
 
     def readings(self, pdf):
-        """Its bytes, its streams inflated, its text and, if it has pictures, what OCR sees."""
+        """Read a PDF in every way: its bytes, its streams inflated, its text and, if it has pictures, what OCR sees."""
         found = [pdf, self._run("poppler", "pdftotext", "-", "-", data=pdf)]
         for stream in re.finditer(rb"stream\r?\n", pdf):
             with contextlib.suppress(zlib.error):
@@ -120,7 +121,8 @@ class Scene:
         return b"\n".join(found)
 
 
-def _opened(envelope, trust):
+def _open_envelope(envelope, trust):
+    """Return a DSSE envelope's statement, or None unless a published key signed it."""
     payload, kind = base64.b64decode(envelope["payload"]), envelope["payloadType"].encode()
     signed = b" ".join([b"DSSEv1", str(len(kind)).encode(), kind, str(len(payload)).encode(), payload])
     with contextlib.suppress(KeyError, InvalidSignature):
@@ -133,12 +135,12 @@ def _opened(envelope, trust):
 
 def jobs_end_as_they_should(scene):
     for uid, entry in scene.journal["jobs"].items():
-        if uid not in scene.jobs and "delete" not in entry["steered"]:
+        if uid not in scene.jobs and "delete" not in entry["interventions"]:
             yield f"{entry['name']} is lost"
     for uid, job in scene.jobs.items():
         status, order = job["status"], scene.orders[job["spec"]["subject"]]
-        steered = scene.journal["jobs"].get(uid, {}).get("steered", [])
-        cancelled = status["phase"] == "Cancelled" and steered[-1:] == ["cancel"]
+        interventions = scene.journal["jobs"].get(uid, {}).get("interventions", [])
+        cancelled = status["phase"] == "Cancelled" and interventions[-1:] == ["cancel"]
         uncertain = status.get("reason") == "DeliveryUncertain" and order["recipient"] and status["phase"] in FINAL
         if status["phase"] != order["ends"] and not cancelled and not uncertain:
             yield f"{job['metadata']['name']} is {status['phase']}, not {order['ends']}: {status.get('message')}"
@@ -167,11 +169,13 @@ def outcomes_have_manifests(scene):
         recorded = [manifest["outcome"]["phase"] for manifest in scene.manifests.get(uid, [])]
         lived = [step["phase"] for step in status.get("history", []) if step["phase"] in FINAL]
         under_way = status["phase"] not in (*FINAL, "Received") and "workID" in status
+        # A job that was deleted with inputs of its own needs a manifest for that deletion too.
+        needed = len(lived) + 1 if under_way and lived[-1:] in ([], ["Cancelled"]) else len(lived)
         if uid in scene.jobs:
             earlier = len(recorded) - len(lived)  # The history is capped.
             if recorded[max(earlier, 0) :] != lived or len(recorded) != status.get("manifests", 0):
                 yield f"{name} had the outcomes {lived}, and has manifests for {recorded}"
-        elif len(recorded) < len(lived) + (under_way and lived[-1:] in ([], ["Cancelled"])):
+        elif len(recorded) < needed:
             yield f"{name} was deleted in {status['phase']} after {lived}, and has manifests for {recorded}"
 
 
@@ -202,8 +206,8 @@ def no_input_is_left(scene):
     return [f"{key} is left behind" for key in scene.keys if key.startswith(TEMPORARY)]
 
 
-def _places(scene):
-    """Everywhere that personal data must not be."""
+def _list_places(scene):
+    """Yield the name and the bytes of each place where personal data must not be."""
     yield "the jobs", json.dumps(scene.jobs, ensure_ascii=False).encode()
     for kind in ("events", "pdfworkerpools", "redactionpolicies", "leases"):
         yield f"the {kind}", json.dumps(scene.api("GET", kind), ensure_ascii=False).encode()
@@ -227,9 +231,10 @@ def _places(scene):
 
 def no_personal_data(scene):
     planted = [text.lower().encode() for text in scene.journal["planted"]]
-    for place, data in _places(scene):
+    for place, data in _list_places(scene):
         folded = b" ".join(data.lower().split())
-        if found := next((text for text in planted if text in folded), None):
+        found = next((text for text in planted if text in folded), None)
+        if found:
             yield f"{place} holds {found.decode()!r}"
 
 
@@ -244,7 +249,7 @@ CHECKS = (
 
 
 def is_tidying(scene):
-    """From listings alone: a job is under way, or the sweep has inputs or a loser's artifact still to take."""
+    """Say from listings alone whether a job is under way, or the sweep has inputs or a loser's artifact to take."""
     return bool(
         any(job["status"]["phase"] not in FINAL for job in scene.jobs.values())
         or any(job["status"]["observedGeneration"] != job["metadata"]["generation"] for job in scene.jobs.values())

@@ -24,7 +24,7 @@ class Clients:
         self.journal = {"prefix": prefix, "planted": planted, "orders": {}, "jobs": {}}
 
     def submit(self, order, name=None):
-        """Returns the job's name."""
+        """Submit the order by its route, note the job in the journal, and return the job's name."""
         with self._lock:
             name = name or f"{self._prefix}job-{next(self._numbers)}"
             files = self._files.setdefault(order.subject, order.files)
@@ -32,15 +32,17 @@ class Clients:
         routes = {"secret": self._with_secret, "object": self._with_uploads, "gateway": self._through_gateway}
         job = routes[order.route](order, name, files)
         uid, name = job["metadata"]["uid"], job["metadata"]["name"]
-        self.journal["jobs"][uid] = {"name": name, "subject": order.subject, "steered": []}
+        self.journal["jobs"][uid] = {"name": name, "subject": order.subject, "interventions": []}
         self.orders[uid] = order
         return name
 
     def _create(self, order, name, references):
         spec = {"subject": order.subject, "priority": order.priority} | self._spec
         spec |= {"sources": [references["source"]], "terms": references["terms"]}
-        spec |= {"template": {"builtin": order.template}} if order.template else {}
-        spec |= {"delivery": {"email": {"to": references["to"]}}} if order.emailed else {}
+        if order.template:
+            spec["template"] = {"builtin": order.template}
+        if order.emailed:
+            spec["delivery"] = {"email": {"to": references["to"]}}
         body = {"apiVersion": "pdfjob.dev/v1", "kind": "PdfJob", "metadata": {"name": name}, "spec": spec}
         answer = self._rig.insist("POST", "pdfjobs", body, accept=[409])  # The answer to an earlier try was lost.
         return (answer if answer.ok else self._rig.insist("GET", f"pdfjobs/{name}")).json()
@@ -52,7 +54,7 @@ class Clients:
         return self._create(order, name, {key: {"secretKeyRef": {"name": order.subject, "key": key}} for key in files})
 
     def _with_uploads(self, order, name, files):
-        """The job comes first: the sweep soon takes an upload that no job names."""
+        """Create the job, and then its uploads. The other way round, the sweep could take those that no job names."""
         keys = {part: f"uploads/{secrets.token_hex(16)}.{order.subject}" for part in files}
         job = self._create(order, name, {part: {"object": {"key": key}} for part, key in keys.items()})
 
@@ -88,13 +90,14 @@ class Clients:
         wait_for(accepted, PATIENCE)
         return self._rig.insist("GET", f"pdfjobs/{name}").json()
 
-    def steer(self, uid, verb):
+    def intervene(self, uid, verb):
+        """Cancel, retry or delete the job, and note that in the journal."""
         entry = self.journal["jobs"][uid]
-        entry["steered"].append(verb)
+        entry["interventions"].append(verb)
         path = f"pdfjobs/{entry['name']}"
         if verb == "delete":
             self._rig.insist("DELETE", path, {"preconditions": {"uid": uid}}, accept=[404, 409])
         else:
-            retry = {"cancel": False, "retryGeneration": len(entry["steered"])}
+            retry = {"cancel": False, "retryGeneration": len(entry["interventions"])}
             change = {"metadata": {"uid": uid}, "spec": {"cancel": True} if verb == "cancel" else retry}
             self._rig.insist("PATCH", path, change, accept=[404, 409, 422])

@@ -24,7 +24,8 @@ _OPERATOR_POINTS = ["after inputs", "after Rendering", "before manifests", "afte
 _LONGEST_FREEZE = {"worker": LEASE_SECONDS + 4, "operator": 16}
 
 
-def _victim(rig, random, target):
+def _choose_victim(rig, random, target):
+    """Choose a process of that program: of the operators the leader, and otherwise any."""
     if target == "store":
         return psutil.Process(rig.s3.process.pid)
     if target in ("kube-apiserver", "etcd", "mailpit"):
@@ -51,7 +52,7 @@ def _frozen(process):
 def kill(target, campaign, random):
     rig = campaign.rig
     with contextlib.suppress(psutil.NoSuchProcess):
-        _victim(rig, random, target).kill()
+        _choose_victim(rig, random, target).kill()
     time.sleep(random.uniform(0, 3))
     if target == "store":
         rig.s3.kill()
@@ -62,7 +63,7 @@ def kill(target, campaign, random):
 
 def freeze(target, campaign, random):
     longest = _LONGEST_FREEZE.get(target, 8)
-    with _frozen(_victim(campaign.rig, random, target)):
+    with _frozen(_choose_victim(campaign.rig, random, target)):
         time.sleep(random.uniform(longest / 2, longest))
 
 
@@ -76,7 +77,7 @@ def _has_settled(rig, name):
     return not job.ok or job.json()["status"]["phase"] in SETTLED
 
 
-def _until(campaign, has_happened):
+def _submit_until(campaign, has_happened):
     """Keep a job under way that passes every point, until one has met the fault."""
     for _ in range(30):
         if has_happened():
@@ -86,42 +87,44 @@ def _until(campaign, has_happened):
     raise AssertionError("no job came as far as the fault")
 
 
-def _spring(campaign, point, number):
+def _spring_trap(campaign, point, number):
+    """Have a process signal itself at that point, and return its Pod's name and the process, if it lives."""
     sprung = campaign.rig.arm(point, number)
-    _until(campaign, (campaign.rig.traps / f"{point}.sprung").is_symlink)
+    _submit_until(campaign, (campaign.rig.traps / f"{point}.sprung").is_symlink)
     pid, running = sprung(), campaign.rig.processes(point.split()[0])
     return next(((name, process) for name, process in running.items() if process.pid == pid), (None, None))
 
 
 def kill_at(program, points, campaign, random):
-    _spring(campaign, f"{program} {random.choice(points)}", signal.SIGKILL)
+    _spring_trap(campaign, f"{program} {random.choice(points)}", signal.SIGKILL)
 
 
 def freeze_at(program, points, campaign, random):
-    _, process = _spring(campaign, f"{program} {random.choice(points)}", signal.SIGSTOP)
+    _, process = _spring_trap(campaign, f"{program} {random.choice(points)}", signal.SIGSTOP)
     if process:
         with _frozen(process):
             time.sleep(_LONGEST_FREEZE[program])
 
 
 def cancel_under_frozen_sender(campaign, _random):
-    """It wakes with the recipient accepted, and its job recorded as cancelled and unsent."""
+    """Cancel a frozen sender's jobs. It wakes with the recipient accepted, and its job recorded as unsent."""
     rig = campaign.rig
-    pod, process = _spring(campaign, "worker before claim", signal.SIGSTOP)
+    pod, process = _spring_trap(campaign, "worker before claim", signal.SIGSTOP)
     if process:
         with _frozen(process):
             held = rig.insist("GET", "pdfjobs", fieldSelector=f"status.lease.holder={pod}").json()["items"]
             held = [job["metadata"] for job in held if job["metadata"]["uid"] in campaign.clients.orders]
             for job in held:
-                campaign.clients.steer(job["uid"], "cancel")
+                campaign.clients.intervene(job["uid"], "cancel")
             wait_for(lambda: all(_has_settled(rig, job["name"]) for job in held), PATIENCE)
 
 
 def trouble_writes(trouble, campaign, random):
+    """Have the relay spoil the store's writes, until some have met that."""
     relay = campaign.rig.relay
     before, relay.trouble = relay.troubled, trouble
     try:
-        _until(campaign, lambda: relay.troubled > before)
+        _submit_until(campaign, lambda: relay.troubled > before)
         time.sleep(random.uniform(1, 5))
     finally:
         relay.trouble = None
@@ -137,25 +140,26 @@ def edit_policy(campaign, random):
     campaign.rig.insist("PATCH", "redactionpolicies/default", {"spec": {"patterns": patterns}})
 
 
-def steer(verb, campaign, random):
-    """Jobs that are under way, or else the latest."""
+def intervene(verb, campaign, random):
+    """Cancel, retry, delete or reapply three jobs: those that are under way, or else the latest."""
     clients = campaign.clients
     for _ in range(3):
         time.sleep(random.uniform(0, 1))
-        fair = [uid for uid in list(clients.orders) if "delete" not in clients.journal["jobs"][uid]["steered"]]
+        fair = [uid for uid in list(clients.orders) if "delete" not in clients.journal["jobs"][uid]["interventions"]]
         if verb == "retry":  # Its inputs must outlast the first try.
             fair = [uid for uid in fair if clients.orders[uid].route == "secret"]
         unfinished = {job["metadata"]["uid"] for job in campaign.witness.unfinished}
-        if not (choice := [uid for uid in fair if uid in unfinished] or fair[-3:]):
+        choice = [uid for uid in fair if uid in unfinished] or fair[-3:]
+        if not choice:
             continue
         uid = random.choice(choice)
         name = clients.journal["jobs"][uid]["name"]
-        clients.steer(uid, "cancel" if verb in ("cancel", "retry") else "delete")
+        clients.intervene(uid, "cancel" if verb in ("cancel", "retry") else "delete")
         if verb == "reapply":
             clients.submit(clients.orders[uid], name)
         if verb == "retry":
             wait_for(partial(_has_settled, campaign.rig, name), PATIENCE)
-            clients.steer(uid, "retry")
+            clients.intervene(uid, "retry")
 
 
 #: name: (what it acts on, the fault). Faults that act on different things may overlap.
@@ -183,19 +187,22 @@ FAULTS = {
     "freeze the mail server": ("mail", partial(freeze, "mailpit")),
     "rotate the keys": ("keys", rotate_keys),
     "edit the policy": ("policy", edit_policy),
-    "cancel jobs": ("jobs", partial(steer, "cancel")),
-    "cancel and retry jobs": ("jobs", partial(steer, "retry")),
-    "delete jobs": ("jobs", partial(steer, "delete")),
-    "delete and reapply jobs": ("jobs", partial(steer, "reapply")),
+    "cancel jobs": ("jobs", partial(intervene, "cancel")),
+    "cancel and retry jobs": ("jobs", partial(intervene, "retry")),
+    "delete jobs": ("jobs", partial(intervene, "delete")),
+    "delete and reapply jobs": ("jobs", partial(intervene, "reapply")),
 }
 
 
 def deal(random, decks, at_once):
-    """Rounds of faults, in which each comes `decks` times."""
+    """Deal the faults into rounds of up to `at_once`, so that each comes `decks` times."""
     rounds = []
     for name in random.sample([*FAULTS] * decks, len(FAULTS) * decks):
-        free = (each for each in rounds if len(each) < at_once and FAULTS[name][0] not in (FAULTS[n][0] for n in each))
-        if (found := next(free, None)) is None:
-            rounds.append(found := [])
-        found.append(name)
+        for names in rounds:
+            targets = {FAULTS[other][0] for other in names}
+            if len(names) < at_once and FAULTS[name][0] not in targets:
+                names.append(name)
+                break
+        else:
+            rounds.append([name])
     return rounds

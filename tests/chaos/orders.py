@@ -10,7 +10,7 @@ from tests.documents.making import encoded, line, picture, saved, simple
 
 _FIRST = ("Imogen", "Tobias", "Marisol", "Leopold", "Annika", "Rashida", "Cormac", "Yevgenia")
 _LAST = ("Thackeray", "Lindqvist", "Quintero", "Oyelaran", "Vasquez", "Brannigan", "Wojcik", "Halloran")
-#: How many in a hundred, and the phase that each kind must end in if nobody steers it.
+#: How many in a hundred, and the phase that each kind must end in if nobody cancels or deletes it.
 KINDS = {
     "receipt": (55, "Completed"),
     "transcript": (14, "Completed"),
@@ -40,10 +40,19 @@ class Person:
         return [*self.name.split(), local_part, self.phone, self.ssn, self.card, digits]
 
 
-def person(random):
+def _luhn_check_digit(digits):
+    """Return the digit that makes these fifteen a valid card number."""
+    total = 0
+    for place, digit in enumerate(digits):
+        weighted = 2 * digit if place % 2 == 0 else digit
+        total += weighted // 10 + weighted % 10
+    return -total % 10
+
+
+def make_person(random):
     first, last = random.choice(_FIRST), random.choice(_LAST)
     digits = [4, 5, 3, 9, *random.choices(range(10), k=11)]
-    digits.append(-sum(sum(divmod(each * (2 - place % 2), 10)) for place, each in enumerate(digits)) % 10)
+    digits.append(_luhn_check_digit(digits))
     return Person(
         name=f"{first} {last}",
         email=f"{first[0]}.{last[:5]}{random.randrange(10, 99)}@example.org".lower(),
@@ -66,7 +75,7 @@ class Order:
 
     @property
     def recipient(self):
-        """No two orders share one, and it holds planted data too."""
+        """The address, if the order is emailed. No two orders share one, and it holds planted data too."""
         return f"{self.who.name.split()[1]}.{self.subject}@example.com".lower() if self.emailed else None
 
     @property
@@ -98,13 +107,12 @@ class Order:
         if kind == "locked":
             return saved(pdf, encryption=pikepdf.Encryption(user=who.ssn, owner=who.ssn))
         whole = saved(pdf, compress_streams=False)
-        return {"pdf": whole, "truncated": whole[: len(whole) // 2], "text": "\n".join(lines).encode(), "empty": b""}[
-            kind
-        ]
+        sources = {"pdf": whole, "truncated": whole[: len(whole) // 2], "text": "\n".join(lines).encode(), "empty": b""}
+        return sources[kind]
 
 
-def orders(random, prefix, people, count):
-    """One in eight repeats a recent order, so that duplicates race as well as follow."""
+def make_orders(random, prefix, people, count):
+    """Make that many orders. One in eight repeats a recent one, so that duplicates race as well as follow."""
     made = []
     kinds = [*KINDS, *random.choices(list(KINDS), [weight for weight, _ in KINDS.values()], k=count)][:count]
     for number, kind in enumerate(random.sample(kinds, count)):

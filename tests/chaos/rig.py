@@ -55,15 +55,14 @@ class Rig(Platform):
                 if answer.ok or answer.status_code in accept:
                     return [answer]
                 # A server that has just started may not know its roles and resources yet.
-                assert answer.status_code in (401, 403, 429) or answer.status_code >= 500 or not is_status(answer), (
-                    answer.text
-                )
+                is_passing = answer.status_code in (401, 403, 429) or answer.status_code >= 500
+                assert is_passing or not is_status(answer), answer.text
             return None
 
         return wait_for(answered, PATIENCE)[0]
 
     def processes(self, program):
-        """The Pods that run `pdfjob-<program>`, by name. Only this cluster's node is searched, not the machine."""
+        """Find the Pods that run `pdfjob-<program>`, by name. Only this cluster's node is searched, not the machine."""
         found = {}
         for process in psutil.Process(self.cluster.pid("node")).children():
             with contextlib.suppress(psutil.Error, KeyError):
@@ -77,6 +76,7 @@ def is_status(answer):
 
 
 def _enrol(cluster, namespace, credentials):
+    """Create a restricted namespace that holds these S3 credentials."""
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     data = {name: base64.b64encode(value.encode()).decode() for name, value in credentials.items()}
     items = [
@@ -88,7 +88,7 @@ def _enrol(cluster, namespace, credentials):
 
 @contextlib.contextmanager
 def _collecting(traces):
-    """Yields an OTLP endpoint that adds all it gets to one file."""
+    """Give an OTLP endpoint that adds all it gets to one file."""
 
     class Collector(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -107,7 +107,9 @@ def _collecting(traces):
 
 @contextlib.contextmanager
 def running(folder, *settings, tenants=("default",)):
-    (traps := folder / "traps").mkdir(parents=True)
+    """Start the cluster, the store and pdfjob with these chart settings, and give the rig."""
+    traps = folder / "traps"
+    traps.mkdir(parents=True)
     env = {
         "PYTHONPATH": Path(__file__).with_name("hooks"),
         "TEST_TRAPS": traps,

@@ -31,7 +31,8 @@ class Witness:
     def unfinished(self):
         return [job for job in list(self.jobs.values()) if job["status"]["phase"] not in SETTLED]
 
-    def _changes(self, version):
+    def _fetch_changes(self, version):
+        """Return the jobs that changed since that version, and the next version. None stands for a new listing."""
         if version is None:
             listing = self._rig.insist("GET", "pdfjobs").json()
             self.jobs = {job["metadata"]["uid"]: job for job in listing["items"]}
@@ -41,7 +42,8 @@ class Witness:
         for event in map(json.loads, answer.content.splitlines()):
             if event.get("type", "ERROR") == "ERROR":
                 return seen, None
-            seen.append(job := event["object"])
+            job = event["object"]
+            seen.append(job)
             self.jobs[job["metadata"]["uid"]], version = job, job["metadata"]["resourceVersion"]
             if event["type"] == "DELETED":
                 del self.jobs[job["metadata"]["uid"]]
@@ -52,7 +54,7 @@ class Witness:
         with (self._folder / "statuses.jsonl").open("w") as file:
             while not self._done.is_set():
                 try:
-                    seen, version = self._changes(version)
+                    seen, version = self._fetch_changes(version)
                 except ValueError:  # The server was killed in mid-line.
                     continue
                 for job in seen:

@@ -60,6 +60,7 @@ def shared_platform(tmp_path_factory, renderers, collector):
 
 @pytest.fixture
 def platform(shared_platform):
+    """Give the shared cluster with one ready worker, and afterwards remove the test's jobs, traps and pool settings."""
     platform = shared_platform
     spec = platform.pool()["spec"]
     platform.workers_ready(1)
@@ -75,14 +76,14 @@ def platform(shared_platform):
 
 @pytest.fixture
 def hanging(platform):
-    """A receipt whose child hangs, for as long as the file `hang` is among the traps."""
+    """Give the fields of a receipt whose child hangs, for as long as the file `hang` is among the traps."""
     (platform.traps / "hang").touch()
     return {"note": "hang-the-child"}
 
 
 @pytest.fixture
 def freeze():
-    """Stops a process of the test's own cluster; the result wakes it. So does the end of the test."""
+    """Give a function that stops a process of the test's cluster. Its result wakes it, and so does the test's end."""
     frozen = []
 
     def stop(pid):

@@ -16,12 +16,13 @@ http = requests.Session()
 http.trust_env = False
 
 
-def _shipped(name):
+def _load_shipped(name):
     return yaml.safe_load((CHART / "monitoring" / name).read_text())
 
 
 @contextlib.contextmanager
 def _running(program, folder, config, *flags):
+    """Run a server on loopback with that configuration, and give its URL once it is ready."""
     address = f"127.0.0.1:{free_port()}"
     (folder / "config.yaml").write_text(yaml.dump(config))
     command = [program, f"--config.file={folder / 'config.yaml'}", f"--web.listen-address={address}", *flags]
@@ -50,14 +51,14 @@ class Alertmanager:
         return http.get(f"{self.url}/api/v2/alerts", timeout=30).json()
 
     def paged(self, **labels):
-        """Each matching alert of each notification that the pager has had."""
+        """List each matching alert of each notification that the pager has had."""
         alerts = [alert for body in self._sink.bodies("/pager") for alert in json.loads(body)["alerts"]]
         return [alert for alert in alerts if labels.items() <= alert["labels"].items()]
 
 
 @contextlib.contextmanager
 def alertmanager(program, folder, sink):
-    config = _shipped("alertmanager.yaml")
+    config = _load_shipped("alertmanager.yaml")
     config["route"]["routes"][0] |= {"group_wait": "1s", "group_interval": "1s"}
     for receiver in config["receivers"]:
         (webhook,) = receiver["webhook_configs"]
@@ -79,6 +80,7 @@ class Prometheus:
         return [float(each["value"][1]) for each in self.get("query", query=query, **parameters)["result"]]
 
     def until(self, query):
+        """Wait until the query has a result, and return its values."""
         try:
             return wait_for(lambda: self.values(query), PATIENCE)
         except TimeoutError:
@@ -92,7 +94,7 @@ class Prometheus:
 
 @contextlib.contextmanager
 def prometheus(program, folder, kubeconfig, alertmanager_url=None):
-    rules, config = _shipped("rules.yaml"), _shipped("prometheus.yaml")
+    rules, config = _load_shipped("rules.yaml"), _load_shipped("prometheus.yaml")
     next(rule for rule in rules["groups"][0]["rules"] if rule.get("alert") == "PdfJobStalled")["for"] = "2s"
     (folder / "rules.yaml").write_text(yaml.dump(rules))
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}

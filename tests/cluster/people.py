@@ -16,13 +16,14 @@ class Person:
         self.env = env
 
     def pdfjob(self, *arguments, exits=0):
-        """In this process, which saves a second for each command."""
+        """Run the command line and check its exit code. It runs in this process, which saves a second each time."""
         done = CliRunner().invoke(main, list(map(str, arguments)), env=self.env, catch_exceptions=False)
         assert done.exit_code == exits, done.output
         return done.output if exits else done.stdout
 
     @contextlib.contextmanager
     def starts(self, *command, **options):
+        """Start a program as this person, and kill it at the end of the block."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen(command, **{"env": self.env} | pipes | options) as process:
             try:
@@ -31,6 +32,7 @@ class Person:
                 process.kill()
 
     def pastes(self, commands, exits=0, cwd=None, **variables):
+        """Run commands in a shell as this person, check the exit code, and return what they printed."""
         with self.starts("bash", "-euo", "pipefail", "-c", commands, env=self.env | variables, cwd=cwd) as shell:
             said, _ = shell.communicate(timeout=2 * PATIENCE)
         assert (shell.returncode, "Traceback" in said) == (exits, False), f"{commands}\n{said}"
@@ -39,14 +41,19 @@ class Person:
 
 @cache
 def person(platform, role):
+    """Make a service account with that Role, once, and return the person who holds its token."""
     if role == "administrator":
         return Person(platform.env)
     platform.api("POST", "serviceaccounts", {"metadata": {"name": role}})
-    for namespace, held in [("default", role), *[(SYSTEM, "on-call-operator")] * (role == "on-call")]:
+    roles = {"default": role}
+    if role == "on-call":
+        roles[SYSTEM] = "on-call-operator"
+    for namespace, held in roles.items():
         binding = (f"--role=pdfjob-{held}", f"--serviceaccount=default:{role}", f"--namespace={namespace}")
         platform.cluster.kubectl("create", "rolebinding", role, *binding)
     config = yaml.safe_load(platform.cluster.kubeconfig.read_text())
     token = platform.api("POST", f"serviceaccounts/{role}/token", {"spec": {}})["status"]["token"]
     config["users"][0]["user"] = {"token": token}
-    (path := platform.cluster.kubeconfig.with_name(f"{role}-for-tests")).write_text(yaml.dump(config))
+    path = platform.cluster.kubeconfig.with_name(f"{role}-for-tests")
+    path.write_text(yaml.dump(config))
     return Person(platform.env | {"KUBECONFIG": str(path), "KUBECACHEDIR": str(path.with_name("cache-for-tests"))})

@@ -30,6 +30,7 @@ _numbers = itertools.count()
 
 
 def receipt(**changes):
+    """Return the example receipt's JSON, with these fields changed."""
     return json.dumps(json.loads((EXAMPLES / "receipt.json").read_text()) | changes).encode()
 
 
@@ -50,15 +51,11 @@ class Api:
         group = _GROUPS.get(path.partition("/")[0], "api/v1")
         merge = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         url = f"{self._url}/{group}/namespaces/{namespace}/{path}"
-        for retry in (True, False):  # A restart of the server closes the connections that were kept.
-            try:
-                return self._http.request(
-                    method, url, json=body, headers=merge | (headers or {}), params=query, timeout=60
-                )
-            except requests.ConnectionError:
-                if not retry:
-                    raise
-        return None
+        options = {"json": body, "headers": merge | (headers or {}), "params": query, "timeout": 60}
+        try:
+            return self._http.request(method, url, **options)
+        except requests.ConnectionError:  # A restart of the server closes the connections that were kept.
+            return self._http.request(method, url, **options)
 
     def __call__(self, *arguments, **options):
         answer = self.request(*arguments, **options)
@@ -89,12 +86,13 @@ class Job:
         self._platform.api("DELETE", f"pdfjobs/{self.name}", namespace=self.namespace)
 
     def until(self, condition=lambda _: True, **expected):
-        """The status, once it answers the current spec and has these values."""
+        """Wait until the status answers the current spec and has these values, and return it."""
         seen = []
 
         def reached():
             body = self.body
-            seen[:] = [status := body["status"]]
+            status = body["status"]
+            seen[:] = [status]
             current = status["observedGeneration"] == body["metadata"]["generation"]
             return current and expected.items() <= status.items() and condition(status) and status
 
@@ -104,30 +102,30 @@ class Job:
             raise AssertionError(f"{self.name} never reached {expected}: {seen}") from None
 
     def ends(self, phase, reason=None):
+        """Wait for the job's outcome, check that it is this one, and return the status."""
         status = self.until(lambda status: status["phase"] in SETTLED)
         assert (status["phase"], status["reason"]) == (phase, reason or status["reason"]), status
         return status
 
     def stored(self, folder):
-        """This subject's files in one folder of the store."""
+        """List this subject's files in one folder of the store."""
         root = self._platform.cluster.store / self.namespace / folder
         found = [Path(where, name) for where, _, names in os.walk(root) for name in names]
         return sorted(path for path in found if self.subject in path.parts or path.name.endswith(f".{self.subject}"))
 
     def predicate(self):
-        """What this subject's first evidence says."""
+        """Return what this subject's first evidence says."""
         return json.loads(base64.b64decode(json.loads(self.stored("evidence")[0].read_text())["payload"]))["predicate"]
 
     def ledger(self, pattern):
+        """List the matching files in the ledger of this job's email."""
         folder = self._platform.cluster.store / self.namespace / "deliveries" / self.status["delivery"]["key"]
         return sorted(folder.glob(pattern))
 
     def manifests(self):
-        return [
-            manifest
-            for path in self.stored("manifests")
-            if (manifest := json.loads(path.read_text()))["job"] == self.name
-        ]
+        """Read this job's manifests."""
+        of_subject = [json.loads(path.read_text()) for path in self.stored("manifests")]
+        return [manifest for manifest in of_subject if manifest["job"] == self.name]
 
 
 class Platform:
@@ -141,6 +139,7 @@ class Platform:
         return f"{stem}-{next(_numbers)}"
 
     def secret(self, name, labelled=True, namespace="default", **files):
+        """Create a Secret with these keys."""
         data = {key: base64.b64encode(value).decode() for key, value in files.items()}
         labels = {"pdfjob.dev/input": "true"} if labelled else {}
         self.api("POST", "secrets", {"metadata": {"name": name, "labels": labels}, "data": data}, namespace)
@@ -150,9 +149,10 @@ class Platform:
         return self.api("POST", plural, body, namespace)
 
     def policy(self, name=None, **spec):
-        return self.create("RedactionPolicy", "redactionpolicies", name or self.unique("policy"), spec)["metadata"][
-            "name"
-        ]
+        """Create a RedactionPolicy, and return its name."""
+        name = name or self.unique("policy")
+        self.create("RedactionPolicy", "redactionpolicies", name, spec)
+        return name
 
     def apply(self, spec, name=None, namespace="default"):
         name = name or self.unique("job")
@@ -170,23 +170,29 @@ class Platform:
         on_uncertain="Review",
         **spec,
     ):
-        """A job with a Secret of its own: by default a receipt, under a new subject."""
+        """Apply a job with a Secret of its own: by default a receipt, under a new subject."""
         name = self.unique("job")
         files = {"source": receipt() if source is None else source, "to": (to or "").encode(), "terms": terms or b""}
         self.secret(name, namespace=namespace, **files)
         source, recipient, listed = ({"secretKeyRef": {"name": name, "key": key}} for key in files)
         spec = {"subject": self.unique("order"), "sources": [source]} | spec
-        spec |= {"template": {"builtin": template}} if template else {}
-        spec |= {"delivery": {"email": {"to": recipient, "onUncertain": on_uncertain}}} if to else {}
-        return self.apply(spec | ({"terms": listed} if terms else {}), name, namespace)
+        if template:
+            spec["template"] = {"builtin": template}
+        if to:
+            spec["delivery"] = {"email": {"to": recipient, "onUncertain": on_uncertain}}
+        if terms:
+            spec["terms"] = listed
+        return self.apply(spec, name, namespace)
 
     def again(self, job, **changes):
+        """Apply a new job with this job's spec, and these changes to it."""
         return self.apply(job.body["spec"] | changes, namespace=job.namespace)
 
     def job(self, name, namespace="default"):
         return Job(self, name, self.api("GET", f"pdfjobs/{name}", namespace=namespace)["spec"]["subject"], namespace)
 
     def pdfjob(self, *arguments, exits=0):
+        """Run the command line as the administrator, check its exit code, and return what it printed."""
         command = [Path(sys.executable).with_name("pdfjob"), *map(str, arguments)]
         done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=PATIENCE)
         assert "Traceback" not in done.stderr
@@ -198,6 +204,7 @@ class Platform:
         return self.api("GET", f"pdfworkerpools/{name}")
 
     def set_pool(self, name="default", **spec):
+        """Change the pool's spec, and wait until the operator has seen that."""
         generation = self.api("PATCH", f"pdfworkerpools/{name}", {"spec": spec})["metadata"]["generation"]
         wait_for(lambda: self.pool(name)["status"]["observedGeneration"] >= generation, PATIENCE)
 
@@ -210,9 +217,12 @@ class Platform:
         )
 
     def leader(self):
+        """Return the name of the operator's Pod that leads."""
         return self.api("GET", "leases/pdfjob-operator", namespace=SYSTEM)["spec"]["holderIdentity"]
 
     def workers_ready(self, count):
+        """Wait until exactly that many workers run, and the operator knows of them."""
+
         def ready():
             states = [pod["status"].get("containerStatuses", [{}])[0].get("ready") for pod in self.pods()]
             return states == [True] * count and self.pool()["status"]["readyReplicas"] == count
@@ -220,15 +230,21 @@ class Platform:
         wait_for(ready, PATIENCE)
 
     def arm(self, point, number=signal.SIGKILL):
-        """Returns a function that waits for the trap to spring, and gives the process's ID."""
+        """Set a trap (see `traps/`). Returns a function that waits for it to spring, and gives the process's ID."""
         sprung = self.traps / f"{point}.sprung"
         sprung.unlink(missing_ok=True)
-        (draft := self.traps / "draft").write_text(number.name if number else "")
+        draft = self.traps / "draft"
+        draft.write_text(number.name if number else "")
         draft.rename(self.traps / point)
-        return lambda: wait_for(sprung.is_symlink, PATIENCE) and int(str(sprung.readlink()))
+
+        def wait_until_sprung():
+            wait_for(sprung.is_symlink, PATIENCE)
+            return int(str(sprung.readlink()))
+
+        return wait_until_sprung
 
     def metric(self, name, **labels):
-        """The sum of the matching series, or None while the operator does not answer."""
+        """Sum the matching series. Returns None while the operator does not answer."""
         try:
             answer = requests.get(self.env["PDFJOB_METRICS_URL"], timeout=30, proxies={"http": ""})
             answer.raise_for_status()

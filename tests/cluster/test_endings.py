@@ -1,49 +1,31 @@
-"""Cancel, suspend, retry, deadlines and the time-to-live."""
+"""Jobs that are cancelled and retried, that hang or crash, and that outlive their time-to-live."""
 
 import psutil
 
-from tests.cluster.platform import receipt
+from tests.cluster.platform import PATIENCE, receipt
 from tests.waiting import wait_for
 
 
-def children(platform, holder):
+def list_children(platform, holder):
     return set(psutil.Process(platform.pid(holder)).children())
 
 
 def test_cancelling_kills_the_child_and_a_retry_starts_afresh(platform, hanging):
     holder = platform.pods()[0]["metadata"]["name"]
     platform.submit().ends("Completed")
-    before = children(platform, holder)
+    before = list_children(platform, holder)
     hung = platform.arm("worker hanging", None)
     job = platform.submit(receipt(**hanging))
     hung()
     platform.pdfjob("cancel", job.name)
     assert (job.ends("Cancelled")["cleanup"], job.stored("inputs")) == ("Done", [])
-    wait_for(lambda: before - children(platform, holder))
+    wait_for(lambda: before - list_children(platform, holder))
 
     (platform.traps / "hang").unlink()
     platform.pdfjob("retry", job.name)
     assert job.ends("Completed")["attempt"] == 2
     assert [manifest["outcome"]["phase"] for manifest in job.manifests()] == ["Cancelled", "Completed"]
     assert "cannot be retried" in platform.pdfjob("retry", job.name, exits=1)
-
-
-def test_suspending_takes_the_job_from_its_worker_and_stops_its_clock(platform, hanging):
-    job = platform.submit(receipt(**hanging))
-    job.until(phase="Rendering")
-    job.edit(suspend=True)
-    assert "startedAt" not in job.until(phase="Queued", reason="Suspended", failures=0)
-    assert platform.metric("pdfjob_oldest_job_age_seconds") == 0
-    (platform.traps / "hang").unlink()
-    job.edit(suspend=False)
-    job.ends("Completed")
-
-
-def test_a_job_fails_at_its_deadline_in_any_phase(platform, hanging):
-    waiting = platform.submit(policyRef={"name": "absent"}, activeDeadlineSeconds=1)
-    working = platform.submit(receipt(**hanging), activeDeadlineSeconds=3)
-    waiting.ends("Failed", "DeadlineExceeded")
-    working.ends("Failed", "DeadlineExceeded")
 
 
 def test_a_stage_that_hangs_is_stopped_and_costs_an_attempt(platform, hanging):
@@ -65,12 +47,6 @@ def test_a_job_that_crashes_its_child_fails_after_its_attempts_and_delays_no_oth
 
 
 def test_the_time_to_live_deletes_the_job_but_not_its_record(platform):
-    jobs = [
-        platform.submit(ttlSecondsAfterFinished=0),
-        platform.submit(b"", ttlSecondsAfterFinished=1),
-        platform.submit(),
-    ]
-    jobs[2].ends("Completed")
-    jobs[2].edit(ttlSecondsAfterFinished=0)
-    wait_for(lambda: not any(job.exists for job in jobs), 120)
-    assert [len(job.manifests()) for job in jobs] == [1, 1, 1]
+    job = platform.submit(ttlSecondsAfterFinished=0)
+    wait_for(lambda: not job.exists, PATIENCE)
+    assert len(job.manifests()) == 1

@@ -40,7 +40,8 @@ def test_a_document_is_completed_without_its_personal_data(platform, programs, t
     status = job.ends("Completed")
     assert [step["phase"] for step in status["history"]] == PATH
     assert (status["attempt"], status["cleanup"], "lease" in status) == (1, "Done", False)
-    platform.pdfjob("download", job.name, "-o", pdf := tmp_path / "out.pdf")
+    pdf = tmp_path / "out.pdf"
+    platform.pdfjob("download", job.name, "-o", pdf)
     assert hashlib.sha256(pdf.read_bytes()).hexdigest() == status["artifact"]["sha256"]
     text = subprocess.check_output([programs("poppler") / "pdftotext", pdf, "-"], text=True)
     assert [each for each in gone if each in text] == []
@@ -139,7 +140,8 @@ def test_a_quick_job_costs_four_writes(platform):
 
 def test_submit_uploads_waits_and_leaves_no_copy(platform, tmp_path):
     subject = platform.unique("upload")
-    (terms := tmp_path / "terms.txt").write_text("Ines Okafor\n")
+    terms = tmp_path / "terms.txt"
+    terms.write_text("Ines Okafor\n")
     arguments = ("--subject", subject, "--name", subject, "--terms", terms, "--wait")
     assert platform.pdfjob("submit", EXAMPLES / "rental-application.pdf", *arguments).strip() == subject
     job = platform.job(subject)

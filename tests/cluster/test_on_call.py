@@ -13,8 +13,8 @@ def on_call(platform):
     return person(platform, "on-call")
 
 
-def waiting(platform, **spec):
-    """A job that stays in `Received`, and costs no worker."""
+def submit_waiting(platform, **spec):
+    """Apply a job that stays in `Received`, and costs no worker."""
     return platform.apply({"subject": platform.unique("order"), "sources": [{"object": {"key": "absent"}}]} | spec)
 
 
@@ -41,14 +41,15 @@ def test_why_finds_a_job_three_ways_and_says_what_it_waits_for(platform, on_call
 def test_why_alone_shows_each_pool_and_its_oldest_job_in_each_phase(platform, on_call):
     assert "No job is open." in on_call.pdfjob("why")
     platform.set_pool(stalledAfterSeconds=1)
-    waiting(platform, suspend=True).until()
-    oldest = waiting(platform)
+    submit_waiting(platform, suspend=True).until()
+    oldest = submit_waiting(platform)
     oldest.until(lambda status: any(each["type"] == "Overdue" for each in status["conditions"]))
-    waiting(platform).until()
-    waiting(platform, poolRef={"name": "typo"}).until()
+    submit_waiting(platform).until()
+    submit_waiting(platform, poolRef={"name": "typo"}).until()
     lines = on_call.pdfjob("why").splitlines()
     assert lines[0].startswith("Pool default/default: 1 of 1 workers ready, at most 1;")
-    assert (row := lines[2].split())[:3] + row[4:] == [
+    row = lines[2].split()
+    assert row[:3] + row[4:] == [
         "Received",
         "3",
         oldest.name,
@@ -84,8 +85,9 @@ def test_a_slip_gets_a_clear_answer(on_call, typed, exits, said):
 
 
 def test_jobs_are_cancelled_and_retried_in_bulk(platform, on_call):
-    ours = [waiting(platform) for _ in range(10)]
-    other_reason, other_pool = waiting(platform, policyRef={"name": "absent"}), waiting(platform, poolRef={"name": "x"})
+    ours = [submit_waiting(platform) for _ in range(10)]
+    other_reason = submit_waiting(platform, policyRef={"name": "absent"})
+    other_pool = submit_waiting(platform, poolRef={"name": "x"})
     for job in (*ours, other_reason, other_pool):
         job.until()
 
@@ -112,7 +114,8 @@ def test_a_pause_outlasts_an_upgrade_and_each_part_holds_what_it_names(platform,
     assert "paused: intake, dispatch, delivery" in on_call.pdfjob("pause", "Intake", "dispatch", "delivery")
     platform.cluster.up("pools.default.paused.delivery=false")
     assert "PAUSED: intake, dispatch, delivery" in on_call.pdfjob("why")
-    job = platform.submit(to=(recipient := f"{platform.unique('paused')}@example.com"))
+    recipient = f"{platform.unique('paused')}@example.com"
+    job = platform.submit(to=recipient)
     for part, phase in (("intake", "Received"), ("dispatch", "Queued"), ("delivery", "Queued")):
         status = job.until(phase=phase, reason=f"{part.title()}Paused")
         assert ("artifact" in status, platform.mail.inbox[recipient]) == (part == "delivery", [])
@@ -122,10 +125,11 @@ def test_a_pause_outlasts_an_upgrade_and_each_part_holds_what_it_names(platform,
 
 
 def test_each_role_can_do_its_own_work_and_no_others(platform, tmp_path):
-    subject, stuck = platform.unique("order"), waiting(platform)
+    subject, stuck = platform.unique("order"), submit_waiting(platform)
     submit = ("submit", EXAMPLES / "receipt.json", "--template=receipt", "--subject", subject, "--name", subject)
     person(platform, "submitter").pdfjob(*submit, "--wait")
-    doubtful = platform.submit(to=(recipient := f"{subject}@example.com"), suspend=True)
+    recipient = f"{subject}@example.com"
+    doubtful = platform.submit(to=recipient, suspend=True)
     platform.mail.script[recipient] = ["hang up"]
     doubtful.edit(suspend=False)
     doubtful.ends("NeedsReview")

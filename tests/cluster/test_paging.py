@@ -37,7 +37,7 @@ def operators(platform):
     scale(1)
 
 
-def drills(platform):
+def list_drills(platform):
     found = (platform.api("GET", kind, labelSelector="pdfjob.dev/drill") for kind in ("pdfjobs", "pdfworkerpools"))
     return [each for listing in found for each in listing["items"]]
 
@@ -100,7 +100,8 @@ def test_a_stalled_job_pages_once_through_a_failover_and_an_outage(platform, pro
 
     on_call.pdfjob(*told.splitlines()[-1].split()[2:])  # What `why` gives as the next command.
     job.ends("Completed")
-    _, resolved = wait_for(lambda: len(seen := alertmanager.paged(**ours)) > 1 and seen, PATIENCE)
+    wait_for(lambda: len(alertmanager.paged(**ours)) > 1, PATIENCE)
+    _, resolved = alertmanager.paged(**ours)
     assert (resolved["status"], resolved["startsAt"]) == ("resolved", page["startsAt"])
     assert resolved["annotations"]["job"] == job.name
     assert {rule["health"] for group in prometheus.get("rules")["groups"] for rule in group["rules"]} == {"ok"}
@@ -117,7 +118,8 @@ def test_a_drill_times_its_page_and_tells_a_silenced_one_apart(platform, prometh
         result = json.loads(on_call.pdfjob(*command, "--hold=2", "-o", "json"))
         assert "silenced or inhibited" in silenced.communicate(timeout=PATIENCE)[0]
     platform.api("DELETE", "pdfworkerpools/quiet")
-    assert (result["paged"], result["receivers"], silenced.returncode, drills(platform)) == (True, ["pager"], 1, [])
+    assert (result["paged"], result["receivers"], silenced.returncode) == (True, ["pager"], 1)
+    assert list_drills(platform) == []
     assert 0 < result["overdueSeconds"] <= result["pageSeconds"]
     wait_for(lambda: [page["status"] for page in alertmanager.paged(pool=result["job"])] == ["firing", "resolved"], 60)
     assert alertmanager.paged(pool="quiet") == []
@@ -132,10 +134,10 @@ def test_a_drill_that_fails_says_why_and_leaves_nothing(platform, alertmanager):
         said = on_call.pdfjob("drill", "--alertmanager", other.url.replace("//", "//me:hunter2@"), exits=1)
     assert f"No Alertmanager answers at {other.url} (HTTP 501)" in said
     with on_call.starts("pdfjob", *command) as interrupted:
-        wait_for(lambda: len(drills(platform)) == 2, PATIENCE)
+        wait_for(lambda: len(list_drills(platform)) == 2, PATIENCE)
         interrupted.send_signal(signal.SIGTERM)
         assert "Traceback" not in interrupted.communicate(timeout=PATIENCE)[0]
-    assert drills(platform) == []
+    assert list_drills(platform) == []
 
 
 def test_a_page_inhibits_only_what_it_explains(alertmanager):

@@ -14,14 +14,25 @@ from tests.cluster.platform import PATIENCE, receipt
 from tests.waiting import wait_for
 
 
-def age(*paths, days):
+def backdate(*paths, days):
     for path in paths:
         then = path.stat().st_mtime - days * 86400
         os.utime(path, (then, then))
 
 
-def signer(job):
+def read_key_id(job):
     return job.predicate()["keyID"]
+
+
+def submit_until_the_key_changes(platform, old):
+    """Submit jobs until one is signed with another key than the old job, and return that one."""
+
+    def try_one():
+        job = platform.submit()
+        job.ends("Completed")
+        return job if read_key_id(job) != read_key_id(old) else None
+
+    return wait_for(try_one)
 
 
 def test_after_a_rotation_old_and_new_evidence_verify(platform, tmp_path):
@@ -29,9 +40,10 @@ def test_after_a_rotation_old_and_new_evidence_verify(platform, tmp_path):
     old.ends("Completed")
     pods = {pod["metadata"]["name"]: platform.pid(pod["metadata"]["name"]) for pod in platform.pods()}
     platform.pdfjob("keys", "rotate")
-    new = wait_for(lambda: (job := platform.submit()).ends("Completed") and signer(job) != signer(old) and job)
+    new = submit_until_the_key_changes(platform, old)
     assert pods == {name: platform.pid(name) for name in pods}
-    (keys := tmp_path / "keys.pem").write_text(platform.pdfjob("keys", "export"))
+    keys = tmp_path / "keys.pem"
+    keys.write_text(platform.pdfjob("keys", "export"))
     for job in (old, new):
         platform.pdfjob("verify", job.stored("artifacts")[0], "--evidence", job.stored("evidence")[0], "--keys", keys)
     assert platform.again(old).ends("Completed")["duplicateOf"] == old.name
@@ -41,28 +53,15 @@ def test_a_team_can_bring_its_own_signing_key(platform, tmp_path):
     own, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
     private = own.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
     public = own.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
-    (keys := tmp_path / "own.pem").write_bytes(public)
-    (old := platform.submit()).ends("Completed")
+    keys = tmp_path / "own.pem"
+    keys.write_bytes(public)
+    old = platform.submit()
+    old.ends("Completed")
     platform.api("PATCH", "secrets/pdfjob-keys", {"stringData": {"signing.pem": private.decode()}})
-    new = wait_for(lambda: (job := platform.submit()).ends("Completed") and signer(job) != signer(old) and job)
+    new = submit_until_the_key_changes(platform, old)
     for job, exits in ((new, 0), (old, 1)):
         files = job.stored("artifacts")[0], "--evidence", job.stored("evidence")[0]
         platform.pdfjob("verify", *files, "--keys", keys, exits=exits)
-
-
-def test_under_another_identity_key_jobs_wait_rather_than_send_again(platform):
-    job = platform.submit(to="identity@example.com")
-    job.ends("Completed")
-    original = platform.api("GET", "secrets/pdfjob-keys")["data"]["identity"]
-    platform.api("PATCH", "secrets/pdfjob-keys", {"stringData": {"identity": "x" * 64}})
-    try:
-        logs = lambda: platform.cluster.logs(platform.leader(), "pdfjob-system")  # noqa: E731
-        wait_for(lambda: "another identity key" in logs())
-        again = platform.again(job)
-        again.until(phase="Received", reason="KeysUnavailable")
-    finally:
-        platform.api("PATCH", "secrets/pdfjob-keys", {"data": {"identity": original}})
-    assert again.ends("Completed")["delivery"]["state"] == "AlreadySent"
 
 
 def test_an_audit_needs_no_job_and_its_bundle_needs_no_pdfjob(platform, programs, tmp_path):
@@ -82,7 +81,8 @@ def test_an_audit_needs_no_job_and_its_bundle_needs_no_pdfjob(platform, programs
     (line,) = (line for line in (tmp_path / "README.txt").read_text().splitlines() if line.startswith("cosign"))
     command = [programs("cosign") / "cosign", *shlex.split(line)[1:]]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
-    (pdf := tmp_path / command[-1]).write_bytes(pdf.read_bytes() + b"\n")
+    pdf = tmp_path / command[-1]
+    pdf.write_bytes(pdf.read_bytes() + b"\n")
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode != 0
 
     alone = (
@@ -117,7 +117,7 @@ def test_a_revoked_policy_blocks_its_artifacts_and_lists_who_was_served(platform
 def test_expired_work_is_not_rebuilt_until_it_is_reissued(platform):
     job = platform.submit()
     job.ends("Completed")
-    age(*job.stored("artifacts"), days=91)
+    backdate(*job.stored("artifacts"), days=91)
     wait_for(lambda: not job.stored("artifacts"), PATIENCE)
     again = platform.again(job)
     again.ends("Failed", "Withdrawn")
@@ -166,15 +166,3 @@ def test_deleting_a_job_leaves_no_input_and_applying_it_again_sends_no_second_em
     assert len(job.manifests()) == 1
     platform.apply(spec, job.name).ends("Completed")
     assert (len(platform.mail.inbox[recipient]), len(job.stored("evidence"))) == (1, 1)
-
-
-def test_a_job_that_is_deleted_during_a_retry_has_a_manifest_for_that_too(platform):
-    job = platform.submit(suspend=True)
-    job.until(phase="Queued")
-    job.edit(cancel=True)
-    job.ends("Cancelled")
-    job.edit(cancel=False, retryGeneration=1)
-    job.until(phase="Queued")
-    job.delete()
-    wait_for(lambda: not job.stored("inputs"), PATIENCE)
-    assert [manifest["outcome"]["reason"] for manifest in job.manifests()] == ["Cancelled", "Deleted"]

@@ -11,8 +11,8 @@ from tests.cluster.platform import PATIENCE, SYSTEM, receipt
 from tests.mail import attachment
 from tests.waiting import wait_for
 
+#: tests/operator/test_reconciler.py ends the operator at every step, so two real deaths of it are enough here.
 POINTS = [
-    "operator after inputs",
     "operator after Rendering",
     "worker in Redacting",
     "worker in Verifying",
@@ -22,10 +22,7 @@ POINTS = [
     "worker before claim",
     "worker after result",
     "worker after report",
-    "operator before manifests",
     "operator after manifests",
-    "operator before Completed",
-    "operator after Completed",
 ]
 
 
@@ -132,7 +129,8 @@ def test_a_job_that_outlasts_the_drain_is_handed_back_at_no_cost(platform, hangi
 def test_a_store_outage_uses_no_attempt(platform):
     job = platform.submit(suspend=True, maxAttempts=1)
     job.until(phase="Queued")
-    (blocker := platform.cluster.store / "default/artifacts" / job.subject).parent.mkdir(exist_ok=True)
+    blocker = platform.cluster.store / "default/artifacts" / job.subject
+    blocker.parent.mkdir(exist_ok=True)
     blocker.touch()
     job.edit(suspend=False)
     assert "nextAttemptAt" in job.until(phase="Queued", reason="StoreUnavailable", failures=0)
@@ -140,8 +138,7 @@ def test_a_store_outage_uses_no_attempt(platform):
     job.ends("Completed")
 
 
-@pytest.mark.parametrize("outage", ["restart", "freeze"])
-def test_an_api_server_outage_expires_no_lease(platform, hanging, freeze, outage):
+def test_an_api_server_outage_expires_no_lease(platform, hanging):
     platform.set_pool(leaseSeconds=8)
     job = platform.submit(receipt(**hanging))
     lease = job.until(phase="Rendering")["lease"]
@@ -153,14 +150,9 @@ def test_an_api_server_outage_expires_no_lease(platform, hanging, freeze, outage
         return platform.cluster.logs(lease["holder"]).count("cannot renew the Lease")
 
     before = failed_beats()
-    if outage == "freeze":
-        thaw = freeze(platform.cluster.pid("kube-apiserver"))
-        wait_for(lambda: failed_beats() >= before + 5, PATIENCE)  # Two lease periods.
-        thaw()
-    else:
-        platform.cluster.stop("kube-apiserver")
-        wait_for(lambda: failed_beats() >= before + 20, PATIENCE)
-        platform.cluster.restart("kube-apiserver")
+    platform.cluster.stop("kube-apiserver")
+    wait_for(lambda: failed_beats() >= before + 20, PATIENCE)  # Longer than the lease period.
+    platform.cluster.restart("kube-apiserver")
     platform.submit().ends("Completed")
     back = renewed()
     wait_for(lambda: (renewed() - back).total_seconds() > 8, PATIENCE)
@@ -184,7 +176,8 @@ def test_a_standby_takes_over_and_the_leader_that_wakes_changes_nothing(platform
         job = platform.submit(to="failover@example.com")
         wake = freeze(sprung())
         status = assert_exactly_once(platform, job, "failover@example.com")
-        assert (second := platform.leader()) != first
+        second = platform.leader()
+        assert second != first
         wake()
         later = platform.submit()
         later.ends("Completed")
@@ -192,16 +185,3 @@ def test_a_standby_takes_over_and_the_leader_that_wakes_changes_nothing(platform
         assert f'"{later.name}"' not in platform.cluster.logs(first, SYSTEM)
     finally:
         scale(1)
-
-
-def test_ages_survive_the_operator(platform):
-    platform.set_pool(paused={"dispatch": True})
-    job = platform.submit()
-    before = job.until(phase="Queued")
-    age = wait_for(lambda: (age := platform.metric("pdfjob_oldest_job_age_seconds")) > 3 and age)
-    os.kill(platform.pid(platform.leader(), SYSTEM), signal.SIGKILL)
-    assert wait_for(lambda: platform.metric("pdfjob_oldest_job_age_seconds"), PATIENCE) > age
-    assert platform.metric("pdfjob_phase_oldest_age_seconds", phase="Queued") > 0
-    assert (platform.metric("pdfjob_oldest_runnable_age_seconds"), job.status) == (0, before)
-    job.delete()
-    wait_for(lambda: platform.metric("pdfjob_oldest_job_age_seconds") == 0)

@@ -20,7 +20,8 @@ SECRETS = ["Marisol Quintero", "marisol.quintero@example.com", "4111 1111 1111 1
 
 @pytest.fixture
 def submit(platform):
-    metadata = {"name": (name := platform.unique("html")), "labels": {"pdfjob.dev/input": "true"}}
+    name = platform.unique("html")
+    metadata = {"name": name, "labels": {"pdfjob.dev/input": "true"}}
     platform.api("POST", "configmaps", {"metadata": metadata, "data": {"main.html": PAGE}})
     draft = platform.submit(terms=b"Marisol Quintero", suspend=True)
     spec = draft.body["spec"] | {"template": {"configMapRef": {"name": name}}, "suspend": False}
@@ -140,7 +141,8 @@ def test_missing_text_goes_to_review_and_an_approval_releases_those_very_bytes(p
 
 def test_a_pool_that_leaves_its_provider_lays_out_waiting_jobs_itself(platform, submit, use, programs, tmp_path):
     use("docraptor").state = "working"
-    polling(job := submit())
+    job = submit()
+    polling(job)
     platform.set_pool(renderer=None)
     job.ends("Completed")
     pdf, judge = job.stored("artifacts")[0].read_bytes(), Judge(programs, tmp_path)

@@ -46,7 +46,7 @@ def test_a_policy_may_name_the_detectors_for_forms_and_pictures_and_no_unknown_o
     assert "spec.detectors" in refusal(platform, "RedactionPolicy", "redactionpolicies", {"detectors": ["faces"]})
 
 
-def test_only_the_steering_fields_can_change(platform):
+def test_only_the_mutable_fields_can_change(platform):
     job = platform.apply(SPEC | {"correlationID": "c-1", "retryGeneration": 1})
     fixed = {"subject": "order-2", "sources": [SOURCE] * 2, "terms": SOURCE, "correlationID": None, "maxAttempts": 9}
     for field, value in (fixed | {"policyRef": {"name": "other"}, "retryGeneration": 0}).items():

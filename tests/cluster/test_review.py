@@ -27,7 +27,8 @@ def test_a_scan_is_read_and_blanked_by_a_worker(platform, programs, tmp_path):
 
 
 def test_a_reviewer_sees_the_doubts_and_removes_them(platform, programs, doubtful, tmp_path):
-    said = platform.pdfjob("review", doubtful.name, "-o", folder := tmp_path / "review")
+    folder = tmp_path / "review"
+    said = platform.pdfjob("review", doubtful.name, "-o", folder)
     assert f"pdfjob resolve {doubtful.name} --regions {folder / 'regions.yaml'}" in said
     assert (255, 140, 0) in {colour for _, colour in Image.open(folder / "page-1.png").getcolors(2**24)}
     assert {path.stat().st_mode & 0o77 for path in (folder, *folder.iterdir())} == {0}

@@ -28,8 +28,9 @@ class Runbook:
         return person(self._platform, role or "on-call").pastes(commands, exits, self._folder, **given)
 
 
-def recipient_who(platform, *script):
-    platform.mail.script[address := f"{platform.unique('runbook')}@example.com"] = list(script)
+def script_recipient(platform, *script):
+    address = f"{platform.unique('runbook')}@example.com"
+    platform.mail.script[address] = list(script)
     return address
 
 
@@ -37,14 +38,14 @@ def await_event(platform, job):
     wait_for(lambda: platform.api("GET", "events", fieldSelector=f"involvedObject.name={job.name}")["items"], PATIENCE)
 
 
-def crashed(platform):
+def submit_crashing(platform):
     job = platform.submit(receipt(note="crash-the-child"), maxAttempts=1)
     job.ends("Failed", "AttemptsExhausted")
     await_event(platform, job)
     return job
 
 
-def doubtful(platform):
+def submit_doubtful(platform):
     policy = {"name": platform.policy(detectors=["email"], scannedPages="Review")}
     job = platform.submit(making.encoded(making.picture(), "PNG"), template=None, policyRef=policy)
     job.ends("NeedsReview", "NotShownClean")
@@ -71,7 +72,7 @@ def stalled(platform, book):
 
 
 def objective_at_risk(platform, book):
-    job = crashed(platform)
+    job = submit_crashing(platform)
     assert "ChildCrashed" in book.paste("pdfjob why")
     assert "paused: dispatch" in book.paste("pdfjob pause")
     assert f"{job.name} retried" in book.paste("pdfjob resume")
@@ -81,7 +82,7 @@ def objective_at_risk(platform, book):
 def confirmation_without_receipt(platform, book):
     for earlier in platform.cluster.store.glob("default/unchecked/*"):  # The page names only the first.
         earlier.unlink(missing_ok=True)
-    job = platform.submit(to=recipient_who(platform))
+    job = platform.submit(to=script_recipient(platform))
     entry = f"{job.ends('Completed')['delivery']['key']}.0"
     job.stored("evidence")[0].unlink()
     unchecked = platform.cluster.store / "default" / "unchecked" / entry
@@ -102,7 +103,8 @@ def confirmation_without_receipt(platform, book):
 
 
 def operator_absent(platform, book):
-    assert (old := platform.leader()) in book.paste("kubectl logs")
+    old = platform.leader()
+    assert old in book.paste("kubectl logs")
     book.paste("kubectl delete")
     assert old not in book.paste("kubectl wait")
 
@@ -115,7 +117,7 @@ def pool_at_maximum(platform, book):
 
 
 def retry_rate_high(platform, book):
-    job = crashed(platform)
+    job = submit_crashing(platform)
     assert "ChildCrashed" in book.paste("kubectl logs")
     assert f"{job.name} retried" in book.paste("pdfjob retry")
     assert job.name in book.paste("kubectl get events")
@@ -134,7 +136,7 @@ def leases_expiring(platform, book):
 
 
 def verification_failing(platform, book):
-    job = doubtful(platform)
+    job = submit_doubtful(platform)
     assert "NotShownClean" in book.paste("pdfjob why", JOB=job.name)
     assert "Wrote 1 page" in book.paste("pdfjob review")
     assert "No job" in book.paste("pdfjob retry")
@@ -143,7 +145,7 @@ def verification_failing(platform, book):
 
 def review_backlog(platform, book):
     for decision, outcome in (("--regions", "Completed"), ("--approve", "Completed"), ("--reject", "Rejected")):
-        job = doubtful(platform)
+        job = submit_doubtful(platform)
         if decision == "--regions":
             book.paste("pdfjob review", JOB=job.name)
         book.paste(decision, JOB=job.name)
@@ -152,7 +154,7 @@ def review_backlog(platform, book):
 
 
 def uncertain_send(platform, book):
-    sent, lost = (platform.submit(to=recipient_who(platform, "hang up")) for _ in range(2))
+    sent, lost = (platform.submit(to=script_recipient(platform, "hang up")) for _ in range(2))
     lost.ends("NeedsReview")
     message_id = sent.ends("NeedsReview")["delivery"]["messageID"]
     assert message_id in book.paste("messageID", JOB=sent.name)
@@ -164,7 +166,7 @@ def uncertain_send(platform, book):
 
 def failed(platform, book):
     refused, expired = (
-        platform.submit(to=recipient_who(platform, "RCPT 550")),
+        platform.submit(to=script_recipient(platform, "RCPT 550")),
         platform.submit(policyRef={"name": "absent"}, activeDeadlineSeconds=1),
     )
     refused.ends("DeliveryFailed")
@@ -203,7 +205,8 @@ def pause_forgotten(platform, book):
 
 
 def finished_jobs_piling_up(platform, book):
-    (job := platform.submit()).ends("Completed")
+    job = platform.submit()
+    job.ends("Completed")
     assert book.paste("uniq").split() == ["1", "<none>"]
     book.paste("kubectl delete")
     assert (book.paste("wc -l").strip(), len(job.stored("evidence"))) == ("0", 1)
@@ -212,5 +215,6 @@ def finished_jobs_piling_up(platform, book):
 @pytest.mark.parametrize("alert", sorted(runbooks.pages().keys() - {"README"}))
 def test_every_command_does_what_the_runbook_says(platform, alert, tmp_path):
     scene = globals()["_".join(re.findall("[A-Z][a-z]*", alert.removeprefix("PdfJob"))).lower()]
-    scene(platform, book := Runbook(platform, alert, tmp_path))
+    book = Runbook(platform, alert, tmp_path)
+    scene(platform, book)
     assert book.unrun == []

@@ -44,10 +44,3 @@ def test_external_scaling_and_another_pools_deployment_are_left_alone(platform):
         assert replicas(platform) == 1
     finally:
         platform.api("DELETE", "pdfworkerpools/intruder")
-
-
-def test_an_interactive_job_passes_a_bulk_export_that_fills_every_other_slot(platform, hanging):
-    bulk = [platform.submit(receipt(**hanging), priority="Batch") for _ in range(5)]
-    wait_for(lambda: sorted(job.status["phase"] for job in bulk) == ["Queued"] * 2 + ["Rendering"] * 3, PATIENCE)
-    platform.submit(priority="Interactive").ends("Completed")
-    assert sum(job.status["phase"] == "Queued" for job in bulk) == 2

@@ -22,8 +22,8 @@ RECIPIENT = "marisol.private@example.com"
 PERSONAL = ("Marisol", "Quintero", "555-0132", "555 0132", "Alder Street", "00482913", "4111 1111", *making.SECRETS)
 
 
-def order(platform, subject, folder):
-    """Through the gateway, and with a first attempt that the mail server turns away by name."""
+def place_order(platform, subject, folder):
+    """Submit and download through the gateway, with a first attempt that the mail server turns away by name."""
     submitter, platform.mail.script[RECIPIENT] = person(platform, "submitter"), ["RCPT 451"]
     names = ("--subject", subject, "--name", subject, "--email-to", RECIPIENT)
     submitter.pdfjob("submit", EXAMPLES / "receipt.json", "--template=receipt", *names, "--wait")
@@ -31,11 +31,12 @@ def order(platform, subject, folder):
     return platform.job(subject)
 
 
-def throttled(platform, fake):
+def submit_throttled(platform, fake):
     fake.reset()
     fake.script["submit"] = [Reply(429, b"Marisol Quintero", {"Retry-After": "900"})]
     platform.set_pool(renderer="submit-and-poll", stalledAfterSeconds=1)
-    metadata = {"name": (name := platform.unique("html")), "labels": {"pdfjob.dev/input": "true"}}
+    name = platform.unique("html")
+    metadata = {"name": name, "labels": {"pdfjob.dev/input": "true"}}
     platform.api("POST", "configmaps", {"metadata": metadata, "data": {"main.html": "<p>{{ note }}</p>"}})
     platform.secret(name, source=receipt())
     sources = [{"secretKeyRef": {"name": name, "key": "source"}}]
@@ -47,7 +48,7 @@ def spell(shared_platform, renderers, programs, tmp_path_factory):
     platform, folder = shared_platform, tmp_path_factory.mktemp("prometheus")
     with monitors.prometheus(programs("prometheus") / "prometheus", folder, platform.cluster.kubeconfig) as prometheus:
         try:
-            order(platform, platform.unique("signals"), folder)  # A histogram's first observation is in no rate.
+            place_order(platform, platform.unique("signals"), folder)  # A histogram's first observation is in no rate.
             prometheus.until("pdfjob_job_duration_seconds_count and on () pdfjob_gateway_requests_total")
             policy = {"name": platform.policy(detectors=["email"], scannedPages="Review")}
             others = {
@@ -57,12 +58,12 @@ def spell(shared_platform, renderers, programs, tmp_path_factory):
                     making.encoded(making.picture(), "PNG"), template=None, policyRef=policy
                 ),
             }
-            job = order(platform, platform.unique("signals"), folder)
+            job = place_order(platform, platform.unique("signals"), folder)
             person(platform, "submitter").pdfjob("download", "absent", "-o", folder / "absent.pdf", exits=1)
             prometheus.until('rate(pdfjob_gateway_requests_total{namespace="default", reason!=""}[5m])')
             for phase, other in others.items():
                 other.ends(phase)
-            throttled(platform, renderers["submit-and-poll"])
+            submit_throttled(platform, renderers["submit-and-poll"])
             prometheus.until('ALERTS{alertstate="firing", phase="Polling"}')
             yield SimpleNamespace(platform=platform, prometheus=prometheus, job=job)
         finally:
@@ -70,7 +71,7 @@ def spell(shared_platform, renderers, programs, tmp_path_factory):
             platform.set_pool(renderer=None, stalledAfterSeconds=None)
 
 
-def spans(collector, trace_id):
+def list_spans(collector, trace_id):
     return [
         span
         for body in collector.bodies("/v1/traces")
@@ -81,7 +82,7 @@ def spans(collector, trace_id):
     ]
 
 
-def logs(platform):
+def read_logs(platform):
     pods = [*platform.pods(), *platform.pods(SYSTEM, "app.kubernetes.io/name=pdfjob")]
     return "".join(platform.cluster.logs(pod["metadata"]["name"], pod["metadata"]["namespace"]) for pod in pods)
 
@@ -115,8 +116,8 @@ def test_a_page_for_a_throttled_job_names_the_provider(spell):
 
 def test_one_trace_joins_the_submission_the_queue_each_attempt_and_the_download(spell, collector):
     (told,) = json.loads(person(spell.platform, "on-call").pdfjob("why", spell.job.name, "-o", "json"))["jobs"]
-    wait_for(lambda: {"job", "download"} <= {span.name for span in spans(collector, told["traceID"])}, PATIENCE)
-    trace = spans(collector, told["traceID"])
+    wait_for(lambda: {"job", "download"} <= {span.name for span in list_spans(collector, told["traceID"])}, PATIENCE)
+    trace = list_spans(collector, told["traceID"])
     first, second = sorted((span for span in trace if span.name == "attempt"), key=lambda s: s.start_time_unix_nano)
     (root,) = (span for span in trace if not span.parent_span_id)
 
@@ -133,7 +134,7 @@ def test_one_trace_joins_the_submission_the_queue_each_attempt_and_the_download(
 
 
 def test_each_log_line_is_json_and_those_about_a_job_say_which(spell):
-    lines = [json.loads(line) for line in logs(spell.platform).splitlines()]
+    lines = [json.loads(line) for line in read_logs(spell.platform).splitlines()]
     ours, status = [line for line in lines if line.get("job") == spell.job.name], spell.job.status
     assert {line["event"] for line in ours} >= {"request", "job moved", "attempt began", "attempt ended"}
     last = {
@@ -158,7 +159,7 @@ def test_no_signal_holds_personal_data(spell, collector):
         "metrics": prometheus.get("series", **{"match[]": '{__name__=~".+"}'}),
         "alerts": prometheus.get("alerts"),
         "spans": collector.bodies("/v1/traces"),
-        "logs": logs(platform),
+        "logs": read_logs(platform),
         "why": [on_call.pdfjob("why", job["metadata"]["name"]) for job in jobs],
     }
     for name, signal in signals.items():

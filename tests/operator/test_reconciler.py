@@ -1,12 +1,14 @@
 """A job from the queue to its end: leases, edits, deadlines and failed writes."""
 
+import asyncio
+
 import pytest
 
 from pdfjob.kube.api import Refused, Unavailable
 from pdfjob.record import layout
 from pdfjob.resources.job import FIRST_TRANSFORM, MAX_HISTORY, Transition
 from pdfjob.resources.phases import Phase
-from tests.operator.simulation import LEASE_SECONDS
+from tests.operator.simulation import LEASE_SECONDS, Simulation, describe_artifact
 
 ASSIGNED = "Rendering Assigned"
 
@@ -60,6 +62,36 @@ async def test_a_new_leader_keeps_the_leases_the_slots_and_the_timers(sim):
     assert sim.api.written == written
     await sim.pass_time(61)
     assert (sim.state(running), sim.state(waiting)) == (ASSIGNED, "Failed DeadlineExceeded")
+
+
+async def kill_operator_during(sim, action, calls):
+    """Start the action, and replace the operator after that many calls. Returns False if the action needed fewer."""
+    limit, task = sim.calls + calls, asyncio.create_task(action)
+    while sim.calls < limit and not task.done():  # noqa: ASYNC110 (it steps the event loop, and waits for nothing)
+        await asyncio.sleep(0)
+    was_cut_short = not task.done()
+    task.cancel()
+    await sim.restart_operator()
+    return was_cut_short
+
+
+@pytest.mark.parametrize("during", ["intake", "recording"])
+async def test_an_operator_that_dies_at_any_step_costs_no_attempt_and_leaves_one_manifest(during):
+    calls, was_cut_short = 0, True
+    while was_cut_short:
+        calls += 1
+        async with Simulation().running() as sim:
+            await sim.start_worker()
+            if during == "intake":
+                was_cut_short = await kill_operator_during(sim, sim.submit(name="job"), calls)
+                await sim.finish("job")
+            else:
+                artifact = describe_artifact(await sim.sign(await sim.submit(name="job")))
+                report = sim.report("job", reason="Completed", artifact=artifact)
+                was_cut_short = await kill_operator_during(sim, report, calls)
+            assert (sim.state("job"), sim.status("job").attempt) == ("Completed Completed", 1)
+            assert (sim.recorded_reasons("job"), sim.store.keys_in(layout.SNAPSHOTS)) == (["Completed"], [])
+    assert calls > 5
 
 
 async def test_a_replica_that_loses_the_lead_in_a_turn_writes_nothing_until_it_leads_again(sim):

@@ -25,8 +25,13 @@ class Caller:
         return Caller(**vars(self) | changes)
 
     def request(self, method, path, headers=None, **options):
-        """A path that does not begin with /v1 or http is in the caller's namespace."""
-        base = "" if path.startswith("http") else self.url + f"/v1/namespaces/{self.namespace}" * (path[:3] != "/v1")
+        """Send a request. A path that does not begin with /v1 or http is in the caller's namespace."""
+        if path.startswith("http"):
+            base = ""
+        elif path.startswith("/v1"):
+            base = self.url
+        else:
+            base = f"{self.url}/v1/namespaces/{self.namespace}"
         headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | (headers or {})
         with requests.Session() as http:
             http.trust_env = False
@@ -36,19 +41,20 @@ class Caller:
         return self.request("GET", path, headers, params=query)
 
     def submit(self, *sources, wait="120s", headers=None, filename="a.json", **fields):
-        """By default a receipt, under a new subject."""
+        """Submit a job: by default a receipt, under a new subject."""
         fields = {"subject": Platform.unique("web"), "template": None if sources else "receipt"} | fields
         files = [("source", (filename, each)) for each in sources or [receipt()]]
         return self.request("POST", "/jobs", headers, params={"wait": wait}, data=fields, files=files)
 
     def finished(self, **fields):
-        """The path of a new job that has its PDF."""
+        """Submit a job, wait for its PDF, and return the job's path."""
         answer = self.submit(**fields)
         assert answer.status_code == 200, answer.text
         return answer.headers["Content-Location"].removesuffix("/artifact")
 
 
 def problem(answer):
+    """Check that the answer is a problem document, and return its status and reason."""
     assert answer.headers["Content-Type"] == "application/problem+json", answer.content[:200]
     assert (answer.json()["status"], bool(answer.json()["detail"])) == (answer.status_code, True)
     return answer.status_code, answer.json()["reason"]
@@ -69,7 +75,8 @@ class SecondGateway:
         self.folder, self.port, self._probes = folder, free_port(), free_port()
         self.url, self.authority = f"https://127.0.0.1:{self.port}", self.certify()
         config = json.loads(platform.cluster.kubeconfig.read_text())
-        self.relay = Relay(port := free_port(), platform.cluster.folder.port("kube-apiserver"))
+        port = free_port()
+        self.relay = Relay(port, platform.cluster.folder.port("kube-apiserver"))
         config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{port}"
         (folder / "kubeconfig").write_text(json.dumps(config))
         settings = {
@@ -109,6 +116,7 @@ class SecondGateway:
         return ""
 
     def answered(self, **labels):
+        """Count the requests with these labels that it has answered."""
         samples = (
             each for family in text_string_to_metric_families(self._probe("/metrics")) for each in family.samples
         )
@@ -116,10 +124,11 @@ class SecondGateway:
         return sum(each.value for each in counted if labels.items() <= each.labels.items())
 
     def spools(self):
-        """How many files without a name it has open."""
+        """Count the files without a name that it has open."""
         count = 0
         for descriptor in Path(f"/proc/{self.process.pid}/fd").iterdir():
             with contextlib.suppress(FileNotFoundError):
                 target = os.fspath(descriptor.readlink())
-                count += target.startswith(str(self.folder)) and target.endswith("(deleted)")
+                if target.startswith(str(self.folder)) and target.endswith("(deleted)"):
+                    count += 1
         return count

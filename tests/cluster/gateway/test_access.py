@@ -55,7 +55,8 @@ def test_another_tenant_gets_the_same_403_whatever_exists(caller, tokens):
 
 
 def test_another_tenant_with_the_same_keys_and_request_reaches_no_job_cache_or_link(platform, second_caller, tokens):
-    job = second_caller.finished(subject=(subject := platform.unique("web")))
+    subject = platform.unique("web")
+    job = second_caller.finished(subject=subject)
     work, link = second_caller.get(job).json()["workID"], second_caller.request("POST", f"{job}/links").json()["url"]
     neighbour = second_caller.replace(token=tokens["neighbour"], namespace="neighbour")
     assert neighbour.submit(subject=subject, wait="0s").status_code == 202
@@ -69,7 +70,8 @@ def test_another_tenant_with_the_same_keys_and_request_reaches_no_job_cache_or_l
 
 
 def test_to_see_or_to_create_a_job_is_no_right_to_its_pdf(platform, caller, tokens):
-    job, auditor = caller.finished(subject=(subject := platform.unique("web"))), caller.replace(token=tokens["auditor"])
+    subject = platform.unique("web")
+    job, auditor = caller.finished(subject=subject), caller.replace(token=tokens["auditor"])
     assert [each.status_code for each in every_route(auditor, job.rpartition("/")[2])] == [403, 200, 403, 403, 403, 403]
     kubectl = platform.cluster.kubectl
     kubectl("create", "role", "test-creator", "--verb=create", "--resource=pdfjobs.pdfjob.dev")

@@ -31,7 +31,8 @@ def test_a_download_has_an_etag_and_its_evidence_names_it(caller):
 
 @pytest.mark.parametrize(("folder", "reason"), [("artifacts", "ArtifactAltered"), ("evidence", "EvidenceInvalid")])
 def test_what_was_altered_in_the_store_leaves_by_no_route(platform, caller, folder, reason):
-    job = caller.finished(subject=(subject := platform.unique("web")))
+    subject = platform.unique("web")
+    job = caller.finished(subject=subject)
     link, (path,) = linked(caller, job), platform.job(job.rpartition("/")[2]).stored(folder)
     original = path.read_bytes()
     path.write_bytes(original[:200] + bytes([original[200] ^ 1]) + original[201:])

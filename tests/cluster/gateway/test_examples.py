@@ -45,7 +45,8 @@ def test_an_example_waits_for_a_job_and_then_gets_the_cached_pdf(platform, calle
         finally:
             process.kill()
     (job,) = jobs_of(platform, "order-1042")
-    pdf = (output := tmp_path / "receipt.pdf").read_bytes()
+    output = tmp_path / "receipt.pdf"
+    pdf = output.read_bytes()
     assert hashlib.sha256(pdf).hexdigest() == job["status"]["artifact"]["sha256"]
     output.unlink()
     platform.api("DELETE", "pdfjobs")

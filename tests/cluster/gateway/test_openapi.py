@@ -16,7 +16,8 @@ expected-statuses = ["2xx", "304", "401", "403", "404", "409", "422"]
 
 
 def test_schemathesis_finds_no_departure_from_the_document(caller, tmp_path):
-    state = caller.get(job := caller.finished()).json()
+    job = caller.finished()
+    state = caller.get(job).json()
     state["token"] = caller.request("POST", f"{job}/links").json()["url"].rpartition("/")[2]
     (tmp_path / "schemathesis.toml").write_text(CONFIG.format(**state))
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{caller.url}/openapi.json", "--no-color"]

@@ -46,9 +46,8 @@ def test_done_work_is_answered_at_once_with_no_job_no_upload_and_no_worker(platf
 
 def test_uploads_are_joined_redacted_and_then_deleted(platform, caller, programs, tmp_path):
     pages = [making.saved(making.simple(making.line(text))) for text in (f"First {making.NAME}", f"Last {making.SSN}")]
-    answer = caller.submit(
-        *pages, subject=(subject := platform.unique("web")), terms=making.NAME, priority="interactive"
-    )
+    subject = platform.unique("web")
+    answer = caller.submit(*pages, subject=subject, terms=making.NAME, priority="interactive")
     judge = Judge(programs, tmp_path)
     assert (re.findall("First|Last", judge.text(answer.content)), judge.leaks(answer.content)) == (
         ["First", "Last"],
@@ -123,7 +122,8 @@ def test_a_queued_job_says_why_it_waits_and_for_how_long(platform, caller, hangi
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_bad_input_is_refused_with_its_cause_and_is_not_kept(platform, caller, sources, fields, refusal, said):
-    answer = caller.submit(*sources, **{"subject": (subject := platform.unique("web"))} | fields)
+    subject = platform.unique("web")
+    answer = caller.submit(*sources, **{"subject": subject} | fields)
     assert (problem(answer), said in answer.json()["detail"], "Marisol" in answer.text) == (refusal, True, False)
     assert uploads_of(platform, subject) == []
 
