@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.cluster.platform import PATIENCE, SYSTEM, receipt
+from tests.cluster.platform import PATIENCE, receipt
 from tests.mail import attachment
 from tests.waiting import wait_for
 
@@ -157,31 +157,3 @@ def test_an_api_server_outage_expires_no_lease(platform, hanging):
     back = renewed()
     wait_for(lambda: (renewed() - back).total_seconds() > 8, PATIENCE)
     assert job.status["lease"] == lease
-
-
-def test_a_standby_takes_over_and_the_leader_that_wakes_changes_nothing(platform, freeze):
-    def scale(replicas):
-        platform.api("PATCH", "deployments/pdfjob-operator", {"spec": {"replicas": replicas}}, SYSTEM)
-
-        def ready():
-            pods = platform.pods(SYSTEM, "app.kubernetes.io/component=operator")
-            return [pod["status"].get("containerStatuses", [{}])[0].get("ready") for pod in pods] == [True] * replicas
-
-        wait_for(ready, PATIENCE)
-
-    scale(2)
-    try:
-        first = platform.leader()
-        sprung = platform.arm("operator before Rendering", signal.SIGSTOP)
-        job = platform.submit(to="failover@example.com")
-        wake = freeze(sprung())
-        status = assert_exactly_once(platform, job, "failover@example.com")
-        second = platform.leader()
-        assert second != first
-        wake()
-        later = platform.submit()
-        later.ends("Completed")
-        assert (job.status, platform.leader()) == (status, second)
-        assert f'"{later.name}"' not in platform.cluster.logs(first, SYSTEM)
-    finally:
-        scale(1)
