@@ -197,6 +197,9 @@ def _merged(spans: list[Span], text: str) -> list[Span]:
     for start, end, kind, score, reason in sorted(spans, key=lambda span: (span.start, -span.end)):
         while end < len(text) and "\u0300" <= text[end] <= "\u036f":  # the last letter's accent
             end += 1
+        if merged and merged[-1].start < start < merged[-1].end < end and score > merged[-1].score:
+            # A guess that runs into something surer, as a name into an email, must not lend that its kind.
+            merged[-1] = merged[-1]._replace(end=merged[-1].start + len(text[merged[-1].start : start].rstrip()))
         if merged and start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(end, merged[-1].end))
         else:

@@ -108,9 +108,12 @@ class FuzzyMatcher:
                         break
                     is_certain = all(word.confidence >= _CERTAIN for word in words[first:last])
                     allowed = (0 if last - first == 1 else -1) if is_cautious and is_certain else errors
-                    if keys[first] and keys[last - 1] and _distance(term, seen, errors) <= allowed:
+                    if not keys[first] or not keys[last - 1] or (distance := _distance(term, seen, errors)) > allowed:
+                        continue
+                    # A speck before the term would pass for a misread letter of it.
+                    if distance <= _distance(term, seen[len(keys[first]) :], errors):
                         yield Span(words[first].start, words[last - 1].end, kind, _NEAR_MISS, "a term, misread")
-                        break
+                    break
 
 
 def _has_certain_letters(text: str, span: Span, words: Sequence[ReadWord]) -> bool:

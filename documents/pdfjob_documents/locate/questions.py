@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from pdfjob_documents.ocr.engine import OcrLine
-from pdfjob_documents.pdf.geometry import Box, bounds, multiply
+from pdfjob_documents.ocr.engine import OcrLine, Picture
+from pdfjob_documents.pdf.geometry import Box, bounds, box_area, multiply, overlap
 from pdfjob_documents.read.ocr_scanner import Scan
 
 #: Under this confidence a line is not read at all. Under the second, a number or an email in it may be misread.
@@ -15,6 +15,8 @@ _FEWEST_CHARACTERS = 0.5
 _SHORTEST = 5
 #: So many short lines that cannot be read are writing all the same.
 _MOST_SHORT_LINES = 6
+#: OCR misreads blurred print with some confidence. Such a line is read when it is this sure of this share of it.
+_SURE_OF_BLUR, _READ_SHARE = 0.97, 0.9
 #: In points. What is lower than this on the page and beyond OCR too is a pattern to a reader.
 _MICROPRINT = 3
 
@@ -30,6 +32,17 @@ def find_unread_lines(scan: Scan) -> Iterator[Box]:
     for line in unread:
         if is_unreadable or _length(line) >= _SHORTEST:
             yield bounds(multiply(line.matrix, scan.scene.matrix))
+
+
+def find_misread_blur(scan: Scan, picture: Picture) -> Iterator[Box]:
+    """Yield the blurred lines of an image that OCR overlooked or was not sure of, in view space."""
+    from pdfjob_documents.vision.blur import find_blurred_lines
+
+    sure = [bounds(line.matrix) for line in scan.lines if line.confidence >= _SURE_OF_BLUR and _length(line) >= 2]
+    for line in find_blurred_lines(picture):
+        box = bounds(line)
+        if sum(overlap(box, other) for other in sure) < _READ_SHARE * box_area(box):
+            yield bounds(multiply(line, scan.scene.matrix))
 
 
 def _length(line: OcrLine) -> float:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from pdfjob_documents.ocr import word_boxes
 from pdfjob_documents.ocr.engine import OcrLine, Picture
 from pdfjob_documents.ocr.word_boxes import Character
-from pdfjob_documents.pdf.geometry import Matrix, bounds, inverse, multiply, overlap, scaling
+from pdfjob_documents.pdf.geometry import Matrix, inverse, multiply, rectangle, scaling
 
 _DETECTOR, _RECOGNIZER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 
@@ -26,12 +26,6 @@ _DETECTOR, _RECOGNIZER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 _DETECTION_PIXELS = 1.9e6
 #: If a fifth of the lines are then lower than this, smaller ones may have been missed, so it looks closer.
 _SMALL_LINE = 13
-#: The detector misses blurred print that a person can read, and sees it from afar. These looks add a fifth to its time.
-_STEPS_BACK = (0.4, 0.18)
-#: From afar, a shorter line than this many heights is more often an ornament.
-_SHORTEST_MISSED = 2.5
-#: The middle half of a line, which its neighbours above and below do not reach.
-_CORE = (0, 0.25, 1, 0.75)
 #: The detector needs about 200 bytes for each pixel, so it sees one tile at a time, with a rim for context.
 _TILE, _RIM = 1024, 48
 #: The detector marks the core of a line. These are its makers' threshold and their factor for growing the core.
@@ -109,22 +103,6 @@ def _find_lines(picture: Picture) -> list[Matrix]:
     lines = _find_lines_at(picture, scale)
     if scale < 0.8 and lines and np.percentile([_height(line) for line in lines], 20) * scale < _SMALL_LINE:
         lines = _find_lines_at(picture, min(1, 1.7 * scale))
-    for step in _STEPS_BACK:
-        if min(height, width) * scale * step >= 32:
-            lines = _add_missed(lines, _find_lines_at(picture, scale * step))
-    return lines
-
-
-def _add_missed(lines: list[Matrix], others: list[Matrix]) -> list[Matrix]:
-    """Add each other line of which little or nothing has been found, in place of those fragments."""
-    for other in (other for other in others if _aspect(other) >= _SHORTEST_MISSED):
-        back = inverse(other)
-        shares = {line: overlap(bounds(multiply(line, back), _CORE), _CORE) / 0.5 for line in lines}
-        fragments = [line for line, share in shares.items() if share > 0.02]
-        # From afar, a paragraph of small print also looks like one line.
-        if sum(shares.values()) < 0.5 and all(0.5 < _height(line) / _height(other) < 1.5 for line in fragments):
-            if all(_length(line) < _length(other) for line in fragments):
-                lines = [*(line for line in lines if line not in fragments), other]
     return lines
 
 
@@ -142,7 +120,7 @@ def _find_lines_at(picture: Picture, scale: float) -> list[Matrix]:
         if length < thickness:
             length, thickness, degrees = thickness, length, degrees + 90
         margin = _GROWTH * length * thickness / (length + thickness)
-        line = _rectangle(x, y, length + margin, thickness + margin, math.radians((degrees + 90) % 180 - 90))
+        line = rectangle(x, y, length + margin, thickness + margin, math.radians((degrees + 90) % 180 - 90))
         lines.append(multiply(line, scaling(1 / scale)))
     return sorted(lines, key=lambda line: (line[5], line[4]))
 
@@ -171,22 +149,12 @@ def _mean_inside(levels: NDArray[np.float32], outline: Any) -> float:
     return float(cv2.mean(levels[top : top + height, left : left + width], inside)[0])
 
 
-def _rectangle(x: float, y: float, length: float, thickness: float, radians: float) -> Matrix:
-    cos, sin = math.cos(radians), math.sin(radians)
-    a, b, c, d = length * cos, length * sin, -thickness * sin, thickness * cos
-    return a, b, c, d, x - (a + c) / 2, y - (b + d) / 2
-
-
 def _height(line: Matrix) -> float:
     return math.hypot(*line[2:4])
 
 
-def _length(line: Matrix) -> float:
-    return math.hypot(*line[:2])
-
-
 def _aspect(line: Matrix) -> float:
-    return _length(line) / _height(line)
+    return math.hypot(*line[:2]) / _height(line)
 
 
 def _turn_like_the_longest(picture: Picture, lines: list[Matrix]) -> list[Matrix]:

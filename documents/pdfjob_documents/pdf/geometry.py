@@ -45,6 +45,13 @@ def scaling(factor: float) -> Matrix:
     return factor, 0, 0, factor, 0, 0
 
 
+def rectangle(x: float, y: float, length: float, thickness: float, radians: float) -> Matrix:
+    """Take the unit square to a turned rectangle with this middle."""
+    cos, sin = math.cos(radians), math.sin(radians)
+    a, b, c, d = length * cos, length * sin, -thickness * sin, thickness * cos
+    return a, b, c, d, x - (a + c) / 2, y - (b + d) / 2
+
+
 def turning(radians: float) -> Matrix:
     return math.cos(radians), math.sin(radians), -math.sin(radians), math.cos(radians), 0, 0
 

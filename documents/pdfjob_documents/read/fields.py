@@ -179,6 +179,8 @@ class Form:
             found = [] if self.is_printed(lines[0]) else self._match(label, cell, UNDER)
             if found and not first and label.is_weak and self._has_own_label(lines[0]):
                 return
+            if found and found[0].kind == "person" and self._is_a_title(lines[0], found[0]):
+                return
             found = [each for each in found if not first or _are_alike(first, each)]
             yield from found
             if found and neighbour:
@@ -192,6 +194,11 @@ class Form:
             is_a_column = first and "address" not in label.kinds and neighbour is not None
             if not is_a_column or misses > 1 or self.labels[lines[0]]:
                 return
+
+    def _is_a_title(self, line: Line, field: Field) -> bool:
+        """Say whether a supposed name is the first word of a line such as "Uniform Loan Application"."""
+        rest = line.text.partition(field.value.text)[2]
+        return len(field.value.words) == 1 and len(rest.split()) > 1 and ":" not in rest and vocabulary.is_wording(rest)
 
     def _next_row(self, column: "_Column", bottom: float, height: float, reach: float) -> list[Line]:
         """List the lines of the first row under `bottom` that lie in a column."""
@@ -236,7 +243,7 @@ class Form:
         """Find the values of a label's kinds at the start of a passage."""
         if candidate is None or not candidate.words:
             return []
-        if "signature" in label.kinds and (values.match_name(candidate.text) or _is_unread(candidate)):
+        if "signature" in label.kinds and (_is_a_whole_name(candidate.text) or _is_unread(candidate)):
             return [Field("signature", candidate, label, place)]
         kinds = [kind for kind in _ORDER if kind in label.kinds]
         if not kinds and REFERENCE in label.kinds and (found := values.match_number(candidate.text)):
@@ -280,10 +287,17 @@ def _fits(kind: str, label: Label, text: str, found: values.Range, place: str) -
         return sum(map(str.isdigit, value)) >= 4 and not (len(value) == 4 and value[:2] in ("19", "20"))
     if label.is_weak:  # a region, and not the "2" of a payslip's allowances
         return len(value.split()) <= 3 and value[0].isalpha()
+    if kind == "address" and place != BESIDE and _is_mostly_wording(value):
+        return False
     if kind == "address" and place != BESIDE and not any(map(str.isdigit, value)):
         # A street has a number. Without one, this is a heading under a label that was left empty.
         return (TOWN in label.kinds or "," in value) and len(value.split()) <= 4
     return True
+
+
+def _is_a_whole_name(text: str) -> bool:
+    name = values.match_name(text)
+    return name is not None and not text.islower() and len(text[name[1] :].split()) <= 1
 
 
 def _is_a_phrase(field: Field) -> bool:
@@ -307,6 +321,13 @@ def _are_alike(one: Field, other: Field) -> bool:
 
 def _is_wording(passage: Passage) -> bool:
     return len(passage.text) > 2 and vocabulary.is_wording(passage.text)
+
+
+def _is_mostly_wording(text: str) -> bool:
+    """Say whether this is a heading or an instruction. A street may have such a word or two: "Market Place"."""
+    words = [word for word in vocabulary.words_of(text) if len(word) > 1]
+    printed = sum(map(vocabulary.is_printed, words))
+    return printed >= 4 and 2 * printed > len(words)
 
 
 def _has_figures(passage: Passage) -> bool:

@@ -114,7 +114,7 @@ class Editor:
     def _cut_text(self, layout: Layout, hits: Sequence[Hit], changes: Changes) -> list[Spot]:
         found = []
         # The longest first, so that a part of a finding is not counted beside the whole.
-        for hit in sorted(hits, key=lambda hit: -sum(part.end - part.start for part in hit.parts)):
+        for hit in sorted(hits, key=lambda hit: (-sum(part.end - part.start for part in hit.parts), -hit.score)):
             parts = erase.stretches(layout.sheet, hit)
             is_new = any(not run.is_cut(position) for run, positions, _ in parts for position in positions)
             is_hidden = all(run.drawing.is_hidden or not run.is_seen for run, _, _ in parts)

@@ -34,6 +34,7 @@ def read_names_and_numbers(line: str) -> list[str]:
     # A card's third line is the name alone, and has 30 characters.
     if len(line) > 32 and (prefix := _BEFORE_THE_NAME.match(line)):
         line = line[prefix.end() :]
+    line = re.sub(r"(?<!\d)0(?!\d)", "o", line)  # In this typeface the two are nearly alike.
     # A run of one letter is fillers that OCR misread.
     words = re.findall(r"(?<![a-z\d])[a-z]+(?![a-z\d])", line)
     return [word for word in words if len(word) >= _SHORTEST_NAME and len(set(word)) > 1 and "<<" in line]
