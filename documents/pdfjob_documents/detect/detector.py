@@ -70,7 +70,7 @@ class Detector:
             for kind in sorted({each.kind for each in known})
         }
         # A shorter name turns up inside other words.
-        self._names = [each.phrase for each in known if each.kind == "person" and len(each.phrase) >= 5]
+        self._names = [each.phrase for each in known if each.kind == "person" and len(each.phrase) >= 4]
         self._allowed, self._kept = _Exact(rules.allow), _Exact(keep)
 
     def find(self, text: str, *, label: str = "") -> list[Span]:

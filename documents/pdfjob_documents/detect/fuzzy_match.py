@@ -81,6 +81,8 @@ class FuzzyMatcher:
                 guesses += [Span(*match.span(), kind, _NEAR_MISS, "its shape") for match in shape.finditer(view)]
         # A telephone number has no check digit, so any code passes for one once its letters are taken for digits.
         guesses = [span for span in guesses if span.kind != "phone" or not _has_certain_letters(text, span, words)]
+        # A price such as "kWh @ $0.07" has the shape of an email.
+        guesses = [span for span in guesses if span.kind != "email" or _ends_in_letters(text[span.start : span.end])]
         for span in (*guesses, *self._find_near_misses(text, words)):
             if span.kind == TERM or _key(text[span.start : span.end]) not in self._allowed:
                 yield span
@@ -114,6 +116,10 @@ class FuzzyMatcher:
                     if distance <= _distance(term, seen[len(keys[first]) :], errors):
                         yield Span(words[first].start, words[last - 1].end, kind, _NEAR_MISS, "a term, misread")
                     break
+
+
+def _ends_in_letters(email: str) -> bool:
+    return sum(map(str.isalpha, email.rpartition("@")[2])) >= 3
 
 
 def _has_certain_letters(text: str, span: Span, words: Sequence[ReadWord]) -> bool:

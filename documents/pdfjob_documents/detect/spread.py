@@ -29,9 +29,9 @@ def derive_known(kind: str, text: str, score: float) -> set[Known]:
         return set()
     folded = fold(text)
     if any(mrz.find_lines(folded)):
-        phrases = [phrase for line in folded.split("\n") for phrase in mrz.read_names_and_numbers(line)]
-        phrases = [phrase for phrase in phrases if not vocabulary.is_printed(phrase)]
-    elif kind == "person":
+        words = [word for line in folded.split("\n") for word in mrz.read_names_and_numbers(line)]
+        return {Known("person" if word.isalpha() else kind, word) for word in words if not vocabulary.is_printed(word)}
+    if kind == "person":
         phrases = _of_a_name(folded)
     elif kind == "address":
         lines = re.split(r"[,\n]", folded)

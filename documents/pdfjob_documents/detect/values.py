@@ -25,12 +25,14 @@ _MONTH = (
     r"(?: ?/ ?[a-z]{3,5}\.?)?"
 )
 _DAY, _YEAR = r"[0-3]?\d", r"(?:19|20)\d\d"
+#: A year that a document of today may name.
+YEAR = re.compile(r"19\d\d|20[0-4]\d")
 #: A whole date in folded text, in any order and language.
 DATE = re.compile(
     rf"(?<![\d/-])(?<!\d\.)(?:{_YEAR} ?([-./]) ?[01]?\d ?\1 ?{_DAY}|{_DAY} ?([-./]) ?{_DAY} ?\2 ?(?:{_YEAR}|\d\d)"
     rf"|[0-3]\d [0-3]\d {_YEAR}"
     rf"|{_DAY}(?:st|nd|rd|th|er)?[-./ ]{{0,2}}(?:de |of )?{_MONTH}[-/, ]{{0,2}}(?:de )?(?:{_YEAR}|\d\d)"
-    rf"|(?<![a-z]){_MONTH} ?{_DAY}(?:st|nd|rd|th)?[, ]{{1,2}}{_YEAR})(?!\d|[-/]\d(?!\d?[-./]))"
+    rf"|(?<![a-z]){_MONTH} ?{_DAY}(?:st|nd|rd|th)?[, ]{{1,2}}{_YEAR})(?!\d|\.\d|[-/]\d(?!\d?[-./]))"
 )
 #: Six or eight digits in boxes or with misread strokes between them; or a year, perhaps with its month.
 _LOOSE_DATE = re.compile(

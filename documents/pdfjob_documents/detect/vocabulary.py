@@ -8,7 +8,7 @@
 | `labels.region` | labels a part of an address, but only alone: "State tax" does not |
 | `labels.reference`, `labels.other` | label a business's number, and anything else that stays |
 | `holders` | what has a number. Each makes labels with the `number_words`, in either order and with the `links` |
-| `words` | titles, a letter's closings, the names of identity cards, marks of a business, and other printed words |
+| `words` | titles, a letter's closings, identity cards, marks of a business or a building, and other printed words |
 """
 
 import re
@@ -24,7 +24,7 @@ from pdfjob_documents.detect.views import fold
 ROLE, TOWN, REGION, REFERENCE, OTHER = "role", "town", "region", "reference", "other"
 
 #: A word with its accents and without its possessive ending, a number, or one sign.
-_TOKEN = re.compile(r"((?:[^\W\d_]|[\u0300-\u036f])+)(?:['’]s\b)?|(\d+|\S)")
+_TOKEN = re.compile(r"((?:[^\W\d_]|[\u0300-\u036f])+)(?:['’][sS]\b)?|(\d+|\S)")
 #: No label has more words than this.
 _MOST_WORDS = 7
 #: What may stand between the words of one label.
@@ -68,6 +68,7 @@ class Vocabulary(NamedTuple):
     closings: frozenset[str]
     cards: frozenset[str]
     business: frozenset[str]
+    buildings: frozenset[str]
     printed: frozenset[str]
     """Every single word of a label, and the other words that forms print."""
 
@@ -121,8 +122,8 @@ def load() -> Vocabulary:
         for shorter in _without_a_letter(key)
     }
     numbers = frozenset(key for language in languages for key in _keys(language["number_words"]))
-    titles, closings, cards, business = map(gather, ("titles", "closings", "cards", "business"))
-    return Vocabulary(labels, misspelt, numbers, titles, closings, cards, business, printed)
+    lists = {name: gather(name) for name in ("titles", "closings", "cards", "business", "buildings")}
+    return Vocabulary(labels, misspelt, numbers, printed=printed, **lists)
 
 
 def _keys(listed: str) -> list[str]:

@@ -50,10 +50,11 @@ def find_blocks(form: Form) -> Iterator[list[Line]]:
             continue
         is_sure = bool(_SURE_LAST_LINE.search(text)) and (_is_an_address_line(form, line) or "," in text)
         if is_sure and _is_a_street(form, line):
-            yield [line]
+            yield [*_lines_of_the_house(form, line), line]
         elif (is_sure or _LAST_LINE.fullmatch(text)) and _is_an_address_line(form, line):
             if over := _lines_up_to_the_street(form, line, is_sure):
-                yield [*over, line]
+                if is_sure or not _are_items(form, over[-1], line):
+                    yield [*over, line]
             elif is_sure and _SURE_LAST_LINE.match(text):
                 yield [line]
 
@@ -102,6 +103,30 @@ def _is_a_street(form: Form, line: Line) -> bool:
     return bool(is_shaped) and _is_an_address_line(form, line) and not vocabulary.is_wording(text)
 
 
+def _are_items(form: Form, street: Line, town: Line) -> bool:
+    """Say whether two lines are numbered items of a table, such as "1300 Shift pay" over "3100 Bonus"."""
+    numbers = [re.match(r"\d{3,} ", line.text) for line in (street, town)]
+    rows = [row for row in form.page.rows if street in row or town in row] if all(numbers) else []
+    return bool(rows) and all(any(values.AMOUNT.search(line.text) for line in row) for row in rows)
+
+
+def _lines_of_the_house(form: Form, street: Line) -> list[Line]:
+    """List the lines over a street that name a flat or a building."""
+    lines: list[Line] = []
+    over = form.page.above(street)
+    while over and len(lines) < 2 and (is_a_unit(over.text) or _names_a_building(form, over)):
+        lines.insert(0, over)
+        over = form.page.above(over)
+    return lines
+
+
+def _names_a_building(form: Form, line: Line) -> bool:
+    words = vocabulary.words_of(line.text)
+    is_named = len(words) <= 5 and not vocabulary.load().buildings.isdisjoint(words)
+    # With nobody over it, the line is the addressee: "Rose Cottage Vets", or Mr Court.
+    return is_named and not vocabulary.names_a_business(line.text) and form.page.above(line) is not None
+
+
 def _lines_up_to_the_street(form: Form, line: Line, is_sure: bool) -> list[Line]:
     """List the lines over a postcode as far as the street. Nothing, if no street is there."""
     lines: list[Line] = []
@@ -111,7 +136,6 @@ def _lines_up_to_the_street(form: Form, line: Line, is_sure: bool) -> list[Line]
             break
         lines.insert(0, over)
         if _is_a_street(form, over) and not is_a_unit(over.text):
-            higher = form.page.above(over)
-            return [higher, *lines] if higher and is_a_unit(higher.text) else lines
+            return [*_lines_of_the_house(form, over), *lines]
         line = over
     return []

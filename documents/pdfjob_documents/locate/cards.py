@@ -15,13 +15,10 @@ _MOST_LINES = 90
 #: One side has fewer characters than this. A CV, which may have a portrait and a birth date too, has more.
 _TERSE = 700
 #: European licences and those of the United States and Canada number their fields alike (ISO/IEC 18013-1).
-_NUMBERED = re.compile(r"(1|2|1,2|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
-_KINDS = {"1": "person", "2": "person", "1,2": "person", "8": "address"}
-#: No card is issued for longer than this, so a date that lies further before the last one is the holder's birth.
-_LONGEST_VALIDITY = 15
+_NUMBERED = re.compile(r"(1|2|1,2|3|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
+_KINDS = {"1": "person", "2": "person", "1,2": "person", "3": "birthdate", "8": "address"}
 _CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:[- ][A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
 _FIELD, _GUESS = 0.85, 0.7
-_EARLIEST = "the earliest date on an identity card"
 
 
 def is_a_card(form: Form, has_face: bool) -> bool:
@@ -42,7 +39,6 @@ def is_a_card(form: Form, has_face: bool) -> bool:
 
 def find_on_card(form: Form) -> Iterator[Mark]:
     yield from _find_numbered_fields(form)
-    yield from _find_birthdate(form)
     for line in form.page.lines:
         undated = values.DATE.sub(lambda date: " " * len(date[0]), values.fold_in_place(line.text))
         for code in _CODE.finditer(line.text):
@@ -71,16 +67,3 @@ def _find_numbered_fields(form: Form) -> Iterator[Mark]:
 
 def _opens_with_a_label(form: Form, line: Line) -> bool:
     return any(label.start == 0 for label in form.labels[line])
-
-
-def _find_birthdate(form: Form) -> Iterator[Mark]:
-    dates: list[tuple[int, Passage]] = []
-    for line in form.page.lines:
-        for date in values.DATE.finditer(values.fold_in_place(line.text)):
-            if year := re.search(r"(?:19|20)\d\d", date[0]):
-                dates.append((int(year[0]), line.select(*date.span())))
-    if dates:
-        earliest, latest = min(year for year, _ in dates), max(year for year, _ in dates)
-        # No card from before 2000 is still in use.
-        if latest - earliest > _LONGEST_VALIDITY or earliest < 2000:
-            yield from (Mark("birthdate", date, _FIELD, _EARLIEST) for year, date in dates if year == earliest)

@@ -11,20 +11,24 @@ from pdfjob_documents.read.page import Line, join
 
 #: Fewer digits than this are as often a quantity, a code or a postcode as anyone's number.
 _FEWEST_DIGITS, _FEWEST_WHEN_CALLED_A_NUMBER = 8, 5
-_NUMBER = re.compile(r"(?<![\w/.,+-])[A-Z]{0,4}-?\d[A-Z\d]*(?:[-. ][A-Z]{0,2}\d[A-Z\d]*)*(?![\w/%]|[.,:]\d)")
+#: Where it has a cell or a line to itself, a number is an identifier with this many digits fewer.
+_FEWER_WHEN_ALONE = 1
+_NUMBER = re.compile(
+    r"(?:^[A-Z]{2,3} (?=\d{6})|(?<![\w/.,+-])[A-Z]{0,4}-?)\d[A-Z\d]*(?:[-. ][A-Z]{0,2}\d[A-Z\d]*)*(?![\w/%]|[.,:]\d)"
+)
 #: "XXXX-XXXX-1234" and "****1234". The last digits and a name are enough to pass for the holder on the telephone.
 _MASKED = re.compile(
     r"(?<![\w*])(?:[A-Z]{0,2}\d{2,6}[- ]?)?(?:[Xx*•]{2,}[- ]?)+(?<=[Xx*•]{3}|[Xx*•]{2}[- ])\d{3,4}(?![\w,]|\.\d)"
 )
 #: A cheque's line of magnetic ink, which has the bank's nine digits. OCR reads its separators as any sign.
 _CHEQUE_LINE = re.compile(r"\D{0,4}(?:\d{3,}\D{1,6}){0,2}\d{9,11}(?:\D{1,6}\d+){2,8}\D{0,4}")
-_YEARS = re.compile(r"(?:(?:19|20)\d\d[-. ]?)+")
+_YEARS = re.compile(rf"(?:(?:{values.YEAR.pattern})[-. ]?)+")
 _UNLABELLED, _ACCOUNT = 0.55, 0.7
 
 
 def find_unlabelled(form: Form, kinds: Collection[str]) -> Iterator[Mark]:
     """Yield the long numbers of a page, under whichever of `account` and `id` is among the kinds."""
-    explained = {word.matrix[4:] for field in form.fields if field.kind == REFERENCE for word in field.value.words}
+    explained = {word.corner for field in form.fields if field.kind == REFERENCE for word in field.value.words}
     for row in form.page.rows:
         whole = join(row, " ")
         if "account" in kinds:
@@ -37,11 +41,14 @@ def find_unlabelled(form: Form, kinds: Collection[str]) -> Iterator[Mark]:
         for line in row if "id" in kinds else ():
             for number in _NUMBER.finditer(line.text):
                 value = line.select(*number.span())
-                if value.words[0].matrix[4:] in explained or _count_digits(number[0]) < _FEWEST_WHEN_CALLED_A_NUMBER:
+                # A letter among the digits is as rare in a quantity as a further digit.
+                digits = _count_digits(number[0]) + any(map(str.isalpha, number[0]))
+                digits += _FEWER_WHEN_ALONE if number[0] == line.text else 0
+                if value.words[0].corner in explained or digits < _FEWEST_WHEN_CALLED_A_NUMBER:
                     continue
                 if _is_called_a_number(form, line, number.start()):
                     yield Mark("id", value, _UNLABELLED, "a number whose label is not a business's")
-                elif _count_digits(number[0]) >= _FEWEST_DIGITS and not is_a_table_row:
+                elif digits >= _FEWEST_DIGITS and not is_a_table_row:
                     yield Mark("id", value, _UNLABELLED, "a long number that no business label explains")
 
 

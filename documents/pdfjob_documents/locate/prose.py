@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from pdfjob_documents.detect import Detector, Span, values, vocabulary
-from pdfjob_documents.detect.decide import REMOVE
+from pdfjob_documents.detect.decide import REMOVE, SPREAD
 from pdfjob_documents.detect.recognizers import address
 from pdfjob_documents.locate import address_blocks
 from pdfjob_documents.locate.marks import Mark
@@ -17,6 +17,8 @@ from pdfjob_documents.read.page import Line, Passage, join
 _PROSE = 3
 #: A model's guess about fewer letters than this is one about a speck or a code.
 _FEWEST_LETTERS = 3
+#: Under this confidence, a word of handwriting often has a wrong letter.
+_WELL_READ = 0.95
 #: The model learnt addresses from sentences. On a page it takes other lines with numbers for them, but less surely.
 _SURE_ADDRESS, _HERE_ONLY = 0.9, 0.75
 
@@ -28,6 +30,7 @@ def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
     gaps = ["\n" if index + 1 < len(block) else "\n\n" for block in blocks for index in range(len(block))]
     starts = [0, *accumulate(len(line.text) + len(gap) for line, gap in zip(lines, gaps, strict=True))]
     in_tables = {line for row in form.page.rows if any(values.AMOUNT.search(each.text) for each in row) for line in row}
+    in_headings = {line for row in form.page.rows if _is_a_row_of_headings(form, row) for line in row}
     for span in detector.weigh("".join(line.text + gap for line, gap in zip(lines, gaps, strict=True))):
         parts = []
         for index in range(bisect_right(starts, span.start) - 1, bisect_right(starts, span.end - 1)):
@@ -36,16 +39,31 @@ def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
             if span.kind in ("person", "address"):
                 start, end = _without_labels(form, line, start, end)
             if span.kind == "person":
-                start, end = _with_the_whole_handle(line.text, start, end)
+                start, end = _with_misread_words(line, *_with_the_whole_handle(line.text, start, end))
             # In a row of transactions, a place is where the card was used.
             is_a_shop = span.kind == "address" and line in in_tables and span.score < _SURE_ADDRESS
-            if start < end and not is_a_shop and _is_plausible(form, span, line, start, end):
+            is_a_heading = span.kind == "person" and span.score < SPREAD and line in in_headings
+            if start < end and not is_a_shop and not is_a_heading and _is_plausible(form, span, line, start, end):
                 parts.append(line.select(start, end))
         if span.kind == "address":
             parts = _without_the_addressee(parts)
         if parts:
             score = span.score if span.kind != "address" or span.score >= _SURE_ADDRESS else min(span.score, _HERE_ONLY)
             yield Mark(span.kind, join(parts, "\n"), score, span.reason)
+
+
+def _is_a_row_of_headings(form: Form, row: list[Line]) -> bool:
+    has_values = any(character.isdigit() or character == ":" for line in row for character in line.text)
+    return len(row) >= 4 and not has_values and 2 * sum(map(form.is_printed, row)) > len(row)
+
+
+def _with_misread_words(line: Line, start: int, end: int) -> tuple[int, int]:
+    """Grow a name by a capitalised neighbour that OCR is unsure of. Misread, it does not look like a name."""
+    for first, last, confidence in line.ranges():
+        word = line.text[first:last]
+        if confidence < _WELL_READ and word.isalpha() and word.istitle() and not vocabulary.is_wording(word):
+            start, end = first if last + 1 == start else start, last if first - 1 == end else end
+    return start, end
 
 
 def _with_the_whole_handle(text: str, start: int, end: int) -> tuple[int, int]:
@@ -89,7 +107,9 @@ def _is_plausible(form: Form, span: Span, line: Line, start: int, end: int) -> b
         return False
     if is_short or line.select(start, end).confidence < UNREAD:
         return False
-    return is_prose or not (vocabulary.is_wording(text) or _is_in_a_business_name(line.text, end))
+    last_word = text.split()[-1] if text.strip() else ""
+    is_a_business = len(last_word) > _FEWEST_LETTERS and vocabulary.names_a_business(last_word)
+    return is_prose or not (is_a_business or vocabulary.is_wording(text) or _is_in_a_business_name(line.text, end))
 
 
 def _is_in_a_business_name(text: str, end: int) -> bool:

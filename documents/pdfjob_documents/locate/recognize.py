@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from pdfjob_documents.detect import Detector, vocabulary
-from pdfjob_documents.locate import address_blocks, cards, numbers, prose
+from pdfjob_documents.locate import address_blocks, birthdates, cards, numbers, prose
 from pdfjob_documents.locate.marks import Mark
 from pdfjob_documents.read.fields import BESIDE, Field, Form
 
@@ -29,6 +29,8 @@ def recognize(form: Form, detector: Detector, kinds: Collection[str], is_card: b
         marks += _find_addresses(form, detector, marks, is_card)
     if is_card:
         marks += cards.find_on_card(form)
+    if "birthdate" in kinds:
+        marks += list(birthdates.find_unlabelled(form, marks, is_card))
     marks += numbers.find_unlabelled(form, kinds)
     marks = [mark if mark.kind in kinds else mark._replace(kind=_BROADER.get(mark.kind, "")) for mark in marks]
     return [mark for mark in marks if mark.kind in kinds and mark.value.words and not detector.spares(mark.value.text)]

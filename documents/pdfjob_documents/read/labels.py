@@ -89,6 +89,8 @@ def _reach_on(tokens: Sequence[Token], phrases: Sequence[Phrase], phrase: Phrase
             if _begins_another_label(tokens, phrase, ends[last]):
                 break
             last = ends[last].last
+        elif tokens[last - 1].key == "/" and ":" in [each.key for each in tokens[last + 1 : last + 3]]:
+            last += 1  # A second label that we do not know: "DOB/Sx:"
         elif token.key in "/.,&°-–" or (token.is_word and _is_wording(token) and not _is_an_initial(tokens, last)):
             last += 1
         else:
@@ -112,6 +114,8 @@ def _begins_another_label(tokens: Sequence[Token], phrase: Phrase, other: Phrase
 
 def _describe(text: str, tokens: Sequence[Token], first: int, last: int, inside: Sequence[Phrase]) -> Label:
     start, end, has_colon = tokens[first].start, tokens[last - 1].end, tokens[last - 1].key == ":"
+    hint = next((at for at in range(inside[0].last, last) if tokens[at].key == "("), last)
+    inside = [phrase for phrase in inside if phrase.first < hint or phrase.meaning.kind not in (REFERENCE, OTHER)]
     kinds = {phrase.meaning.kind for phrase in inside if not phrase.meaning.is_weak}
     is_weak = not kinds - {OTHER}
     if is_weak:

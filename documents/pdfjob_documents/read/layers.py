@@ -26,7 +26,7 @@ def sort_into_layers(layout: Layout, scans: Sequence[Scan]) -> list[list[Word]]:
     drawn = [word for scan in scans if not scan.scene.is_image for word in scan.words]
     doubted = _leave_out(doubted, [word for word in drawn if word.confidence >= _SURE])
     # Ordinary text is drawn beside suspect text to give OCR its context, and so has been read twice.
-    drawn = _leave_out(drawn, trusted + doubted)
+    drawn = _leave_out(drawn, trusted + doubted, reach=0.35)
     pictured = [word for scan in scans if scan.scene.is_image and not scan.scene.is_layer for word in scan.words]
     # Text that lies under a scan is a scanner's reading of it.
     covered = set(pictured).difference(_leave_out(pictured, trusted))
@@ -35,10 +35,11 @@ def sort_into_layers(layout: Layout, scans: Sequence[Scan]) -> list[list[Word]]:
     return [visible, *filter(None, others)]
 
 
-def _leave_out(words: list[Word], others: Sequence[Word]) -> list[Word]:
-    """Keep the words whose middles lie in none of the others."""
+def _leave_out(words: list[Word], others: Sequence[Word], reach: float = 0.01) -> list[Word]:
+    """Keep the words whose middles touch none of the others. A middle reaches this share of the width each way."""
     if not words or not others:
         return words
     index = shapely.STRtree(shapely.box(*np.array([bounds(word.matrix) for word in others]).T))
-    covered = set(index.query(shapely.points([apply(word.matrix, 0.5, 0.5) for word in words]))[0].tolist())
+    middles = [[apply(word.matrix, 0.5 + offset, 0.5) for offset in (-reach, reach)] for word in words]
+    covered = set(index.query(shapely.linestrings(middles), "intersects")[0].tolist())
     return [word for number, word in enumerate(words) if number not in covered]

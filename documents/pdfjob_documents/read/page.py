@@ -51,6 +51,11 @@ class Word:
     part: Part | None = None
     """Its glyphs, unless OCR read it."""
 
+    @property
+    def corner(self) -> tuple[float, float]:
+        """Where it begins, which it shares with a copy that was cut short."""
+        return self.matrix[4:]
+
     def cut(self, start: int, end: int) -> "Word":
         """Keep only these characters."""
         if not self.edges or (start == 0 and end == len(self.text)):
@@ -224,12 +229,28 @@ def _make_lines(words: Sequence[Word], boxes: Sequence[Box]) -> list[Line]:
     lines = []
     for chain in _chain(order, following):
         pieces = [("", words[chain[0]])]
+        pitch = _find_pitch([boxes[index] for index in chain], [words[index].text for index in chain])
         for before, index in itertools.pairwise(chain):
             gap, height = boxes[index][0] - boxes[before][2], boxes[index][3] - boxes[index][1]
             is_one_word = words[index].part and words[before].part and gap < _WORD_GAP * height
-            pieces.append(("" if is_one_word else " ", words[index]))
+            is_in_the_next_box = _centre(boxes[index]) - _centre(boxes[before]) < 1.5 * pitch
+            pieces.append(("" if is_one_word or is_in_the_next_box else " ", words[index]))
         lines.append(Line(pieces, [boxes[index] for index in chain]))
     return sorted(lines, key=lambda line: (line.top, line.left))
+
+
+def _find_pitch(boxes: Sequence[Box], texts: Sequence[str]) -> float:
+    """Give the step from letter to letter of a line that is written in boxes, one letter to each. Otherwise -inf."""
+    if len(texts) < 3 or any(len(text) > 1 for text in texts) or sum(map(str.isalpha, texts)) < 2:
+        return -math.inf
+    steps = np.diff([_centre(box) for box in boxes])
+    pitch = float(np.median(steps))
+    # Ordinary print may be drawn letter by letter too, but its letters touch.
+    return pitch if pitch > 1.25 * float(np.median([box[2] - box[0] for box in boxes])) else -math.inf
+
+
+def _centre(box: Box) -> float:
+    return (box[0] + box[2]) / 2
 
 
 def _find_next_words(boxes: Sequence[Box]) -> Iterator[tuple[int, int]]:

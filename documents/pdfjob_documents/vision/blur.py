@@ -25,6 +25,8 @@ _SHORTEST = 7
 _STRAIGHT = 0.6
 #: A line is darker than the paper on both sides by this share. Print that shows through from the back is fainter.
 _CONTRAST = 0.12
+#: In a shadow, paper keeps this share of the picture's brightest level. The desk around it is mostly darker.
+_SHADOW = 0.6
 #: How fast the darkness changes along a line, for its contrast. A rule has less, and print that is sharp has more.
 _PLAIN, _SHARP = 0.02, 0.13
 #: From one row to the next, blurred print changes by less than this share of its contrast. A band's edge is steeper.
@@ -36,12 +38,13 @@ _THICKNESS = 12
 def find_blurred_lines(picture: Picture) -> Iterator[Matrix]:
     """Yield a matrix from the unit square to each line, in the picture's pixels. One may be given twice."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    darkest_paper = _SHADOW * float(np.percentile(grey[::8, ::8], 95))
     scale = min(1, _FIRST_SIDE / max(grey.shape))
     while min(grey.shape) * scale >= _LAST_SIDE:
         small = np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.float32)
         for smear in _find_smears(small):
             line = multiply(smear, scaling(1 / scale))
-            if _is_blurred_print(_cut_strip(grey, line)):
+            if _is_blurred_print(_cut_strip(grey, line), darkest_paper):
                 yield line
         scale /= _FACTOR
 
@@ -68,13 +71,13 @@ def _cut_strip(grey: cv2.typing.MatLike, line: Matrix) -> Levels:
     return np.asarray(cv2.resize(strip, size, interpolation=cv2.INTER_AREA), np.float32)
 
 
-def _is_blurred_print(strip: Levels) -> bool:
+def _is_blurred_print(strip: Levels, darkest_paper: float) -> bool:
     rows = strip.mean(1)
     above, below = rows[:_THICKNESS].max(), rows[-_THICKNESS:].max()
     paper, core = min(above, below), strip[_THICKNESS + 2 : -_THICKNESS - 2]
     contrast = paper - core.mean()
     # Where the two sides differ, this is the edge of something.
-    if contrast <= _CONTRAST * paper or abs(above - below) > contrast:
+    if paper < darkest_paper or contrast <= _CONTRAST * paper or abs(above - below) > contrast:
         return False
     change = np.abs(np.diff(cv2.blur(core, (3, 3)), axis=1)).mean()
     line = strip[_THICKNESS - 2 : -_THICKNESS + 2]

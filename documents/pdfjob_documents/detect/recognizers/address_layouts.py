@@ -40,7 +40,8 @@ _LAYOUTS = [
         rf"(?P<place>[^\W\d_][\w-]{{1,30}}? ?){_any_of('maybe_street_endings')} {_HOUSE}",
         rf"{_any_of('post_boxes')} \d+",
         rf"{_any_of('flats')}\.? ?#?\d{{1,5}}[a-z]?\b(?![.,]\d)",
-        rf"(?P<name>{_WORD})(?:,\s| )(?P<code>{_any_of('region_codes')})(?<!id) {{1,2}}\d{{5}}(?:-\d{{4}})?\b(?![.,]\d)",
+        rf"(?P<name>{_WORD})(?:,\s| )(?P<code>{_any_of('region_codes')})(?<!id)"
+        rf" {{1,2}}\d{{5}}(?:-\d{{4}})?\b(?![.,]\d)",
         r"(?P<place>\d{4,5}(?<!\b19\d\d)(?<!\b20\d\d) [^\W\d_]{3,30})",
         r"[a-z]{1,2}\d[a-z\d]? \d[abd-hjlnp-uw-z]{2}(?<!\d(?:st|nd|rd|th))\b",  # a British postcode
         r"[a-z]\d[a-z] \d[a-z]\d\b",  # a Canadian one

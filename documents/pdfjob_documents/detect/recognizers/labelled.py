@@ -86,9 +86,16 @@ def _find_labelled(text: Text) -> Iterator[Span]:
         digits = sum(map(str.isdigit, rest[slice(*value)]))
         if meaning.is_weak and digits < _FEWEST_AFTER_A_WEAK_LABEL:
             continue
+        if _is_a_year(rest[slice(*value)], whole[begin : digit.start()]) and meaning.kind == "account":
+            continue
         start, done = (filler.end() + position for position in value)
         score = _WEAKLY_LABELLED if meaning.is_weak and digits < 8 else _LABELLED
         yield Span(*text.plain.origin(max(start - shift, 0), done - shift), meaning.kind, score, "its label")
+
+
+def _is_a_year(value: str, before: str) -> bool:
+    """Tell "the lease ends in 2027" from "the card ending in 2027"."""
+    return bool(values.YEAR.fullmatch(value)) and len(vocabulary.find_phrases(vocabulary.tokenize(before))) < 2
 
 
 def _last_label(before: str) -> tuple[Meaning, int] | None:
