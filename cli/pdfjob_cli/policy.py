@@ -16,9 +16,10 @@ from pdfjob_cli.fixtures import CASES, Case, all_cases, listed_cases
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.terms import terms_option
 from pdfjob_documents.detect import Detector, read_terms
-from pdfjob_documents.detect.models.folder import ready_folder
+from pdfjob_documents.detect.models.folder import models_folder, ready_folder
 from pdfjob_documents.models import prepare
 from pdfjob_documents.trial import Trial
+from pdfjob_documents.vision import face_models
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -66,14 +67,16 @@ def scan(policy: Path | None, terms: Path | None) -> None:
 @policy.command("prepare")
 @click.argument("file", type=offline.FILE)
 def prepare_command(file: Path) -> None:
-    """Check the policy in FILE, print its version, and fetch its model if it needs one.
+    """Check the policy in FILE, print its version, and fetch the models that it needs.
 
-    The model goes into PDFJOB_MODEL_DIR, or the cache. A copy of that folder serves a closed network.
+    They go into PDFJOB_MODEL_DIR, or the cache. A copy of that folder serves a closed network.
     """
     rules = _prepared(file)
     click.echo(f"version: {rules.version}")
     if rules.needs_model:
         click.echo(f"model: {ready_folder(rules.model)}")
+    if "face" in rules.detectors:
+        click.echo(f"face model: {models_folder() / face_models.NAME}")
 
 
 @policy.command()

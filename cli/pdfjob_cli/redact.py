@@ -11,7 +11,7 @@ import click
 
 from pdfjob.reasons import Effect, Problem, Reason
 from pdfjob_cli import offline, previews
-from pdfjob_cli.ocr_data import with_ocr
+from pdfjob_cli.ocr_data import with_face_model, with_ocr
 from pdfjob_cli.policy_file import load_rules
 from pdfjob_cli.problems import echo_problem
 from pdfjob_cli.progress import Progress
@@ -21,7 +21,7 @@ from pdfjob_documents.api import find_objection
 from pdfjob_documents.jobs import list_looked_for
 from pdfjob_documents.models import prepare
 from pdfjob_documents.sandbox import Sandbox
-from pdfjob_documents.work import Doubt, Work
+from pdfjob_documents.work import Doubt, Examination, Work
 
 #: A cluster tries these again, on another worker. Here they mean that the input is past a limit.
 _PAST_A_LIMIT = (Reason.TIMED_OUT, Reason.OUT_OF_MEMORY)
@@ -71,7 +71,7 @@ def redact(
             path.unlink()
     rules = load_rules(policy)
     prepare(rules)
-    work = Work((), rules, terms.read_bytes() if terms else b"", notes_ignored=True)
+    work = Work((), rules, terms.read_bytes() if terms else b"", noted=("account", "face"))
     outcomes = asyncio.run(_redact_all(jobs, work, preview, timeout))
     if report:
         offline.write(report, build_report(outcomes, list_looked_for(work), names_files=bool(out_dir)))
@@ -111,8 +111,12 @@ async def _redact_one(
     work = replace(work, sources=offline.read(paths, work.rules))
     with Progress(paths[0].name) as progress:
         sandbox.on_page = progress.page
-        examine = partial(sandbox.examine, work, progress.stage, with_pictures=bool(preview), timeout=timeout)
-        result = await with_ocr(sandbox, examine)
+
+        async def examine(work: Work) -> Examination:
+            call = partial(sandbox.examine, work, progress.stage, with_pictures=bool(preview), timeout=timeout)
+            return await with_ocr(sandbox, call)
+
+        result = await with_face_model(sandbox, examine, work)
     if preview:
         previews.write_private(preview, previews.name_pages(result.pictures, _prefix(target)))
     if result.document:

@@ -71,7 +71,7 @@ def redact_and_verify(
     from pdfjob_documents.verify.verifier import CHECKS, Verifier
 
     max_pixels = work.rules.limits.max_image_pixels
-    finder = Finder(work.rules, terms, keep, notes_ignored=work.notes_ignored)
+    finder = Finder(work.rules, terms, keep, noted=work.noted)
     if finder.spreads:
         _survey(pdfs, finder, max_pixels)
     second_opinion = [OcrScanner(ENGINES["verifier"])] if finder.reads_text else []

@@ -13,8 +13,6 @@ TRANSFORM_VERSION: int = 2
 
 #: The kind of doubt about a remote renderer's PDF that lacks some of the page's text.
 TEXT_MISSING = "text is missing"
-#: The kind of doubt about what OCR would have read, if its language data had been there.
-NO_OCR = "pixels that need OCR"
 
 # Results cross from the sandbox as JSON, because a child that parsed a hostile file must not be unpickled.
 _AS_JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
@@ -44,8 +42,8 @@ class Work:
     """A reviewer accepted the doubts. A found leak is never accepted."""
     reply: bytes | None = field(default=None, repr=False)
     """What a remote renderer made of the template. It takes the place of a local layout."""
-    notes_ignored: bool = False
-    """Also look for faces and labelled account numbers that the policy leaves in. It never changes the PDF."""
+    noted: tuple[Literal["account", "face"], ...] = ()
+    """Kinds to mention where the policy leaves them in. It never changes the PDF."""
 
 
 @dataclass(frozen=True, config=_AS_JSON)
@@ -115,7 +113,7 @@ class Candidate:
     checks: tuple[str, ...]
     seconds: dict[str, float]
     ignored: list[Finding] = field(default_factory=list)
-    """Faces and labelled account numbers that the policy does not ask for, if `Work.notes_ignored` is set."""
+    """Faces and labelled account numbers that the policy does not ask for, if `Work.noted` names them."""
 
 
 @dataclass(frozen=True, config=_AS_JSON)

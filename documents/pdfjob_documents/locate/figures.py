@@ -9,7 +9,7 @@ from pdfjob_documents.locate.marks import Spot
 from pdfjob_documents.ocr.engine import Picture
 from pdfjob_documents.pdf.geometry import determinant, multiply
 from pdfjob_documents.read.rasterize import Scene
-from pdfjob_documents.vision import Figure, face_models
+from pdfjob_documents.vision import Figure
 
 _REASONS = {"face": "the face model", "barcode": "the pattern of a bar code"}
 
@@ -27,10 +27,6 @@ class FigureFinder:
             self._by_key[scene.key] = list(find_figures(picture, self._kinds))
         found = self._by_key.get(scene.key, ())
         return [spot._replace(matrix=multiply(spot.matrix, scene.matrix)) for spot in found]
-
-
-def has_face_model() -> bool:
-    return face_models.FACE_MESH.locate(models_folder()).exists()
 
 
 def find_figures(picture: Picture, kinds: Collection[str]) -> Iterator[Spot]:

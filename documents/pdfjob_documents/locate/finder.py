@@ -14,7 +14,6 @@ from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
 from pdfjob_documents.detect.recognizers import CONTEXTUAL
 from pdfjob_documents.detect.spread import Known, derive_known
 from pdfjob_documents.locate import search
-from pdfjob_documents.locate.figures import has_face_model
 from pdfjob_documents.locate.marks import Mark, Spot, cover, pull_back
 from pdfjob_documents.locate.survey import DrawPage, Survey, Surveyor
 from pdfjob_documents.pdf.geometry import Area, Box, bounds, box_area, corners, multiply, overlap, rounded, union
@@ -41,10 +40,10 @@ class Decision:
 
 class Finder:
     def __init__(
-        self, rules: Rules, terms: Sequence[str], keep: Sequence[str] = (), *, notes_ignored: bool = False
+        self, rules: Rules, terms: Sequence[str], keep: Sequence[str] = (), *, noted: Sequence[str] = ()
     ) -> None:
         self._rules, self._terms, self._keep = rules, terms, keep
-        self._surveyor = Surveyor(rules, keep, has_terms=bool(terms), noted=_list_noted() if notes_ignored else ())
+        self._surveyor = Surveyor(rules, keep, has_terms=bool(terms), noted=noted)
         self.scanner, self.reads_text = self._surveyor.scanner, self._surveyor.needs_text
         self._surveys: dict[int, Survey] = {}
         self.matcher = FuzzyMatcher(context_free(rules), terms, keep, ())
@@ -115,11 +114,6 @@ class Finder:
             Finding(number, each.kind, rounded(_box(each)), each.score, each.reason) for each in left_in
         ]
         return decision
-
-
-def _list_noted() -> list[str]:
-    """List the kinds to mention although a policy ignores them. Faces need their model, which may not be here."""
-    return ["account", "face"] if has_face_model() else ["account"]
 
 
 def without_repeats(spots: Iterable[Spot]) -> list[Spot]:
