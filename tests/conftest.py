@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from pdfjob.resources.policy import DEFAULT_MODEL
 from pdfjob_cli.local.programs import fetch
 from pdfjob_documents.detect.models import folder
+from pdfjob_documents.vision import face_models
 from tests.debian import lacks
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
@@ -25,6 +26,13 @@ def programs():
 def model():
     """The default model's folder. The first run on a machine downloads it."""
     return folder.fetch(DEFAULT_MODEL)
+
+
+@pytest.fixture(scope="session")
+def face_models_folder():
+    """The folder of models, with the face model in it."""
+    face_models.fetch(folder.models_folder())
+    return folder.models_folder()
 
 
 @pytest.fixture(scope="session")

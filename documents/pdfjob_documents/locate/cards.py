@@ -18,7 +18,7 @@ _TERSE = 700
 _NUMBERED = re.compile(r"(1|2|1,2|3|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
 _KINDS = {"1": "person", "2": "person", "1,2": "person", "3": "birthdate", "8": "address"}
 _CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:[- ][A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
-_FIELD, _GUESS = 0.85, 0.7
+_MACHINE_READABLE, _FIELD, _GUESS = 0.95, 0.85, 0.7
 
 
 def is_a_card(form: Form, has_face: bool) -> bool:
@@ -35,6 +35,12 @@ def is_a_card(form: Form, has_face: bool) -> bool:
     if characters < _TERSE:
         return has_title or (has_face and has_birthdate)
     return has_face and has_title and has_birthdate and characters < 2 * _TERSE
+
+
+def find_machine_readable_lines(form: Form) -> Iterator[Mark]:
+    for line in form.page.lines:
+        for found in mrz.find_lines(values.fold_in_place(line.text)):
+            yield Mark("passport", line.select(*found), _MACHINE_READABLE, "a machine-readable line")
 
 
 def find_on_card(form: Form) -> Iterator[Mark]:

@@ -28,7 +28,8 @@ _UNLABELLED, _ACCOUNT = 0.55, 0.7
 
 def find_unlabelled(form: Form, kinds: Collection[str]) -> Iterator[Mark]:
     """Yield the long numbers of a page, under whichever of `account` and `id` is among the kinds."""
-    explained = {word.corner for field in form.fields if field.kind == REFERENCE for word in field.value.words}
+    others = (field for field in form.fields if field.kind in (REFERENCE, "account"))
+    explained = {word.corner for field in others for word in field.value.words}
     for row in form.page.rows:
         whole = join(row, " ")
         if "account" in kinds:

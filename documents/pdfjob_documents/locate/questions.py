@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from pdfjob_documents.ocr.engine import OcrLine, Picture
-from pdfjob_documents.pdf.geometry import Box, bounds, box_area, multiply, overlap
+from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, box_area, multiply, overlap
 from pdfjob_documents.read.ocr_scanner import Scan
 
 #: Under this confidence a line is not read at all. Under the second, a number or an email in it may be misread.
@@ -27,7 +27,7 @@ def find_unread_lines(scan: Scan) -> Iterator[Box]:
     if scan.scene.runs and any(_is_another_script(run.piece.text) for run in scan.scene.runs):
         return
     unread = [line for line in scan.lines if _is_unread(line) and _length(line) >= 2]
-    unread = [line for line in unread if math.hypot(*multiply(line.matrix, scan.scene.matrix)[2:4]) >= _MICROPRINT]
+    unread = [line for line in unread if not _is_microprint(line.matrix, scan)]
     is_unreadable = scan.scene.is_image and len(unread) >= _MOST_SHORT_LINES and 3 * len(unread) > len(scan.lines)
     for line in unread:
         if is_unreadable or _length(line) >= _SHORTEST:
@@ -41,8 +41,13 @@ def find_misread_blur(scan: Scan, picture: Picture) -> Iterator[Box]:
     sure = [bounds(line.matrix) for line in scan.lines if line.confidence >= _SURE_OF_BLUR and _length(line) >= 2]
     for line in find_blurred_lines(picture):
         box = bounds(line)
-        if sum(overlap(box, other) for other in sure) < _READ_SHARE * box_area(box):
+        is_read = sum(overlap(box, other) for other in sure) >= _READ_SHARE * box_area(box)
+        if not is_read and not _is_microprint(line, scan):
             yield bounds(multiply(line, scan.scene.matrix))
+
+
+def _is_microprint(line: Matrix, scan: Scan) -> bool:
+    return math.hypot(*multiply(line, scan.scene.matrix)[2:4]) < _MICROPRINT
 
 
 def _length(line: OcrLine) -> float:

@@ -27,6 +27,7 @@ def recognize(form: Form, detector: Detector, kinds: Collection[str], is_card: b
             marks.append(mark_field(field))
     if "address" in kinds or "person" in kinds:
         marks += _find_addresses(form, detector, marks, is_card)
+    marks += cards.find_machine_readable_lines(form)
     if is_card:
         marks += cards.find_on_card(form)
     if "birthdate" in kinds:
