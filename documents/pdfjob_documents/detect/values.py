@@ -20,6 +20,7 @@ AMOUNT = re.compile(
     r"|(?<![\d.,/-])(?:-?\d{1,3}(?:[,.' ]\d{3})*[.,]\d\d|\d{4,7}[.,]\d\d?)(?![\d/-]|[.,]\d)"
     r"|(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,])"
 )
+_MEASURE = re.compile(r"\d{1,3}[.,]\d")
 _MONTH = (
     r"(?:jan|feb|fev|mar|apr|avr|abr|ma[yi]|jun|jul|jui|aug|aou|ago|sep|o[ck]t|nov|de[cz]|dic|ene)[a-z]{0,7}\.?"
     r"(?: ?/ ?[a-z]{3,5}\.?)?"
@@ -34,9 +35,10 @@ DATE = re.compile(
     rf"|{_DAY}(?:st|nd|rd|th|er)?[-./ ]{{0,2}}(?:de |of )?{_MONTH}[-/, ]{{0,2}}(?:de )?(?:{_YEAR}|\d\d)"
     rf"|(?<![a-z]){_MONTH} ?{_DAY}(?:st|nd|rd|th)?[, ]{{1,2}}{_YEAR})(?!\d|\.\d|[-/]\d(?!\d?[-./]))"
 )
-#: Six or eight digits in boxes or with misread strokes between them; or a year, perhaps with its month.
+#: Six or eight digits in boxes; a date with a stroke that was read as a digit; or a year, perhaps with its month.
 _LOOSE_DATE = re.compile(
     rf"(?:[\dol][-./| ]{{0,3}}){{5,9}}\d(?!\d)|\d\d?[-./| ]{{1,3}}\d\d?[-./| ]{{1,3}}\d\d(?!\d)"
+    r"|(?:\d{3,5}[/|]\d\d(?:\d\d)?|\d\d?[/|]\d{1,2}[17]\d\d(?:\d\d)?)(?!\d)"
     rf"|(?:{_MONTH} |\d\d?[-./])?{_YEAR}(?![-\d])"
 )
 _PARTICLES = read_words("names", "particles")
@@ -52,6 +54,8 @@ def match_number(text: str) -> Range | None:
     for index, piece in enumerate(pieces):
         word = piece[0].strip("().:")
         if text[end : piece.start()].strip(" |") or AMOUNT.search(piece[0]) or _is_date_at(text, piece.start()):
+            break
+        if _MEASURE.fullmatch(word):
             break
         if any(map(str.isdigit, word)):
             end = piece.start() + len(piece[0].rstrip(".:)" if "(" not in text[start : piece.end()] else ".:"))

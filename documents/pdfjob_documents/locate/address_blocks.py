@@ -123,8 +123,10 @@ def _lines_of_the_house(form: Form, street: Line) -> list[Line]:
 def _names_a_building(form: Form, line: Line) -> bool:
     words = vocabulary.words_of(line.text)
     is_named = len(words) <= 5 and not vocabulary.load().buildings.isdisjoint(words)
-    # With nobody over it, the line is the addressee: "Rose Cottage Vets", or Mr Court.
-    return is_named and not vocabulary.names_a_business(line.text) and form.page.above(line) is not None
+    if not is_named or vocabulary.names_a_business(line.text):
+        return False
+    # With nobody over it, the line may be the addressee: "Rose Cottage Vets".
+    return words[-1] in vocabulary.load().buildings or form.page.above(line) is not None
 
 
 def _lines_up_to_the_street(form: Form, line: Line, is_sure: bool) -> list[Line]:

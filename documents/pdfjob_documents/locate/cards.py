@@ -45,13 +45,27 @@ def find_machine_readable_lines(form: Form) -> Iterator[Mark]:
 
 def find_on_card(form: Form) -> Iterator[Mark]:
     yield from _find_numbered_fields(form)
+    yield from _find_second_lines_of_names(form)
     for line in form.page.lines:
         undated = values.DATE.sub(lambda date: " " * len(date[0]), values.fold_in_place(line.text))
-        for code in _CODE.finditer(line.text):
+        opening = next((label.end for label in form.labels[line] if label.start == 0), 0)
+        for code in _CODE.finditer(line.text, opening):
             signs = undated[slice(*code.span())]
             digits = sum(map(str.isdigit, signs))
             if digits >= 6 or (digits >= 2 and len(signs) >= 8 and signs.isalnum()):
                 yield Mark("id", line.select(*code.span()), _GUESS, "a number on an identity card")
+
+
+def _find_second_lines_of_names(form: Form) -> Iterator[Mark]:
+    """Yield the line under a labelled name, if it is a name in the same print, as a second surname is."""
+    for field in form.fields:
+        lines = form.page.lines_in(form.page.box_of(field.value)) if field.kind == "person" else []
+        for line in (line for line in lines if line.text == field.value.text):
+            under = form.page.below(line)
+            if under is None or form.is_printed(under) or under.text.isupper() != line.text.isupper():
+                continue
+            if values.match_name(under.text) == (0, len(under.text)) and under.height > 0.7 * line.height:
+                yield Mark("person", under, _GUESS, "it goes on from a name on an identity card")
 
 
 def _find_numbered_fields(form: Form) -> Iterator[Mark]:

@@ -66,7 +66,7 @@ def _count_digits(text: str) -> int:
 def _is_called_a_number(form: Form, line: Line, start: int) -> bool:
     """Say whether a label that we do not know, such as "Badge no.", stands before or over a number."""
     before = line.text[:start]
-    neighbours = [] if before.strip() else [form.page.left_of(line, 30), form.page.above(line)]
+    neighbours = [] if before.strip() else [form.page.left_of(line, 30), form.page.above(line, 2)]
     for text in before[-40:], *(each.text for each in neighbours if each and len(each.text) < 40):
         words = vocabulary.words_of(text)
         ends = (word in vocabulary.load().number_words for word in words[:1] + words[-1:])

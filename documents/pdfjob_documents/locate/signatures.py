@@ -20,6 +20,7 @@ from pdfjob_documents.pdf.geometry import (
     multiply,
     onto,
     overlap,
+    union,
 )
 from pdfjob_documents.read.fields import Form
 from pdfjob_documents.read.labels import Label
@@ -31,9 +32,11 @@ _READ = 0.93
 #: Handwriting that is read less surely than this may be a signature wherever it stands.
 _LEGIBLE = 0.8
 #: Where a signature may lie, in heights of its label or closing: to the left, above, to the right and below.
-_AROUND_A_LABEL, _AFTER_A_CLOSING, _AROUND_A_NAME = (3, 4.5, 22, 4.5), (3, 0, 16, 7), (2, 4, 4, 0)
+_AROUND_A_LABEL, _AFTER_A_CLOSING, _AROUND_A_NAME = (3, 4.5, 22, 4.5), (3, 0, 16, 7), (2, 4, 4, 4)
 #: A signature is at least this many heights of the print wide. A tick or a ring around an answer is less.
 _NARROWEST = 2.5
+#: Writing of this many heights of a card's print is larger than any of its values.
+_TALL = 2
 _LIKELY, _POSSIBLE = 0.75, 0.55
 
 
@@ -47,6 +50,8 @@ def find_signatures(
     closings = [_zone(line.box, _AFTER_A_CLOSING) for line in page.lines if _is_a_closing(line)]
     names = [_zone(page.box_of(mark.value), _AROUND_A_NAME) for mark in marks if mark.kind == "person"]
     others = {word for field in form.fields if field.kind != "signature" for word in field.value.words}
+    if is_card:
+        yield from _find_large_script(form)
     for box, is_on_a_rule in _find_scribbles(form, picture, to_view):
         width, height = box[2] - box[0], box[3] - box[1]
         in_view = bounds(back, box)
@@ -74,6 +79,21 @@ def find_signatures(
         yield Spot(
             "signature", multiply(onto(_spare_labels(form, grown(box, 0.15 * page.height))), back), score, reason
         )
+
+
+def _find_large_script(form: Form) -> Iterator[Spot]:
+    """Yield a card's tall words that OCR read unsurely. A broad pen's strokes are as thick as print's."""
+    page = form.page
+    for line in page.lines:
+        unsure = [word for word in line.words if word.confidence < _READ and _is_cursive(word.text)]
+        boxes = [box for box in map(page.box_of_word, unsure) if box[3] - box[1] > _TALL * page.height]
+        if boxes:
+            place = multiply(onto(grown(union(boxes), 0.3 * page.height)), inverse(page.to_upright))
+            yield Spot("signature", place, _POSSIBLE, "large script on an identity card")
+
+
+def _is_cursive(text: str) -> bool:
+    return sum(map(str.islower, text)) >= 3 and not vocabulary.is_wording(text)
 
 
 def _signature_labels(form: Form) -> Iterator[tuple[Line, Label]]:

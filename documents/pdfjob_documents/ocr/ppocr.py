@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from pdfjob_documents.ocr import word_boxes
 from pdfjob_documents.ocr.engine import OcrLine, Picture
+from pdfjob_documents.ocr.letter_boxes import ONE_CHARACTER, join_letters, measure_aspect
 from pdfjob_documents.ocr.word_boxes import Character
 from pdfjob_documents.pdf.geometry import Matrix, inverse, multiply, rectangle, scaling
 
@@ -69,7 +70,7 @@ def read(picture: Picture) -> list[OcrLine]:
     lines = _find_lines(picture)
     if not lines:
         return []
-    lines = _turn_like_the_longest(picture, lines)
+    lines = _turn_like_the_longest(picture, join_letters(lines))
     return [_as_line(_read_any_way_up(picture, line)) for line in lines]
 
 
@@ -153,26 +154,25 @@ def _height(line: Matrix) -> float:
     return math.hypot(*line[2:4])
 
 
-def _aspect(line: Matrix) -> float:
-    return math.hypot(*line[:2]) / _height(line)
-
-
 def _turn_like_the_longest(picture: Picture, lines: list[Matrix]) -> list[Matrix]:
     """Lay each line the way that the longest ones read best. A short line cannot tell by itself: 6 may be 9."""
-    longest = sorted(lines, key=_aspect, reverse=True)
+    # Single characters have no say. On a form with a box for each letter, they are most of the lines.
+    longest = sorted(
+        [line for line in lines if measure_aspect(line) >= ONE_CHARACTER] or lines, key=measure_aspect, reverse=True
+    )
     usual = longest[len(longest) // 4]
     along = complex(*usual[:2]) / math.hypot(*usual[:2])
     aligned = []
     for line in lines:
         direction = complex(*line[:2]) / math.hypot(*line[:2]) / along
-        if abs(direction.real) < 0.7 and _aspect(line) < 1.8:  # one character, taller than it is wide
+        if abs(direction.real) < 0.7 and measure_aspect(line) < ONE_CHARACTER:  # taller than it is wide
             line = multiply(_QUARTER_TURN, line)
             direction = complex(*line[:2]) / math.hypot(*line[:2]) / along
         aligned.append(multiply(_UPSIDE_DOWN, line) if direction.real < -0.7 else line)
     # The start of a line is enough for a vote.
     voters = [
-        multiply((min(1, 8 / _aspect(line)), 0, 0, 1, 0, 0), line)
-        for line in sorted(aligned, key=_aspect, reverse=True)[:_VOTERS]
+        multiply((min(1, 8 / measure_aspect(line)), 0, 0, 1, 0, 0), line)
+        for line in sorted(aligned, key=measure_aspect, reverse=True)[:_VOTERS]
     ]
     best, best_merit = _AS_IS, -math.inf
     for turn in _AS_IS, _UPSIDE_DOWN, *_MIRRORED:
@@ -187,7 +187,7 @@ def _turn_like_the_longest(picture: Picture, lines: list[Matrix]) -> list[Matrix
 
 def _read_any_way_up(picture: Picture, line: Matrix) -> _Reading:
     best = _read_line(picture, line)
-    for turn in (_UPSIDE_DOWN, *_MIRRORED) if _aspect(line) > 2 else ():
+    for turn in (_UPSIDE_DOWN, *_MIRRORED) if measure_aspect(line) > 2 else ():
         if best.confidence >= _WELL_READ:
             break
         other = _read_line(picture, multiply(turn, line))
@@ -213,7 +213,7 @@ def _read_line(picture: Picture, line: Matrix) -> _Reading:
 
 def _cut_strip(picture: Picture, line: Matrix) -> Picture:
     """Cut a line out of a picture, upright and at the recognizer's height."""
-    width = min(max(round(_STRIP_HEIGHT * _aspect(line)), 8), _LONGEST_STRIP)
+    width = min(max(round(_STRIP_HEIGHT * measure_aspect(line)), 8), _LONGEST_STRIP)
     # Large print is cut out at its own size and then shrunk, or thin strokes would fall between the samples.
     factor = min(max(round(_height(line) / _STRIP_HEIGHT), 1), 4)
     size = width * factor, _STRIP_HEIGHT * factor

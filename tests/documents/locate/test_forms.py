@@ -49,6 +49,17 @@ PAGES = {
         Invoice number:    20260311774          Customer number:   «88301927»
         Order no:          4471902265           Due date:          04/10/2026
         """,
+    "a range of results is no number": """
+        Hémoglobine      13,4      g/dL      12,0 - 16,0
+        """,
+    "a card's second surname": """
+        DOCUMENTO NACIONAL DE IDENTIDAD
+        APELLIDOS
+        «ARRIETA»
+        «DEL RÍO»
+        VALIDEZ
+        03 05 2032
+        """,
     "a masked number": """
         Direct deposit     «XXXXXX4821»      1,904.12
         """,

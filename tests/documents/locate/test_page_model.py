@@ -12,7 +12,8 @@ from pdfjob_documents.read.fields import Form
 from pdfjob_documents.read.labels import find_labels
 from pdfjob_documents.read.page import Word, make_pages
 
-PIECES = "Name DOB : / ( ) . # , no Account of Date birth Straße Nº 12 4471902 03/11/1991 18.40 Ann ß ﬁ İ 李 @".split()
+PIECES = ["Name", "DOB", "no", "Account", "of", "Date", "birth", "Straße", "Nº", "Ann", *":/().#,ßﬁİ李@"]
+PIECES += ["12", "4471902", "03/11/1991", "18.40"]
 TEXTS = st.lists(st.sampled_from([*PIECES, " ", " ", " "]) | st.characters(codec="utf-8"), max_size=16).map("".join)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pikepdf
 import pytest
 import zxingcpp
-from PIL import ImageFilter
+from PIL import ImageDraw, ImageFilter
 
 from examples import make_uploads
 from pdfjob.reasons import Problem, Reason
@@ -49,6 +49,17 @@ def test_a_photo_of_a_card_loses_its_face_signature_code_and_numbers(model, face
     assert not zxingcpp.read_barcodes(stored)
     assert not list_kinds(encoded(stored, "PNG"), "face")
     assert not [gone for gone in ("okafor", fold(make_uploads.CARD_NUMBER)) if gone in fold(judge.read(stored))]
+
+
+def test_letters_in_boxes_are_read_as_words(model):
+    page = picture("Surname", "", "", "First name", size=(1100, 520), height=28)
+    for top, word in (80, "OYELARAN-WIJK"), (250, "MIREILLE"):
+        for index, letter in enumerate(word.ljust(16)):
+            page.paste(picture(letter, size=(62, 80), height=24).crop((0, 10, 62, 72)), (28 + 62 * index, top))
+            ImageDraw.Draw(page).rectangle((28 + 62 * index, top, 90 + 62 * index, top + 62), outline=120)
+    document = produce(work(encoded(page, "PNG"), rules=Rules(detectors=("person",)), terms=""))
+    widths = [(right - left) * 96 / 72 for left, _, right, _ in (finding.box for finding in document.findings)]
+    assert [round(width / 62) for width in widths] == [pytest.approx(13, abs=1), pytest.approx(8, abs=1)]
 
 
 def test_what_a_policy_ignores_is_noted_and_left(face_models_folder):

@@ -1,0 +1,63 @@
+"""Joins the letters of a form that has a box for each. Read one by one, an I is a 1 and an O is a 0."""
+
+import math
+from collections.abc import Sequence
+
+import shapely
+
+from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, inverse, multiply, onto, turning, union
+
+#: A line whose sides differ by less than this factor is one character.
+ONE_CHARACTER = 1.8
+#: The letters of neighbouring boxes are at most this many of their heights apart. One box may be empty.
+_GAP = 2.0
+#: So many single characters in a row are in boxes. Two may be a table's cells.
+_FEWEST_LETTERS = 3
+
+
+def measure_aspect(line: Matrix) -> float:
+    return math.hypot(*line[:2]) / math.hypot(*line[2:4])
+
+
+def join_letters(lines: Sequence[Matrix]) -> list[Matrix]:
+    """Replace each row of single characters, and the scraps of words among them, by one line."""
+    is_single = [measure_aspect(line) < ONE_CHARACTER for line in lines]
+    if sum(is_single) < _FEWEST_LETTERS:
+        return list(lines)
+    longest = max(lines, key=measure_aspect)
+    level = turning(-math.atan2(longest[1], longest[0]))
+    boxes = [bounds(multiply(line, level)) for line in lines]
+    joined: list[Matrix] = []
+    for row in _list_rows(boxes, is_single):
+        if sum(is_single[index] for index in row) >= _FEWEST_LETTERS:
+            joined.append(multiply(onto(union(boxes[index] for index in row)), inverse(level)))
+        else:
+            joined += [lines[index] for index in row]
+    return joined
+
+
+def _list_rows(boxes: Sequence[Box], is_single: Sequence[bool]) -> list[list[int]]:
+    """Chain the boxes from left to right, wherever one of two neighbours is a single character."""
+    index = shapely.STRtree([shapely.box(*box) for box in boxes])
+    rows, taken = [], set()
+    for first in sorted(range(len(boxes)), key=lambda each: boxes[each][0]):
+        row: list[int] = []
+        current: int | None = first
+        while current is not None and current not in taken:
+            taken.add(current)
+            row.append(current)
+            _, top, right, bottom = box = boxes[current]
+            near = index.query(shapely.box(right, top, right + _GAP * (bottom - top), bottom)).tolist()
+            following = [
+                each for each in near if (is_single[current] or is_single[each]) and _is_next(box, boxes[each])
+            ]
+            current = min(following, key=lambda each: boxes[each][0], default=None)
+        if row:
+            rows.append(row)
+    return rows
+
+
+def _is_next(one: Box, other: Box) -> bool:
+    smaller, larger = sorted((one[3] - one[1], other[3] - other[1]))
+    shared = min(one[3], other[3]) - max(one[1], other[1])
+    return other[0] > one[0] and other[2] > one[2] and shared > 0.7 * smaller and larger < 1.7 * smaller
