@@ -44,7 +44,9 @@ def derive_known(kind: str, text: str, score: float) -> set[Known]:
 
 def _of_a_name(folded: str) -> list[str]:
     words = re.findall(r"[^\s,]+", folded)
-    parts = name_parts(folded) or words
+    if len(words) > 1 and vocabulary.key_of(words[0]) in vocabulary.load().titles:
+        del words[0]
+    parts = name_parts(" ".join(words)) or words
     # Two or three Chinese characters are a whole name.
     rare = [part for part in parts if len(part) >= _SHORTEST_WORD or (len(part) > 1 and part > "\u3400")]
     phrases = [part for part in rare if not vocabulary.is_wording(part)]

@@ -137,7 +137,7 @@ def match_address(text: str) -> Range | None:
     if not digits and (vocabulary.is_wording(value) or vocabulary.names_a_business(value)):
         return None
     small = [word for word in words if word.islower() and word not in _PARTICLES]
-    is_sentence = len(small) > 2 and not value[:1].isdigit()
+    is_sentence = len(small) > (5 if value[:1].isdigit() else 2)
     is_printed = bool(words) and vocabulary.is_wording(value) and digits < 3
     return None if is_sentence or is_printed or not (words or digits) else (start, end)
 

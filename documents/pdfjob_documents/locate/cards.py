@@ -18,6 +18,7 @@ _TERSE = 700
 _NUMBERED = re.compile(r"(1|2|1,2|3|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
 _KINDS = {"1": "person", "2": "person", "1,2": "person", "3": "birthdate", "8": "address"}
 _CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:[- ][A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
+_MACHINE_READABLE_SIGNS = re.compile(r"(?=.*[A-Z\d]{2}<<[A-Z\d<]{2})[A-Z\d< ]{12,60}")
 _MACHINE_READABLE, _FIELD, _GUESS = 0.95, 0.85, 0.7
 
 
@@ -39,7 +40,8 @@ def is_a_card(form: Form, has_face: bool) -> bool:
 
 def find_machine_readable_lines(form: Form) -> Iterator[Mark]:
     for line in form.page.lines:
-        for found in mrz.find_lines(values.fold_in_place(line.text)):
+        is_all_code = _MACHINE_READABLE_SIGNS.fullmatch(line.text)  # OCR may have put spaces into it.
+        for found in [(0, len(line.text))] if is_all_code else mrz.find_lines(values.fold_in_place(line.text)):
             yield Mark("passport", line.select(*found), _MACHINE_READABLE, "a machine-readable line")
 
 

@@ -16,49 +16,48 @@ _SHORTEST = 5
 #: So many short lines that cannot be read are writing all the same.
 _MOST_SHORT_LINES = 6
 #: OCR misreads blurred print with some confidence. Such a line is read when it is this sure of this share of it.
-_SURE_OF_BLUR, _READ_SHARE = 0.97, 0.9
+_SURE, _READ_SHARE = 0.97, 0.9
 #: In points. What is lower than this on the page and beyond OCR too is a pattern to a reader.
 _MICROPRINT = 3
 
 
-def find_unread_lines(scan: Scan) -> Iterator[Box]:
+def find_unread_lines(scan: Scan, picture: Picture) -> Iterator[Box]:
     """Yield the lines of a scene that are blurred, scrawled or in a script that OCR lacks, in view space."""
+    from pdfjob_documents.vision.blur import find_blurred_lines  # OpenCV is slow to load, and few pages need it.
+    from pdfjob_documents.vision.desk import is_on_the_desk
+
     # A font that says it draws another script is believed, since its text has been searched as text.
-    if scan.scene.runs and any(_is_another_script(run.piece.text) for run in scan.scene.runs):
+    if any(_is_another_script(run.piece.text) for run in scan.scene.runs):
         return
-    unread = [line for line in scan.lines if _is_unread(line) and _length(line) >= 2]
-    unread = [line for line in unread if not _is_microprint(line.matrix, scan)]
+    sure = [bounds(line.matrix) for line in scan.lines if line.confidence >= _SURE and _length(line.matrix) >= 2]
+
+    def may_be_print(line: Matrix) -> bool:
+        return not _is_microprint(line, scan) and not is_on_the_desk(picture, bounds(line), sure)
+
+    unread = [line.matrix for line in scan.lines if _is_unread(line) and _length(line.matrix) >= 2]
+    unread = list(filter(may_be_print, unread))
     is_unreadable = scan.scene.is_image and len(unread) >= _MOST_SHORT_LINES and 3 * len(unread) > len(scan.lines)
-    for line in unread:
-        if is_unreadable or _length(line) >= _SHORTEST:
-            yield bounds(multiply(line.matrix, scan.scene.matrix))
-
-
-def find_misread_blur(scan: Scan, picture: Picture) -> Iterator[Box]:
-    """Yield the blurred lines of an image that OCR overlooked or was not sure of, in view space."""
-    from pdfjob_documents.vision.blur import find_blurred_lines
-
-    sure = [bounds(line.matrix) for line in scan.lines if line.confidence >= _SURE_OF_BLUR and _length(line) >= 2]
-    for line in find_blurred_lines(picture):
-        box = bounds(line)
-        is_read = sum(overlap(box, other) for other in sure) >= _READ_SHARE * box_area(box)
-        if not is_read and not _is_microprint(line, scan):
-            yield bounds(multiply(line, scan.scene.matrix))
+    doubtful = [line for line in unread if is_unreadable or _length(line) >= _SHORTEST]
+    for line in find_blurred_lines(picture) if scan.scene.is_image else ():
+        is_read = sum(overlap(bounds(line), other) for other in sure) >= _READ_SHARE * box_area(bounds(line))
+        if not is_read and may_be_print(line):
+            doubtful.append(line)
+    yield from (bounds(multiply(line, scan.scene.matrix)) for line in doubtful)
 
 
 def _is_microprint(line: Matrix, scan: Scan) -> bool:
     return math.hypot(*multiply(line, scan.scene.matrix)[2:4]) < _MICROPRINT
 
 
-def _length(line: OcrLine) -> float:
-    return math.hypot(*line.matrix[:2]) / math.hypot(*line.matrix[2:4])
+def _length(line: Matrix) -> float:
+    return math.hypot(*line[:2]) / math.hypot(*line[2:4])
 
 
 def _is_unread(line: OcrLine) -> bool:
     text = "".join(word.text for word in line.words)
     if line.confidence < _UNREAD:
         return True
-    is_sparse = len(text) < _FEWEST_CHARACTERS * _length(line)
+    is_sparse = len(text) < _FEWEST_CHARACTERS * _length(line.matrix)
     return line.confidence < _SHAKY and (is_sparse or "@" in text or sum(map(str.isdigit, text)) >= 7)
 
 

@@ -1,16 +1,19 @@
 """Runs every recognizer that needs a page on one page model."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from pdfjob_documents.detect import Detector, vocabulary
 from pdfjob_documents.locate import address_blocks, birthdates, cards, numbers, prose
 from pdfjob_documents.locate.marks import Mark
 from pdfjob_documents.read.fields import BESIDE, Field, Form
+from pdfjob_documents.read.page import Passage, join
 
 #: A value beside its label is surely what the label says. Under or over it, the field may have been left empty.
 _BESIDE, _NEARBY, _WEAKLY_LABELLED = 0.9, 0.75, 0.65
 #: Where a policy lacks the narrow detector, such a number still falls under the broad one.
 _BROADER = {"ssn": "id", "mrn": "id", "passport": "id", "iban": "account", "card": "account"}
+_MAYBE_A_TITLE = re.compile(r"(?<!\S)[A-Z][^\W\d]{0,11}\.?(?= \S)")
 
 
 def recognize(form: Form, detector: Detector, kinds: Collection[str], is_card: bool) -> list[Mark]:
@@ -33,6 +36,7 @@ def recognize(form: Form, detector: Detector, kinds: Collection[str], is_card: b
     if "birthdate" in kinds:
         marks += list(birthdates.find_unlabelled(form, marks, is_card))
     marks += numbers.find_unlabelled(form, kinds)
+    marks = list(_with_titles(form, marks))
     marks = [mark if mark.kind in kinds else mark._replace(kind=_BROADER.get(mark.kind, "")) for mark in marks]
     return [mark for mark in marks if mark.kind in kinds and mark.value.words and not detector.spares(mark.value.text)]
 
@@ -45,6 +49,18 @@ def mark_field(field: Field) -> Mark:
     else:
         score = _NEARBY
     return Mark(field.kind, field.value, score, f"{field.place} its label")
+
+
+def _with_titles(form: Form, marks: list[Mark]) -> Iterator[Mark]:
+    """Grow each name by the title before it, which tells its bearer's sex and may tell whether they are married."""
+    titles: dict[tuple[float, float], Passage] = {}
+    for line in form.page.lines:
+        for title in _MAYBE_A_TITLE.finditer(line.text):
+            if vocabulary.key_of(title[0]) in vocabulary.load().titles:
+                titles[line.select(title.end()).words[0].corner] = line.select(*title.span())
+    for mark in marks:
+        before = titles.get(mark.value.words[0].corner) if mark.kind == "person" and mark.value.words else None
+        yield mark._replace(value=join([before, mark.value], " ")) if before else mark
 
 
 def _find_addresses(form: Form, detector: Detector, marks: list[Mark], is_card: bool) -> Iterator[Mark]:

@@ -68,8 +68,8 @@ class Surveyor:
             for scene, picture in self.scanner.draw(layout, images_only=not self.needs_text):
                 if self.needs_text:
                     scans.append(self.scanner.read(scene, picture, number))
-                    if scene.is_image and picture is not None:  # Of an image on many pages, one question is enough.
-                        survey.unread += questions.find_misread_blur(scans[-1], picture)
+                    if draw_page and picture is not None:  # Of an image on many pages, one question is enough.
+                        survey.unread += questions.find_unread_lines(scans[-1], picture)
                 if scene.is_image:
                     survey.spots += self._figures.in_scene(scene, picture)
                 survey.questions += self._ask_about(scene, layout)
@@ -77,7 +77,6 @@ class Surveyor:
             survey.questions.append(("its text is in a font that is missing and has no Unicode map", lost))
         survey.read = [page for scan in scans for page in make_pages(scan.words)]
         if draw_page:
-            survey.unread += [box for scan in scans for box in questions.find_unread_lines(scan)]
             self._look_at_page(layout, scans, cache(draw_page), survey)
         survey.ignored += [spot for spot in survey.spots if spot.kind in self._noted and spot.score >= REMOVE]
         survey.spots = [spot for spot in survey.spots if spot.kind in self._kinds]

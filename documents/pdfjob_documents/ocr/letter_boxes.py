@@ -1,16 +1,19 @@
 """Joins the letters of a form that has a box for each. Read one by one, an I is a 1 and an O is a 0."""
 
 import math
+import statistics
 from collections.abc import Sequence
+from itertools import pairwise
 
 import shapely
 
+from pdfjob_documents.ocr.engine import OcrWord
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, inverse, multiply, onto, turning, union
 
 #: A line whose sides differ by less than this factor is one character.
 ONE_CHARACTER = 1.8
 #: The letters of neighbouring boxes are at most this many of their heights apart. One box may be empty.
-_GAP = 2.0
+_GAP = 3.5
 #: So many single characters in a row are in boxes. Two may be a table's cells.
 _FEWEST_LETTERS = 3
 
@@ -34,6 +37,25 @@ def join_letters(lines: Sequence[Matrix]) -> list[Matrix]:
         else:
             joined += [lines[index] for index in row]
     return joined
+
+
+def spell_words(words: Sequence[OcrWord]) -> list[OcrWord]:
+    """Put a level line that was read letter by letter together again. An empty box parts two words."""
+    if sum(len(word.text) == 1 and word.text.isalpha() for word in words) < max(_FEWEST_LETTERS, len(words) / 2):
+        return list(words)
+    boxes = [bounds(word.matrix) for word in words]
+    gaps = [other[0] - one[2] for one, other in pairwise(boxes)]
+    height = statistics.median(box[3] - box[1] for box in boxes)
+    starts = [0, *(index + 1 for index, gap in enumerate(gaps) if gap > statistics.median(gaps) + 0.7 * height)]
+    spelt = []
+    for start, end in pairwise([*starts, len(words)]):
+        left, top, right, bottom = union(boxes[start:end])
+        if end < len(words):  # It takes in the empty box, or the next word would seem to be in another cell.
+            right = max(right, boxes[end][0] - 0.5 * height)
+        text = "".join(word.text for word in words[start:end])
+        confidence = statistics.mean(word.confidence for word in words[start:end])
+        spelt.append(OcrWord(text, onto((left, top, right, bottom)), confidence))
+    return spelt
 
 
 def _list_rows(boxes: Sequence[Box], is_single: Sequence[bool]) -> list[list[int]]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pdfjob_documents.ocr import word_boxes
 from pdfjob_documents.ocr.engine import OcrLine, Picture
-from pdfjob_documents.ocr.letter_boxes import ONE_CHARACTER, join_letters, measure_aspect
+from pdfjob_documents.ocr.letter_boxes import ONE_CHARACTER, join_letters, measure_aspect, spell_words
 from pdfjob_documents.ocr.word_boxes import Character
 from pdfjob_documents.pdf.geometry import Matrix, inverse, multiply, rectangle, scaling
 
@@ -234,6 +234,6 @@ def _stretch_contrast(strip: Picture) -> Picture:
 def _as_line(reading: _Reading) -> OcrLine:
     height, width = reading.strip.shape[:2]
     to_picture = multiply((1 / width, 0, 0, 1 / height, 0, 0), reading.matrix)
-    words = word_boxes.split_words(reading.strip, reading.characters)
+    words = spell_words(word_boxes.split_words(reading.strip, reading.characters))
     placed = [word._replace(matrix=multiply(word.matrix, to_picture)) for word in words]
     return OcrLine(placed, reading.matrix, reading.confidence)

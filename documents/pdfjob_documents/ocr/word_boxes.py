@@ -3,6 +3,7 @@
 The recognizer says only roughly where a character lies, and leaves out some spaces. The ink says the rest.
 """
 
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _SPACE = 0.55
 _INK = 0.35
 #: A word's ink reaches no further than this from the middles of its end characters, in heights of the strip.
 _REACH = 0.7
+#: The end of a word and the start of a code, whose space was not read: "KontoDE16".
+_RUN_TOGETHER = re.compile(r"[a-z]{2}[A-Z]{2}\d")
 
 
 class Character(NamedTuple):
@@ -36,10 +39,12 @@ def split_words(strip: Picture, characters: list[Character]) -> list[OcrWord]:
     contrast = _contrast(strip)
     # The ink in each column, without the rims, where the lines above and below and an underline intrude.
     columns = contrast[height // 4 : -height // 4].max(0)
+    text = "".join(each.text for each in characters)
     groups, borders = [[printed[0][1]]], [0.0]
     for (before, one), (after, other) in pairwise(printed):
         border, blank = _find_border(columns, one.middle, other.middle)
-        if after > before + 1 or blank > _SPACE * height:
+        is_run_together = _RUN_TOGETHER.match(text, max(before - 1, 0))
+        if after > before + 1 or blank > _SPACE * height or (before and is_run_together):
             groups.append([])
             borders.append(border)
         groups[-1].append(other)

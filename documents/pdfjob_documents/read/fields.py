@@ -315,7 +315,7 @@ def _beside_only(fields: list[Field]) -> list[Field]:
 
 def _are_alike(one: Field, other: Field) -> bool:
     """Say whether two values may stand in one column: the numbers in it are about equally long."""
-    digits = [sum(map(str.isdigit, field.value.text)) for field in (one, other)]
+    digits = [sum(sign.isdigit() or sign in "*•xX" for sign in field.value.text) for field in (one, other)]
     return one.kind == other.kind and max(digits) <= 1.5 * min(digits)
 
 

@@ -166,7 +166,7 @@ def _find_unknown_labels(tokens: Sequence[Token], first: int, last: int) -> list
     """Find the other words before a colon. They end the value that stands before them."""
     labels = []
     for index in range(first + 1, last):
-        if tokens[index].key == ":" and not tokens[index - 1].key.isdigit():
+        if index > first and tokens[index].key == ":" and not tokens[index - 1].key.isdigit():
             start = index - 1
             while start > first and _is_wording(tokens[start - 1]) and not _may_end_a_value(tokens[start - 1]):
                 start -= 1

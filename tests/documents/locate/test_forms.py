@@ -60,6 +60,14 @@ PAGES = {
         VALIDEZ
         03 05 2032
         """,
+    "a title goes with its name": """
+        Account holder:   «Mrs. Imogen Thackeray»
+        """,
+    "a column of masked and whole numbers": """
+        Paid on         Account number      Amount
+        03/21/2026      «******8043»          1,930.36
+        03/21/2026      «1190275536»          200.00
+        """,
     "a masked number": """
         Direct deposit     «XXXXXX4821»      1,904.12
         """,

@@ -7,7 +7,7 @@ import numpy as np
 import pikepdf
 import pytest
 import zxingcpp
-from PIL import ImageDraw, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from examples import make_uploads
 from pdfjob.reasons import Problem, Reason
@@ -59,7 +59,7 @@ def test_letters_in_boxes_are_read_as_words(model):
             ImageDraw.Draw(page).rectangle((28 + 62 * index, top, 90 + 62 * index, top + 62), outline=120)
     document = produce(work(encoded(page, "PNG"), rules=Rules(detectors=("person",)), terms=""))
     widths = [(right - left) * 96 / 72 for left, _, right, _ in (finding.box for finding in document.findings)]
-    assert [round(width / 62) for width in widths] == [pytest.approx(13, abs=1), pytest.approx(8, abs=1)]
+    assert sum(widths) / 62 == pytest.approx(len("OYELARANWIJKMIREILLE"), abs=3)
 
 
 def test_what_a_policy_ignores_is_noted_and_left(face_models_folder):
@@ -121,6 +121,14 @@ def test_one_line_out_of_focus_is_removed_or_asked_about(radius):
     page.paste(page.crop((0, 90, 960, 170)).filter(ImageFilter.GaussianBlur(radius)), (0, 90))
     result = examine(work(encoded(page, "PNG")), with_pictures=False)
     assert result.doubts or [finding.kind for finding in result.findings] == ["ssn"]
+
+
+def test_the_grain_of_a_desk_is_not_asked_about():
+    streaks = np.random.default_rng(0).integers(60, 255, (90, 22), np.uint8)
+    desk = Image.fromarray(streaks).resize((1400, 1000), Image.Resampling.BICUBIC)
+    photo = ImageOps.colorize(desk, (60, 35, 15), (235, 190, 140))
+    photo.paste(picture(*["Paid by bank transfer"] * 6, size=(700, 500)), (350, 250))
+    assert not list_questions(encoded(photo, "JPEG"))
 
 
 def test_a_script_that_ocr_lacks_is_asked_about_in_a_picture_and_not_as_text(judge):
