@@ -1,6 +1,6 @@
-"""Redaction beside PyMuPDF's search, redact and save, and a scan beside Tesseract alone.
+"""Redaction beside PyMuPDF's search, redact and save, and a scan beside its OCR engine alone.
 
-    python -m benchmarks.redaction [pages] [command] [scan] [growth] [--corpus FOLDER]
+    python -m benchmarks.redaction [pages] [command] [scan] [growth] [slot] [--corpus FOLDER]
 
 Every figure is CPU time with child processes included, the best of a few runs that alternate with the peer's. Both
 look for the same name. The "default policy" rows have pdfjob run its five detectors too, which PyMuPDF has not.
@@ -8,6 +8,7 @@ look for the same name. The "default policy" rows have pdfjob run its five detec
 
 import argparse
 import io
+import json
 import os
 import random
 import re
@@ -20,17 +21,21 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
+import numpy as np
 import pikepdf
 import pymupdf
 from pikepdf import Dictionary, Name
+from PIL import Image
 
 from pdfjob.reasons import Problem
-from pdfjob.resources.policy import DEFAULT_RULES, Rules
+from pdfjob.resources.policy import DEFAULT_RULES, DetectorName, Rules
 from pdfjob_cli.local.programs import fetch
 from pdfjob_documents import api
-from pdfjob_documents.detect import Detector
-from pdfjob_documents.read.ocr_scanner import OcrScanner
+from pdfjob_documents.locate.finder import Finder
+from pdfjob_documents.models import prepare
+from pdfjob_documents.ocr import ppocr
 from pdfjob_documents.redact.editor import Editor
 from pdfjob_documents.work import Work
 
@@ -55,12 +60,10 @@ import pathlib, sys
 for path in map(pathlib.Path, sys.argv[2:]):
     pathlib.Path(sys.argv[1], path.name).write_bytes(redact(path.read_bytes(), [{NAME!r}]))
 """
-#: Hits on a page, whether each glyph has its own operator, and the targets for editing alone and with verifying.
-CASES = {
-    "2 hits a page": (2, False, 1, 4),
-    "20 hits a page": (20, False, 0.5, 1.5),
-    "operator per glyph": (2, True, 3, 6),
-}
+#: Hits on a page, and whether each glyph has its own operator.
+CASES = {"2 hits a page": (2, False), "20 hits a page": (20, False), "operator per glyph": (2, True)}
+EVERY_DETECTOR = Rules(detectors=get_args(DetectorName))
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 exec(PEER, _peer := {})
 peer_redact = _peer["redact"]
@@ -121,26 +124,25 @@ def run(*command: str | Path) -> None:
 
 
 def edit(data: bytes, rules: Rules) -> None:
-    detector = Detector(rules, [NAME])
-    editor = Editor(detector, lambda: OcrScanner(rules, [NAME], detector, {}), (), rules.limits.max_image_pixels)
+    editor = Editor(Finder(rules, [NAME]), (), rules.limits.max_image_pixels, {})
     assert editor.edit([data]).findings
 
 
-def compare(label: str, data: bytes, rules: Rules, targets: tuple[float, float]) -> None:
+def compare(label: str, data: bytes, rules: Rules) -> None:
     work = Work((data,), rules, NAME.encode())
     peer, alone, verified = best(
         lambda: peer_redact(data, [NAME]), lambda: edit(data, rules), lambda: api.produce(work)
     )
-    print(f"{label:44} PyMuPDF {peer:5.2f} s  edit {alone / peer:.2f} (<= {targets[0]})", end="  ")
-    print(f"edit and verify {verified / peer:.2f} (<= {targets[1]})", flush=True)
+    print(f"{label:44} PyMuPDF {peer:5.2f} s  edit {alone / peer:.2f}", end="  ")
+    print(f"edit and verify {verified / peer:.2f}", flush=True)
 
 
 def pages(_: Path) -> None:
-    for label, (hits, per_glyph, *targets) in CASES.items():
-        compare(label, data := dense(50, hits, per_glyph), Rules(), (targets[0], targets[1]))
-        compare(f"{label}, default policy", data, DEFAULT_RULES, (targets[0], targets[1]))
+    for label, (hits, per_glyph) in CASES.items():
+        compare(label, data := dense(50, hits, per_glyph), Rules())
+        compare(f"{label}, default policy", data, DEFAULT_RULES)
         if not per_glyph:
-            compare(f"{label}, kerned composite font", typeset(50, hits), Rules(), (targets[0], targets[1]))
+            compare(f"{label}, kerned composite font", typeset(50, hits), Rules())
 
 
 def options(folder: Path) -> list[str | Path]:
@@ -151,51 +153,79 @@ def options(folder: Path) -> list[str | Path]:
 
 
 def command(folder: Path) -> None:
-    for label, (hits, per_glyph, _, target) in CASES.items():
+    for label, (hits, per_glyph) in CASES.items():
         files = [folder / f"{seed}.pdf" for seed in range(10)]
         for seed, file in enumerate(files):
             file.write_bytes(dense(50, hits, per_glyph, seed))
         ours = cpu(lambda files=files: run(PDFJOB, "redact", *files, *options(folder)))
         peer = cpu(lambda files=files: run(sys.executable, "-c", PEER_COMMAND, folder / "out", *files))
-        print(f"command, ten files, {label:24} PyMuPDF {peer:5.2f} s  {ours / peer:.2f} (<= {target})", flush=True)
+        print(f"command, ten files, {label:24} PyMuPDF {peer:5.2f} s  {ours / peer:.2f}", flush=True)
 
 
-def scan(folder: Path) -> None:
-    programs = fetch("tesseract")
-    os.environ.update(OMP_THREAD_LIMIT="1", TESSDATA_PREFIX=str(programs.parent / "share" / "tessdata"))
-    page = pymupdf.open(stream=dense(1, 2))[0]
+def write_scans(folder: Path) -> dict[str, Path]:
+    """Write a dense page and one of 20 lines as JPEGs at 300 dpi, and list them with the demo's photos."""
+    page, scans = pymupdf.open(stream=dense(1, 2))[0], {}
     for label, clip in ("dense", page.rect), ("20 lines", pymupdf.Rect(0, 0, 612, 267)):
         picture = pymupdf.Pixmap(pymupdf.csGRAY, (0, 0, 2550, 3300))
         picture.clear_with(255)
         picture.copy(page.get_pixmap(dpi=300, colorspace="gray", clip=clip), picture.irect)
         picture.set_dpi(300, 300)
-        picture.save(file := folder / "scan.jpg", jpg_quality=80)
-        work = Work((file.read_bytes(),), Rules(), NAME.encode())
-        assert api.produce(work).findings
-        peer, warm, whole = best(
-            lambda file=file: run(programs / "tesseract", file, "-"),
-            lambda work=work: api.produce(work),
-            lambda file=file: run(PDFJOB, "redact", file, *options(folder)),
+        scans[label] = folder / f"{label}.jpg"
+        picture.save(scans[label], jpg_quality=80)
+    return scans | {"payslip photo": EXAMPLES / "payslip-photo.jpg", "card photo": EXAMPLES / "id-card.jpg"}
+
+
+def scan(folder: Path) -> None:
+    """Time a verified scan beside PP-OCR alone on the same file."""
+    os.environ.update(OMP_THREAD_LIMIT="1", TESSDATA_PREFIX=str(fetch("tesseract").parent / "share" / "tessdata"))
+    prepare(EVERY_DETECTOR)
+    for label, file in write_scans(folder).items():
+        data = file.read_bytes()
+        default, every = (
+            Work((data,), rules, NAME.encode(), approved=True) for rules in (DEFAULT_RULES, EVERY_DETECTOR)
+        )
+        assert api.produce(every).findings
+        peer, *ours = best(
+            lambda file=file: ppocr.read(np.asarray(Image.open(file).convert("RGB"))),
+            lambda work=default: api.produce(work),
+            lambda work=every: api.produce(work),
             runs=2,
         )
-        print(
-            f"scan, {label:9} Tesseract {peer:5.2f} s  verified {warm / peer:.2f} (<= 2.5)  command {whole / peer:.2f}"
-        )
+        ratios = f"default policy {ours[0] / peer:.2f}  every detector {ours[1] / peer:.2f}"
+        print(f"scan, {label:14} PP-OCR {peer:5.2f} s  {ratios}", flush=True)
+
+
+def measure_peak(*arguments: str | Path) -> float:
+    """Run pdfjob, and give the resident size of its largest process in MiB."""
+    # A small parent, since a child's peak starts at the size of the process that it was forked from.
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    printed = subprocess.run([sys.executable, "-c", parent, PDFJOB, *arguments], stdout=subprocess.PIPE, check=True)
+    return int(printed.stdout.split()[-1]) / 1024
 
 
 def growth(folder: Path) -> None:
-    seconds, peak = {}, {}
+    seconds = {}
     for count in 50, 500:
         (file := folder / "long.pdf").write_bytes(dense(count, 2))
         work = Work((file.read_bytes(),), Rules(), NAME.encode())
         (seconds[count],) = best(lambda work=work: api.produce(work), runs=2)
-        # A small parent, since a child's peak starts at the size of the process that it was forked from.
-        measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
-        printed = subprocess.run(
-            [sys.executable, "-c", measure, PDFJOB, "redact", file, *options(folder)], capture_output=True
-        )
-        peak[count] = int(printed.stdout.split()[-1]) / 1024
-    print(f"500 pages: {seconds[500] / seconds[50]:.1f} times 50 (<= 12), largest process {peak[500]:.0f} MB (< 500)")
+    peak = measure_peak("redact", file, *options(folder))
+    print(f"500 pages: {seconds[500] / seconds[50]:.1f} times 50, largest process {peak:.0f} MiB")
+
+
+def slot(folder: Path) -> None:
+    """Measure one sandbox's peak, with every detector, over scans, photos and a photo of 12 megapixels in turn."""
+    Image.open(EXAMPLES / "payslip-photo.jpg").resize((3024, 4032)).save(large := folder / "12 megapixels.jpg")
+    chosen = options(folder)
+    manifest = {"apiVersion": "pdfjob.dev/v1", "kind": "RedactionPolicy", "metadata": {"name": "every"}}
+    (folder / "policy.yaml").write_text(json.dumps(manifest | {"spec": {"detectors": EVERY_DETECTOR.detectors}}))
+    prepare(EVERY_DETECTOR)
+    print(
+        f"a slot with every detector: {measure_peak('redact', *write_scans(folder).values(), large, *chosen):.0f} MiB"
+    )
 
 
 def corpus(folder: Path) -> None:
@@ -216,7 +246,7 @@ def corpus(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pages, command, scan, growth)}
+    parts = {part.__name__: part for part in (pages, command, scan, growth, slot)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", choices=[[], *parts], metavar="PART")
     parser.add_argument("--corpus", type=Path, help="a folder of real PDFs")

@@ -59,6 +59,7 @@ def _count_digits(text: str) -> int:
     groups = re.findall(r"\d+", text)
     # The ticks of a chart and the days of a calendar are rows of short numbers too.
     is_a_series = max(map(len, groups)) < 3 and " " in text
+    is_a_series = is_a_series or (len(groups) == 2 and len(text) <= 7 and "-" in text)  # a range, such as 70-99
     if is_a_series or _YEARS.fullmatch(text) or values.DATE.search(text.lower()) or values.AMOUNT.search(text):
         return 0
     return sum(map(len, groups))

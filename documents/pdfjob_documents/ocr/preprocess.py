@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pdfjob_documents.ocr.engine import Picture
 from pdfjob_documents.pdf.pdfium import Grey
@@ -10,6 +11,8 @@ from pdfjob_documents.pdf.pdfium import Grey
 _INK = 40
 #: The paper's colour is taken from every 8th pixel, over 11 of those each way: more than a letter, less than a shadow.
 _STEP, _WINDOW = 8, 11
+#: Print under a marker is at most this share as bright as the stroke, and fills at least this share of it.
+_DARKER, _LEAST_PRINT = 0.9, 0.002
 
 
 def measure_ink(picture: Picture) -> Grey:
@@ -43,6 +46,7 @@ def brighten_dark_bands(picture: Picture) -> Picture:
     brightest = cv2.dilate(small, np.ones((5, 5), np.uint8))
     # Black itself hides nothing, and a gain on it would only show its noise.
     band = cv2.dilate(np.where((brightest < 110) & (brightest > 12), brightest, 0), np.ones((5, 5), np.uint8))
+    band[~_hold_darker_print(band > 0, small)] = 0
     if not band.any():
         return picture
     gain = np.where((band > 0) & (small < 130), 220 / np.maximum(band, 40), 1).astype(np.float32)
@@ -52,3 +56,13 @@ def brighten_dark_bands(picture: Picture) -> Picture:
     gains = cv2.resize(gain[y // 4 : (y + down) // 4, x // 4 : (x + across) // 4], part.shape[1::-1], interpolation=0)
     part[...] = cv2.multiply(part, cv2.merge([gains] * 3), dtype=cv2.CV_8U)
     return lit
+
+
+def _hold_darker_print(is_dark: NDArray[np.bool_], levels: Grey) -> NDArray[np.bool_]:
+    """Keep the dark areas that have something darker in them. Brightening would spoil one with light print on it."""
+    count, areas = cv2.connectedComponents(is_dark.astype(np.uint8))
+    numbers = np.asarray(areas, np.int32)
+    usual = cv2.medianBlur(levels, 9)
+    darker = np.bincount(numbers[levels < _DARKER * usual], minlength=count)
+    has_print = darker > _LEAST_PRINT * np.bincount(numbers.ravel(), minlength=count)
+    return np.asarray(has_print[numbers] & is_dark)

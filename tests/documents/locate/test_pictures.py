@@ -123,6 +123,12 @@ def test_one_line_out_of_focus_is_removed_or_asked_about(radius):
     assert result.doubts or [finding.kind for finding in result.findings] == ["ssn"]
 
 
+def test_print_under_a_marker_pen_is_read():
+    page = picture("Monthly salary statement")
+    page.paste(picture(f"Number {SSN}", ink=10, paper=45, size=(520, 110)), (20, 150))
+    assert list_kinds(encoded(page, "PNG"), "ssn") == ["ssn"]
+
+
 def test_the_grain_of_a_desk_is_not_asked_about():
     streaks = np.random.default_rng(0).integers(60, 255, (90, 22), np.uint8)
     desk = Image.fromarray(streaks).resize((1400, 1000), Image.Resampling.BICUBIC)

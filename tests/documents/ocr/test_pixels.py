@@ -176,7 +176,7 @@ def illegible():
     chance = random.Random(1)
     words = ["".join(chance.choices("abcdefghkmnpqrstuvw", k=7)) for _ in range(36)]
     drawn = picture(*(" ".join(words[row::6]) for row in range(6)), size=(1000, 480))
-    return encoded(drawn.resize((170, 82)).resize(drawn.size, Image.Resampling.BICUBIC), "PNG")
+    return encoded(drawn.resize((120, 58)).resize(drawn.size, Image.Resampling.BICUBIC), "PNG")
 
 
 def test_a_scan_that_cannot_be_made_out_goes_to_review_and_can_be_approved():
