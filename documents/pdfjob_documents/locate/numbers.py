@@ -36,7 +36,9 @@ def find_unlabelled(form: Form, kinds: Collection[str]) -> Iterator[Mark]:
         if "account" in kinds:
             for masked in _MASKED.finditer(whole.text):
                 yield Mark("account", whole.select(*masked.span()), _ACCOUNT, "a masked number")
-            if _CHEQUE_LINE.fullmatch(whole.text) and not values.AMOUNT.search(whole.text):
+            if _CHEQUE_LINE.fullmatch(whole.text) and not (
+                values.AMOUNT.search(whole.text) or values.DATE.search(whole.text)
+            ):
                 yield Mark("account", whole, _ACCOUNT, "a cheque's line of numbers")
         # In a row of transactions or goods, a number is the bank's reference or the article's.
         is_a_table_row = bool(values.AMOUNT.search(whole.text))

@@ -99,6 +99,10 @@ def _is_plausible(form: Form, span: Span, line: Line, start: int, end: int) -> b
         # A town or a state in a heading is the issuer's, and says nothing of where anyone lives.
         if span.reason == address.NAMED_PLACE:
             return is_prose
+        # A card numbers its fields, and "18 EYES BRO" looks like a street.
+        is_another_field = any(label.start == 0 and not label.kinds for label in form.labels[line])
+        if is_another_field and start == 0 and span.score < _SURE_ADDRESS:
+            return False
         return any(map(str.isalnum, text)) and not values.AMOUNT.search(text)
     if span.kind != "person":
         return True

@@ -1,4 +1,4 @@
-"""Signatures: a pen's ink beside a signature label, over a rule, after a letter's closing, by a name or on a card."""
+"""Signatures: a pen's ink beside a signature label, over a rule, after a closing, by a name or a date, or on a card."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,11 @@ def find_signatures(
     back = inverse(page.to_upright)
     labelled = [_zone(form.box_of_label(line, label), _AROUND_A_LABEL) for line, label in _signature_labels(form)]
     closings = [_zone(line.box, _AFTER_A_CLOSING) for line in page.lines if _is_a_closing(line)]
-    names = [_zone(page.box_of(mark.value), _AROUND_A_NAME) for mark in marks if mark.kind == "person"]
+    near_words = [_zone(page.box_of(mark.value), _AROUND_A_NAME) for mark in marks if mark.kind == "person"]
+    # People sign under the place and the date.
+    near_words += [
+        _zone(line.box, _AROUND_A_NAME) for line in page.lines if values.DATE.search(values.fold_in_place(line.text))
+    ]
     others = {word for field in form.fields if field.kind != "signature" for word in field.value.words}
     if is_card:
         yield from _find_large_script(form)
@@ -72,8 +76,8 @@ def find_signatures(
             score, reason = _LIKELY, "ink after a letter's closing"
         elif is_card and is_wide:
             score, reason = _LIKELY, "ink on an identity card"
-        elif is_wide and is_a_scrawl and (is_on_a_rule or any(intersects(box, zone) for zone in names)):
-            score, reason = _POSSIBLE, "ink over a rule or a name"
+        elif is_wide and is_a_scrawl and (is_on_a_rule or any(intersects(box, zone) for zone in near_words)):
+            score, reason = _POSSIBLE, "ink over a rule, or by a name or a date"
         else:
             continue
         yield Spot(

@@ -11,8 +11,8 @@ from pdfjob_documents.pdf.pdfium import Grey
 _INK = 40
 #: The paper's colour is taken from every 8th pixel, over 11 of those each way: more than a letter, less than a shadow.
 _STEP, _WINDOW = 8, 11
-#: Print under a marker is at most this share as bright as the stroke, and fills at least this share of it.
-_DARKER, _LEAST_PRINT = 0.9, 0.002
+#: Print under a marker is at most this share as bright as the stroke.
+_DARKER = 0.9
 
 
 def measure_ink(picture: Picture) -> Grey:
@@ -59,10 +59,10 @@ def brighten_dark_bands(picture: Picture) -> Picture:
 
 
 def _hold_darker_print(is_dark: NDArray[np.bool_], levels: Grey) -> NDArray[np.bool_]:
-    """Keep the dark areas that have something darker in them. Brightening would spoil one with light print on it."""
-    count, areas = cv2.connectedComponents(is_dark.astype(np.uint8))
-    numbers = np.asarray(areas, np.int32)
-    usual = cv2.medianBlur(levels, 9)
-    darker = np.bincount(numbers[levels < _DARKER * usual], minlength=count)
-    has_print = darker > _LEAST_PRINT * np.bincount(numbers.ravel(), minlength=count)
-    return np.asarray(has_print[numbers] & is_dark)
+    """Keep the dark areas that hold more dark print than light. Brightening would spoil one with light print on it."""
+    with_their_print = cv2.morphologyEx(is_dark.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+    count, labels = cv2.connectedComponents(with_their_print)
+    areas = np.asarray(labels, np.int32)
+    is_darker = is_dark & (levels < _DARKER * cv2.medianBlur(levels, 9))
+    darker, lighter = (np.bincount(areas[mask], minlength=count) for mask in (is_darker, levels > 150))
+    return np.asarray((darker > lighter)[areas])
