@@ -49,7 +49,8 @@ def find_blocks(form: Form) -> Iterator[list[Line]]:
         if len(text) > 120 or values.AMOUNT.search(text) or values.DATE.search(text.lower()):
             continue
         is_sure = bool(_SURE_LAST_LINE.search(text)) and (_is_an_address_line(form, line) or "," in text)
-        if is_sure and _is_a_street(form, line):
+        has_room_for_a_street = "," in text or text[:1].isdigit()  # unlike "Shropshire TF13 6BW"
+        if is_sure and has_room_for_a_street and _is_a_street(form, line):
             yield [*_lines_of_the_house(form, line), line]
         elif (is_sure or _LAST_LINE.fullmatch(text)) and _is_an_address_line(form, line):
             if over := _lines_up_to_the_street(form, line, is_sure):

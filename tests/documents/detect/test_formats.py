@@ -27,7 +27,7 @@ CASES = {
         "«+1 415 555 0132» 2026-03-14",
         "Who keeps ringing me from «506 964 566»? Send it to «82 2980-6351». «06942080939» is the best way to reach me",
         "from 100 200 300 to 1 200 000 000, on 14 03 2026, 4471902 is my order number",
-        "Statement period 05/01 - 05/31/25",
+        "Statement period 05/01 - 05/31/25\n1 of 1",
         "Apt 4 «415-555-0132»",
         "«４１５‑５５５‑０１３２»",
         "Order 4155550132, invoice no. 415-555-0132, INV-2026-000123",

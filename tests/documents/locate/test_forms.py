@@ -84,6 +84,14 @@ PAGES = {
         «Leeds»
         «LS6 4QT»
         """,
+    "a house with a name, in a county": """
+        «The Old Bakery Cottage»
+        «9 Mill Lane»
+        «Long Melford»
+        «Suffolk CO10 9AB»
+
+        12 May 2025
+        """,
     "an American address": """
         «DESMOND PRUITT»                     Amount due     $84.17
         «1420 NW MAPLE AVE APT 3»
