@@ -15,13 +15,11 @@ _MOST_LINES = 90
 #: One side has fewer characters than this. A CV, which may have a portrait and a birth date too, has more.
 _TERSE = 700
 #: European licences and those of the United States and Canada number their fields alike (ISO/IEC 18013-1).
-_NUMBERED = re.compile(r"(1|2|1,2|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
-_KINDS = {"1": "person", "2": "person", "1,2": "person", "8": "address"}
-#: No card is issued for longer than this, so a date that lies further before the last one is the holder's birth.
-_LONGEST_VALIDITY = 15
+_NUMBERED = re.compile(r"(1|2|1,2|3|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
+_KINDS = {"1": "person", "2": "person", "1,2": "person", "3": "birthdate", "8": "address"}
 _CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:[- ][A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
-_FIELD, _GUESS = 0.85, 0.7
-_EARLIEST = "the earliest date on an identity card"
+_MACHINE_READABLE_SIGNS = re.compile(r"(?=.*[A-Z\d]{2}<<[A-Z\d<]{2})[A-Z\d< ]{12,60}")
+_MACHINE_READABLE, _FIELD, _GUESS = 0.95, 0.85, 0.7
 
 
 def is_a_card(form: Form, has_face: bool) -> bool:
@@ -40,16 +38,36 @@ def is_a_card(form: Form, has_face: bool) -> bool:
     return has_face and has_title and has_birthdate and characters < 2 * _TERSE
 
 
+def find_machine_readable_lines(form: Form) -> Iterator[Mark]:
+    for line in form.page.lines:
+        is_all_code = _MACHINE_READABLE_SIGNS.fullmatch(line.text)  # OCR may have put spaces into it.
+        for found in [(0, len(line.text))] if is_all_code else mrz.find_lines(values.fold_in_place(line.text)):
+            yield Mark("passport", line.select(*found), _MACHINE_READABLE, "a machine-readable line")
+
+
 def find_on_card(form: Form) -> Iterator[Mark]:
     yield from _find_numbered_fields(form)
-    yield from _find_birthdate(form)
+    yield from _find_second_lines_of_names(form)
     for line in form.page.lines:
         undated = values.DATE.sub(lambda date: " " * len(date[0]), values.fold_in_place(line.text))
-        for code in _CODE.finditer(line.text):
+        opening = next((label.end for label in form.labels[line] if label.start == 0), 0)
+        for code in _CODE.finditer(line.text, opening):
             signs = undated[slice(*code.span())]
             digits = sum(map(str.isdigit, signs))
             if digits >= 6 or (digits >= 2 and len(signs) >= 8 and signs.isalnum()):
                 yield Mark("id", line.select(*code.span()), _GUESS, "a number on an identity card")
+
+
+def _find_second_lines_of_names(form: Form) -> Iterator[Mark]:
+    """Yield the line under a labelled name, if it is a name in the same print, as a second surname is."""
+    for field in form.fields:
+        lines = form.page.lines_in(form.page.box_of(field.value)) if field.kind == "person" else []
+        for line in (line for line in lines if line.text == field.value.text):
+            under = form.page.below(line)
+            if under is None or form.is_printed(under) or under.text.isupper() != line.text.isupper():
+                continue
+            if values.match_name(under.text) == (0, len(under.text)) and under.height > 0.7 * line.height:
+                yield Mark("person", under, _GUESS, "it goes on from a name on an identity card")
 
 
 def _find_numbered_fields(form: Form) -> Iterator[Mark]:
@@ -71,16 +89,3 @@ def _find_numbered_fields(form: Form) -> Iterator[Mark]:
 
 def _opens_with_a_label(form: Form, line: Line) -> bool:
     return any(label.start == 0 for label in form.labels[line])
-
-
-def _find_birthdate(form: Form) -> Iterator[Mark]:
-    dates: list[tuple[int, Passage]] = []
-    for line in form.page.lines:
-        for date in values.DATE.finditer(values.fold_in_place(line.text)):
-            if year := re.search(r"(?:19|20)\d\d", date[0]):
-                dates.append((int(year[0]), line.select(*date.span())))
-    if dates:
-        earliest, latest = min(year for year, _ in dates), max(year for year, _ in dates)
-        # No card from before 2000 is still in use.
-        if latest - earliest > _LONGEST_VALIDITY or earliest < 2000:
-            yield from (Mark("birthdate", date, _FIELD, _EARLIEST) for year, date in dates if year == earliest)

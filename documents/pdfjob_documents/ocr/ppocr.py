@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from pdfjob_documents.ocr import word_boxes
 from pdfjob_documents.ocr.engine import OcrLine, Picture
+from pdfjob_documents.ocr.letter_boxes import ONE_CHARACTER, join_letters, measure_aspect, spell_words
 from pdfjob_documents.ocr.word_boxes import Character
-from pdfjob_documents.pdf.geometry import Matrix, bounds, inverse, multiply, overlap, scaling
+from pdfjob_documents.pdf.geometry import Matrix, inverse, multiply, rectangle, scaling
 
 _DETECTOR, _RECOGNIZER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 
@@ -26,12 +27,6 @@ _DETECTOR, _RECOGNIZER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 _DETECTION_PIXELS = 1.9e6
 #: If a fifth of the lines are then lower than this, smaller ones may have been missed, so it looks closer.
 _SMALL_LINE = 13
-#: The detector misses blurred print that a person can read, and sees it from afar. These looks add a fifth to its time.
-_STEPS_BACK = (0.4, 0.18)
-#: From afar, a shorter line than this many heights is more often an ornament.
-_SHORTEST_MISSED = 2.5
-#: The middle half of a line, which its neighbours above and below do not reach.
-_CORE = (0, 0.25, 1, 0.75)
 #: The detector needs about 200 bytes for each pixel, so it sees one tile at a time, with a rim for context.
 _TILE, _RIM = 1024, 48
 #: The detector marks the core of a line. These are its makers' threshold and their factor for growing the core.
@@ -75,7 +70,7 @@ def read(picture: Picture) -> list[OcrLine]:
     lines = _find_lines(picture)
     if not lines:
         return []
-    lines = _turn_like_the_longest(picture, lines)
+    lines = _turn_like_the_longest(picture, join_letters(lines))
     return [_as_line(_read_any_way_up(picture, line)) for line in lines]
 
 
@@ -109,22 +104,6 @@ def _find_lines(picture: Picture) -> list[Matrix]:
     lines = _find_lines_at(picture, scale)
     if scale < 0.8 and lines and np.percentile([_height(line) for line in lines], 20) * scale < _SMALL_LINE:
         lines = _find_lines_at(picture, min(1, 1.7 * scale))
-    for step in _STEPS_BACK:
-        if min(height, width) * scale * step >= 32:
-            lines = _add_missed(lines, _find_lines_at(picture, scale * step))
-    return lines
-
-
-def _add_missed(lines: list[Matrix], others: list[Matrix]) -> list[Matrix]:
-    """Add each other line of which little or nothing has been found, in place of those fragments."""
-    for other in (other for other in others if _aspect(other) >= _SHORTEST_MISSED):
-        back = inverse(other)
-        shares = {line: overlap(bounds(multiply(line, back), _CORE), _CORE) / 0.5 for line in lines}
-        fragments = [line for line, share in shares.items() if share > 0.02]
-        # From afar, a paragraph of small print also looks like one line.
-        if sum(shares.values()) < 0.5 and all(0.5 < _height(line) / _height(other) < 1.5 for line in fragments):
-            if all(_length(line) < _length(other) for line in fragments):
-                lines = [*(line for line in lines if line not in fragments), other]
     return lines
 
 
@@ -142,7 +121,7 @@ def _find_lines_at(picture: Picture, scale: float) -> list[Matrix]:
         if length < thickness:
             length, thickness, degrees = thickness, length, degrees + 90
         margin = _GROWTH * length * thickness / (length + thickness)
-        line = _rectangle(x, y, length + margin, thickness + margin, math.radians((degrees + 90) % 180 - 90))
+        line = rectangle(x, y, length + margin, thickness + margin, math.radians((degrees + 90) % 180 - 90))
         lines.append(multiply(line, scaling(1 / scale)))
     return sorted(lines, key=lambda line: (line[5], line[4]))
 
@@ -171,40 +150,29 @@ def _mean_inside(levels: NDArray[np.float32], outline: Any) -> float:
     return float(cv2.mean(levels[top : top + height, left : left + width], inside)[0])
 
 
-def _rectangle(x: float, y: float, length: float, thickness: float, radians: float) -> Matrix:
-    cos, sin = math.cos(radians), math.sin(radians)
-    a, b, c, d = length * cos, length * sin, -thickness * sin, thickness * cos
-    return a, b, c, d, x - (a + c) / 2, y - (b + d) / 2
-
-
 def _height(line: Matrix) -> float:
     return math.hypot(*line[2:4])
 
 
-def _length(line: Matrix) -> float:
-    return math.hypot(*line[:2])
-
-
-def _aspect(line: Matrix) -> float:
-    return _length(line) / _height(line)
-
-
 def _turn_like_the_longest(picture: Picture, lines: list[Matrix]) -> list[Matrix]:
     """Lay each line the way that the longest ones read best. A short line cannot tell by itself: 6 may be 9."""
-    longest = sorted(lines, key=_aspect, reverse=True)
+    # Single characters have no say. On a form with a box for each letter, they are most of the lines.
+    longest = sorted(
+        [line for line in lines if measure_aspect(line) >= ONE_CHARACTER] or lines, key=measure_aspect, reverse=True
+    )
     usual = longest[len(longest) // 4]
     along = complex(*usual[:2]) / math.hypot(*usual[:2])
     aligned = []
     for line in lines:
         direction = complex(*line[:2]) / math.hypot(*line[:2]) / along
-        if abs(direction.real) < 0.7 and _aspect(line) < 1.8:  # one character, taller than it is wide
+        if abs(direction.real) < 0.7 and measure_aspect(line) < ONE_CHARACTER:  # taller than it is wide
             line = multiply(_QUARTER_TURN, line)
             direction = complex(*line[:2]) / math.hypot(*line[:2]) / along
         aligned.append(multiply(_UPSIDE_DOWN, line) if direction.real < -0.7 else line)
     # The start of a line is enough for a vote.
     voters = [
-        multiply((min(1, 8 / _aspect(line)), 0, 0, 1, 0, 0), line)
-        for line in sorted(aligned, key=_aspect, reverse=True)[:_VOTERS]
+        multiply((min(1, 8 / measure_aspect(line)), 0, 0, 1, 0, 0), line)
+        for line in sorted(aligned, key=measure_aspect, reverse=True)[:_VOTERS]
     ]
     best, best_merit = _AS_IS, -math.inf
     for turn in _AS_IS, _UPSIDE_DOWN, *_MIRRORED:
@@ -219,7 +187,7 @@ def _turn_like_the_longest(picture: Picture, lines: list[Matrix]) -> list[Matrix
 
 def _read_any_way_up(picture: Picture, line: Matrix) -> _Reading:
     best = _read_line(picture, line)
-    for turn in (_UPSIDE_DOWN, *_MIRRORED) if _aspect(line) > 2 else ():
+    for turn in (_UPSIDE_DOWN, *_MIRRORED) if measure_aspect(line) > 2 else ():
         if best.confidence >= _WELL_READ:
             break
         other = _read_line(picture, multiply(turn, line))
@@ -245,7 +213,7 @@ def _read_line(picture: Picture, line: Matrix) -> _Reading:
 
 def _cut_strip(picture: Picture, line: Matrix) -> Picture:
     """Cut a line out of a picture, upright and at the recognizer's height."""
-    width = min(max(round(_STRIP_HEIGHT * _aspect(line)), 8), _LONGEST_STRIP)
+    width = min(max(round(_STRIP_HEIGHT * measure_aspect(line)), 8), _LONGEST_STRIP)
     # Large print is cut out at its own size and then shrunk, or thin strokes would fall between the samples.
     factor = min(max(round(_height(line) / _STRIP_HEIGHT), 1), 4)
     size = width * factor, _STRIP_HEIGHT * factor
@@ -266,6 +234,6 @@ def _stretch_contrast(strip: Picture) -> Picture:
 def _as_line(reading: _Reading) -> OcrLine:
     height, width = reading.strip.shape[:2]
     to_picture = multiply((1 / width, 0, 0, 1 / height, 0, 0), reading.matrix)
-    words = word_boxes.split_words(reading.strip, reading.characters)
+    words = spell_words(word_boxes.split_words(reading.strip, reading.characters))
     placed = [word._replace(matrix=multiply(word.matrix, to_picture)) for word in words]
     return OcrLine(placed, reading.matrix, reading.confidence)

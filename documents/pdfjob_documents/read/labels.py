@@ -89,6 +89,8 @@ def _reach_on(tokens: Sequence[Token], phrases: Sequence[Phrase], phrase: Phrase
             if _begins_another_label(tokens, phrase, ends[last]):
                 break
             last = ends[last].last
+        elif tokens[last - 1].key == "/" and ":" in [each.key for each in tokens[last + 1 : last + 3]]:
+            last += 1  # A second label that we do not know: "DOB/Sx:"
         elif token.key in "/.,&°-–" or (token.is_word and _is_wording(token) and not _is_an_initial(tokens, last)):
             last += 1
         else:
@@ -112,6 +114,8 @@ def _begins_another_label(tokens: Sequence[Token], phrase: Phrase, other: Phrase
 
 def _describe(text: str, tokens: Sequence[Token], first: int, last: int, inside: Sequence[Phrase]) -> Label:
     start, end, has_colon = tokens[first].start, tokens[last - 1].end, tokens[last - 1].key == ":"
+    hint = next((at for at in range(inside[0].last, last) if tokens[at].key == "("), last)
+    inside = [phrase for phrase in inside if phrase.first < hint or phrase.meaning.kind not in (REFERENCE, OTHER)]
     kinds = {phrase.meaning.kind for phrase in inside if not phrase.meaning.is_weak}
     is_weak = not kinds - {OTHER}
     if is_weak:
@@ -162,7 +166,7 @@ def _find_unknown_labels(tokens: Sequence[Token], first: int, last: int) -> list
     """Find the other words before a colon. They end the value that stands before them."""
     labels = []
     for index in range(first + 1, last):
-        if tokens[index].key == ":" and not tokens[index - 1].key.isdigit():
+        if index > first and tokens[index].key == ":" and not tokens[index - 1].key.isdigit():
             start = index - 1
             while start > first and _is_wording(tokens[start - 1]) and not _may_end_a_value(tokens[start - 1]):
                 start -= 1
