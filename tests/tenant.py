@@ -2,8 +2,10 @@
 
 from datetime import UTC, datetime
 
+from pdfjob.kube.api import JOBS
 from pdfjob.record import artifacts
 from pdfjob.record.ledger import Claim, Ledger, SendResult
+from pdfjob.resources.job import PdfJob
 from pdfjob.signing import evidence
 from pdfjob.signing.evidence import Predicate, VerifierSummary
 from pdfjob.signing.keys import PrivateKeys, Trust, new_secret_data
@@ -28,9 +30,16 @@ class FixedKeyring:
         return self.keys, self.trusted
 
 
-def offline_tenant(folder):
-    """Make a tenant whose store is that folder, and which has no API client."""
-    return Tenant("default", None, Store.open(folder.as_uri(), "default"), FixedKeyring())
+def offline_tenant(folder, api=None):
+    """Make a tenant whose store is that folder. By default it has no API client."""
+    return Tenant("default", api, Store.open(folder.as_uri(), "default"), FixedKeyring())
+
+
+def add_job(api, name, spec=(), **status):
+    """Add a job of the subject `order-1` to a `MemoryApi`, with that status, and return it."""
+    required = {"subject": "order-1", "sources": [{"object": {"key": "source"}}]}
+    api.add(JOBS, {"metadata": {"name": name}, "spec": required | dict(spec)})
+    return PdfJob.model_validate(api.edit(JOBS, name, {"status": status}))
 
 
 def signed(keys, pdf=b"%PDF", subject="order-1", work_id="a" * 64):

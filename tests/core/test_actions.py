@@ -1,7 +1,5 @@
 """The rules of what a person may do, as any caller meets them: with no command line and no cluster."""
 
-from dataclasses import replace
-
 import pytest
 
 from pdfjob.actions import refusals
@@ -14,25 +12,19 @@ from pdfjob.actions.retry import retry
 from pdfjob.actions.revoke import AffectedWork, find_affected_work, revoke_policy
 from pdfjob.kube.api import JOBS
 from pdfjob.record import layout
-from pdfjob.resources.job import PdfJob
 from pdfjob.resources.reasons import Problem, Reason
-from tests.stub_api import StubApi, make_job_body
-from tests.tenant import offline_tenant, serve
+from tests.clock import ManualClock
+from tests.operator.fakes import MemoryApi
+from tests.tenant import add_job, offline_tenant, serve
 
 
 @pytest.fixture
 def tenant(tmp_path):
-    return replace(offline_tenant(tmp_path), api=StubApi())
-
-
-def add_job(tenant, name, spec=(), **status):
-    body = make_job_body(name, spec, status)
-    tenant.api.put(JOBS, body)
-    return PdfJob.model_validate(body)
+    return offline_tenant(tmp_path, MemoryApi(ManualClock()))
 
 
 def read_spec(tenant, name):
-    return tenant.api.objects[JOBS][name]["spec"]
+    return tenant.api.read(JOBS, name)["spec"]
 
 
 async def collect(results):
@@ -40,7 +32,7 @@ async def collect(results):
 
 
 async def test_a_retry_undoes_a_cancellation_and_counts_once_however_many_ask(tenant):
-    job = add_job(tenant, "job", {"cancel": True}, phase="Cancelled")
+    job = add_job(tenant.api, "job", {"cancel": True}, phase="Cancelled")
     await retry(tenant.api, job)
     await retry(tenant.api, job)
     assert read_spec(tenant, "job").items() >= {"cancel": False, "retryGeneration": 1}.items()
@@ -49,8 +41,8 @@ async def test_a_retry_undoes_a_cancellation_and_counts_once_however_many_ask(te
 @pytest.mark.parametrize(("action", "phase"), [(retry, "Queued"), (retry, "Completed"), (cancel, "Completed")])
 async def test_a_job_in_the_wrong_phase_is_left_alone(tenant, action, phase):
     with pytest.raises(refusals.WrongPhase, match=f"job is {phase}"):
-        await action(tenant.api, add_job(tenant, "job", phase=phase))
-    assert read_spec(tenant, "job") == make_job_body("job")["spec"]
+        await action(tenant.api, add_job(tenant.api, "job", phase=phase))
+    assert tenant.api.read(JOBS, "job")["metadata"]["generation"] == 1
 
 
 @pytest.mark.parametrize(
@@ -64,7 +56,7 @@ async def test_a_job_in_the_wrong_phase_is_left_alone(tenant, action, phase):
     ],
 )
 async def test_a_decision_that_does_not_fit_the_review_is_refused(tenant, phase, reason, action, refusal):
-    job = add_job(tenant, "job", phase=phase, reason=reason)
+    job = add_job(tenant.api, "job", phase=phase, reason=reason)
     with pytest.raises(refusal):
         await collect(resolve(tenant.api, job, action, by="ana"))
     assert "resolution" not in read_spec(tenant, "job")
@@ -72,7 +64,7 @@ async def test_a_decision_that_does_not_fit_the_review_is_refused(tenant, phase,
 
 async def test_a_decision_keeps_nothing_of_an_earlier_one(tenant):
     earlier = {"action": "Regions", "by": "bo", "attempt": 1, "regions": [{"pages": [1], "box": [0, 0, 9, 9]}]}
-    job = add_job(tenant, "job", {"resolution": earlier}, phase="NeedsReview", reason="NotShownClean", attempt=2)
+    job = add_job(tenant.api, "job", {"resolution": earlier}, phase="NeedsReview", reason="NotShownClean", attempt=2)
     await collect(resolve(tenant.api, job, "Approve", by="ana"))
     assert read_spec(tenant, "job")["resolution"] == {"action": "Approve", "by": "ana", "attempt": 2}
 
@@ -81,7 +73,7 @@ async def test_a_decision_on_an_email_reaches_the_jobs_that_wait_on_that_send(te
     def add_uncertain(name, key, slot, attempt):
         delivery = {"state": "Uncertain", "key": key, "slot": slot}
         return add_job(
-            tenant, name, phase="NeedsReview", reason="DeliveryUncertain", delivery=delivery, attempt=attempt
+            tenant.api, name, phase="NeedsReview", reason="DeliveryUncertain", delivery=delivery, attempt=attempt
         )
 
     job = add_uncertain("job", "key", 0, attempt=1)
@@ -95,7 +87,7 @@ async def test_a_decision_on_an_email_reaches_the_jobs_that_wait_on_that_send(te
 
 async def test_under_a_hold_an_erasure_changes_nothing(tenant):
     evidence, _ = await serve(tenant)
-    add_job(tenant, "job", {"terms": {"secretKeyRef": {"name": "names", "key": "terms"}}}, phase="Queued")
+    add_job(tenant.api, "job", {"terms": {"secretKeyRef": {"name": "names", "key": "terms"}}}, phase="Queued")
     for change in (place_hold, lift_hold, lift_hold, place_hold, place_hold):
         await change(tenant, "order-1", by="ana")
     with pytest.raises(Problem) as raised:
@@ -129,7 +121,7 @@ async def test_damaged_work_is_reissued_once(tenant, folder, reason):
     (key,) = await tenant.store.list_keys(folder)
     await tenant.store.delete(key)
     await tenant.store.create(key, b"something else")
-    add_job(tenant, "job", phase="Queued", workID=work_id)
+    add_job(tenant.api, "job", phase="Queued", workID=work_id)
     assert await collect(reissue(tenant, "order-1", by="ana")) == [Reissued(work_id, reason, Remake.UNDER_WAY, [])]
     with pytest.raises(refusals.NothingToReissue):
         await collect(reissue(tenant, "order-1", by="ana"))
@@ -138,7 +130,7 @@ async def test_damaged_work_is_reissued_once(tenant, folder, reason):
 async def test_a_revoked_policys_work_is_listed_and_its_reissue_retries_the_job(tenant):
     evidence, _ = await serve(tenant)
     work_id, version = evidence.predicate.work_id, evidence.predicate.policy_version
-    add_job(tenant, "job", phase="Failed", workID=work_id)
+    add_job(tenant.api, "job", phase="Failed", workID=work_id)
     await revoke_policy(tenant, version, by="ana")
     assert await collect(find_affected_work(tenant, version)) == [AffectedWork("order-1", evidence.sha256, True)]
     reissued = await collect(reissue(tenant, "order-1", by="ana"))

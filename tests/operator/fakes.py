@@ -24,10 +24,12 @@ def _merge(body, change):
 
 
 def _is_selected(body, fields):
-    """Evaluate the operator's only kind of field selector, which is on the phase."""
+    """Evaluate a field selector of one term, such as `status.phase!=Completed`."""
     if not fields:
         return True
-    is_equal = body["status"]["phase"] == fields.partition("=")[2]
+    path, _, expected = fields.partition("=")
+    section, field = path.removesuffix("!").split(".")
+    is_equal = body[section].get(field) == expected
     return not is_equal if "!=" in fields else is_equal
 
 

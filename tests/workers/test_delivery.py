@@ -12,7 +12,6 @@ from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.ledger import Ledger, SendResult
 from pdfjob.record.snapshots import Header, IntakeRecord, Snapshot
-from pdfjob.resources.job import PdfJob
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.delivery.claim_and_send import EmailDelivery
@@ -20,8 +19,8 @@ from pdfjob_workers.reporter import LeaseLost, Reporter
 from pdfjob_workers.settings import MailSettings
 from tests.clock import ManualClock, let_tasks_run
 from tests.mail import MailServer, attachment
-from tests.stub_api import StubApi, make_job_body
-from tests.tenant import claim_for, offline_tenant, signed
+from tests.operator.fakes import MemoryApi
+from tests.tenant import add_job, claim_for, offline_tenant, signed
 from tests.waiting import eventually
 
 PDF = b"%PDF-1.7 the signed bytes"
@@ -33,8 +32,9 @@ class World:
     """One signed PDF that is owed to one recipient, and all that a delivery of it talks to."""
 
     def __init__(self, folder, server):
-        self.server, self.clock, self.api = server, ManualClock(), StubApi()
-        self.tenant = replace(offline_tenant(folder), api=self.api)
+        self.server, self.clock = server, ManualClock()
+        self.api = MemoryApi(self.clock)
+        self.tenant = offline_tenant(folder, self.api)
         self.store, self.keys = self.tenant.store, self.tenant.keyring.keys
         self.evidence = signed(self.keys, PDF, SUBJECT)
         self.ledger = Ledger(self.store, DELIVERY_KEY)
@@ -49,7 +49,7 @@ class World:
         self.server.script[RECIPIENT] = list(steps)
 
     def set_pool(self, **spec):
-        self.api.put(POOLS, {"metadata": make_job_body("default")["metadata"], "spec": spec})
+        self.api.add(POOLS, {"metadata": {"name": "default"}, "spec": spec})
 
     def assign(self, on_uncertain="Review"):
         """Give a new job for the email to a new worker, and return that worker's delivery."""
@@ -57,9 +57,7 @@ class World:
         email = {"to": {"object": {"key": "to"}}, "onUncertain": on_uncertain}
         lease = {"holder": f"worker-of-{name}", "nonce": "boot-1", "attempt": 1}
         status = {"phase": "Signing", "lease": lease, "workID": self.evidence.predicate.work_id}
-        body = make_job_body(name, {"delivery": {"email": email}}, status)
-        self.api.put(JOBS, body)
-        job = PdfJob.model_validate(body)
+        job = add_job(self.api, name, {"delivery": {"email": email}}, **status)
         intake = IntakeRecord.model_construct(delivery_key=DELIVERY_KEY)
         header = Header.model_construct(subject=SUBJECT, job=name, correlation_id="c-1", intake=intake)
         snapshot = Snapshot(header, Inputs("default", SUBJECT, (), DEFAULT_RULES, recipient=RECIPIENT))
@@ -84,7 +82,7 @@ class World:
     def renew_rival(self, nonce="boot-1"):
         now = self.clock.now()
         fixed = {"holder": "rival", "pool": "default", "slots": 1, "draining": False, "seconds": LEASE_SECONDS}
-        self.api.put(LEASES, Heartbeat(nonce=nonce, booted=now, renewed=now, **fixed).to_lease())
+        self.api.add(LEASES, Heartbeat(nonce=nonce, booted=now, renewed=now, **fixed).to_lease())
 
 
 async def run(delivery):
@@ -230,7 +228,7 @@ async def test_nobody_resends_while_a_frozen_claimant_may_wake(world, gone, aske
     if gone == "restarted":
         world.renew_rival(nonce="boot-2")
     else:
-        del world.api.objects[LEASES]["rival"]
+        world.api.remove(LEASES, "rival")
     assert (await world.deliver(on_uncertain), len(world.inbox)) == (SENT, 1)
 
 
@@ -238,7 +236,7 @@ async def test_nobody_resends_while_a_frozen_claimant_may_wake(world, gone, aske
 async def test_a_result_that_lands_as_its_claimant_goes_is_seen(world, on_uncertain):
     async def conclude_and_go():
         await world.ledger.record_result(0, SendResult(result="Sent", at=world.clock.now()))
-        world.api.objects[LEASES].clear()
+        world.api.remove(LEASES, "rival")
 
     await world.claim_as_rival()
     intercept(world.api, "get", before=conclude_and_go)
@@ -257,7 +255,7 @@ async def suspend_the_job(world):
 
 
 async def delete_the_job(world):
-    del world.api.objects[JOBS]["job-0"]
+    world.api.remove(JOBS, "job-0")
 
 
 async def reassign_the_job(world):
@@ -300,7 +298,7 @@ async def allow_another_domain(world):
 
 
 async def delete_the_pool(world):
-    world.api.objects[POOLS].clear()
+    world.api.remove(POOLS, "default")
 
 
 #: What is checked again after the claim. None stands for a lost lease, of which nobody is told.
