@@ -105,10 +105,11 @@ def _is_a_street(form: Form, line: Line) -> bool:
 
 
 def _are_items(form: Form, street: Line, town: Line) -> bool:
-    """Say whether two lines are numbered items of a table, such as "1300 Shift pay" over "3100 Bonus"."""
-    numbers = [re.match(r"\d{3,} ", line.text) for line in (street, town)]
-    rows = [row for row in form.page.rows if street in row or town in row] if all(numbers) else []
-    return bool(rows) and all(any(values.AMOUNT.search(line.text) for line in row) for row in rows)
+    """Say whether two lines are items of a table: numbered as in "1300 Shift pay", or between a date and an amount."""
+    are_numbered = all(re.match(r"\d{3,} ", line.text) for line in (street, town))
+    rows = [row for row in form.page.rows if street in row or town in row]
+    are_dated = all(re.match(r"\d\d?[-./]\d\d?\b", row[0].text) for row in rows)
+    return (are_numbered or are_dated) and all(any(values.AMOUNT.search(line.text) for line in row) for row in rows)
 
 
 def _lines_of_the_house(form: Form, street: Line) -> list[Line]:

@@ -35,7 +35,7 @@ _LEGIBLE = 0.8
 _AROUND_A_LABEL, _AFTER_A_CLOSING, _AROUND_A_NAME = (3, 4.5, 22, 4.5), (3, 0, 16, 7), (2, 4, 4, 4)
 #: A signature is at least this many heights of the print wide. A tick or a ring around an answer is less.
 _NARROWEST = 2.5
-#: Writing of this many heights of a card's print is larger than any of its values.
+#: Writing of this many heights of a page's print is larger than any value that is filled in.
 _TALL = 2
 _LIKELY, _POSSIBLE = 0.75, 0.55
 
@@ -54,6 +54,7 @@ def find_signatures(
         _zone(line.box, _AROUND_A_NAME) for line in page.lines if values.DATE.search(values.fold_in_place(line.text))
     ]
     others = {word for field in form.fields if field.kind != "signature" for word in field.value.words}
+    under_the_letterhead = page.lines[len(page.lines) // 3].bottom
     if is_card:
         yield from _find_large_script(form)
     for box, is_on_a_rule in _find_scribbles(form, picture, to_view):
@@ -78,6 +79,8 @@ def find_signatures(
             score, reason = _LIKELY, "ink on an identity card"
         elif is_wide and is_a_scrawl and (is_on_a_rule or any(intersects(box, zone) for zone in near_words)):
             score, reason = _POSSIBLE, "ink over a rule, or by a name or a date"
+        elif is_wide and words and is_a_scrawl and height > _TALL * page.height and box[1] > under_the_letterhead:
+            score, reason = _POSSIBLE, "large writing that cannot be read"
         else:
             continue
         yield Spot(

@@ -15,6 +15,10 @@ from pdfjob_documents.read.page import Line, Page, Passage, Word, join
 _FAR, _NEAR, _BETWEEN_BOXES = 32, 5, 4
 #: How far a value may lie under its label, and over it.
 _BELOW, _ABOVE = 3.0, 1.3
+#: Handwriting sits at the foot of its box, and a table's first rows may be empty in a column.
+_BELOW_IN_A_BOX, _BELOW_IN_A_TABLE = 4.5, 10
+#: So many printed cells in a row are the head of a table.
+_FEWEST_COLUMNS = 3
 #: OCR that is less sure than this has not read the value.
 UNREAD = 0.6
 _MOST_ADDRESS_LINES, _MOST_BOXES, _MOST_ROWS = 5, 40, 200
@@ -167,9 +171,12 @@ class Form:
         left = line.left if not earlier else left
         column = _Column(left, right, limit, self.page.box_of(before)[2] if before else None)
         first: Field | None = None
-        misses = 0
+        misses, is_a_head = 0, line in self._heads
+        reach = _BELOW if label.is_weak or label.has_colon else _BELOW_IN_A_BOX
+        if is_a_head and not label.is_weak and not label.kinds.isdisjoint(NUMBER_KINDS - {REFERENCE}):
+            reach = _BELOW_IN_A_TABLE
         for _ in range(_MOST_ROWS):
-            lines = self._next_row(column, bottom, height, _BELOW + bool(first))
+            lines = self._next_row(column, bottom, height, max(reach, _BELOW + 1) if first else reach)
             if not lines:
                 return
             bottom = max(each.bottom for each in lines)
@@ -181,19 +188,33 @@ class Form:
                 return
             if found and found[0].kind == "person" and self._is_a_title(lines[0], found[0]):
                 return
+            if first and first.kind == "person" and not self._is_a_further_name(lines[0], first):
+                return
             found = [each for each in found if not first or _are_alike(first, each)]
             yield from found
             if found and neighbour:
                 yield from self._further_cells(lines[0], found[-1], limit - 2 * height)
             if found and "address" in label.kinds:
                 yield from self._further_lines(lines[0], label, lines[0].left)
-            if found and found[0].kind == "person" and "address" not in label.kinds:
+            if found and found[0].kind == "person" and "address" not in label.kinds and not is_a_head:
                 return
             first, misses = first or next(iter(found), None), 0 if found else misses + 1
             # A column of numbers may have a gap, but a label under it starts another field.
             is_a_column = first and "address" not in label.kinds and neighbour is not None
             if not is_a_column or misses > 1 or self.labels[lines[0]]:
                 return
+
+    @cached_property
+    def _heads(self) -> set[Line]:
+        """The lines that head the columns of a table, or the boxes of one row of a form."""
+        heads = (row for row in self.page.rows if sum(map(self.is_printed, row)) >= _FEWEST_COLUMNS)
+        return {line for row in heads for line in row}
+
+    def _is_a_further_name(self, line: Line, first: Field) -> bool:
+        """Say whether a line is a cell that holds a name alone, in line with the first of its column."""
+        is_aligned = abs(line.left - self.page.box_of(first.value)[0]) < line.height
+        is_in_a_row = self.page.right_of(line, _FAR) or self.page.left_of(line, _FAR)
+        return bool(is_aligned and is_in_a_row and line not in self._heads and _is_a_whole_name(line.text))
 
     def _is_a_title(self, line: Line, field: Field) -> bool:
         """Say whether a supposed name is the first word of a line such as "Uniform Loan Application"."""

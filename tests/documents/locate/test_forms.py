@@ -33,6 +33,18 @@ PAGES = {
         «Mateo Villanueva»       «02/14/2012»          Son
         «Lucia Villanueva»       «11/30/2015»          Daughter
         """,
+    "columns with empty cells": """
+        First name     Last name      SSN               Date of birth
+        «Rose»           «Hill»           «XXX-XX-8841»
+        «Grant»          «Hill»           «XXX-XX-1976»
+        «Hazel»          «Hill»                             «2024-08-19»
+        """,
+    "transactions are no address": """
+        06/03     Deposit TREAS 310      1,942.00
+        06/07     Draft 1874             220.00
+        We take it from the account ending «5092» each month.
+        Paid to «ES21 0237 **** **** **** 4190»
+        """,
     "one digit to a box": """
         Social security number    «5  2  9  4  7  8  1  6  3»
 
