@@ -8,7 +8,7 @@
 | `labels.region` | labels a part of an address, but only alone: "State tax" does not |
 | `labels.reference`, `labels.other` | label a business's number, and anything else that stays |
 | `holders` | what has a number. Each makes labels with the `number_words`, in either order and with the `links` |
-| `words` | titles, a letter's closings, identity cards, marks of a business or a building, and other printed words |
+| `words` | titles, closings, identity cards, marks of a business or a building, a firm's labels, and other print |
 """
 
 import re
@@ -69,6 +69,7 @@ class Vocabulary(NamedTuple):
     cards: frozenset[str]
     business: frozenset[str]
     buildings: frozenset[str]
+    employers: frozenset[str]
     printed: frozenset[str]
     """Every single word of a label, and the other words that forms print."""
 
@@ -122,7 +123,7 @@ def load() -> Vocabulary:
         for shorter in _without_a_letter(key)
     }
     numbers = frozenset(key for language in languages for key in _keys(language["number_words"]))
-    lists = {name: gather(name) for name in ("titles", "closings", "cards", "business", "buildings")}
+    lists = {name: gather(name) for name in ("titles", "closings", "cards", "business", "buildings", "employers")}
     return Vocabulary(labels, misspelt, numbers, printed=printed, **lists)
 
 

@@ -101,6 +101,8 @@ def _is_an_address_line(form: Form, line: Line) -> bool:
 def _is_a_street(form: Form, line: Line) -> bool:
     text = _plain(line)
     is_shaped = _STREET.fullmatch(text) or ("," in text and _STREET.fullmatch(text.partition(",")[0]))
+    if values.YEAR.fullmatch(text.rpartition(" ")[2]) and not text[0].isdigit():  # "Payslip for March 2026"
+        return False
     return bool(is_shaped) and _is_an_address_line(form, line) and not vocabulary.is_wording(text)
 
 
@@ -139,7 +141,8 @@ def _lines_up_to_the_street(form: Form, line: Line, is_sure: bool) -> list[Line]
         if over is None or not _is_an_address_line(form, over):
             break
         lines.insert(0, over)
-        if _is_a_street(form, over) and not is_a_unit(over.text):
+        has_a_street_too = _STREET.fullmatch(_plain(over).partition(", ")[2])  # "Flat 3, 14 Larch Road"
+        if _is_a_street(form, over) and (has_a_street_too or not is_a_unit(over.text)):
             return [*_lines_of_the_house(form, over), *lines]
         line = over
     return []

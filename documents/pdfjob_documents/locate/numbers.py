@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 )
 #: "XXXX-XXXX-1234" and "****1234". The last digits and a name are enough to pass for the holder on the telephone.
 _MASKED = re.compile(
-    r"(?<![\w*])(?:(?<!\d[/.,-])[A-Z]{0,2}\d{2,6}[- ]?(?:\d{4}[- ]?){0,2})?(?:[Xx*•]{2,}[- ]?)+"
+    r"(?<![\w*•])(?:(?<!\d[/.,-])[A-Z]{0,2}\d{2,6}[- ]?(?:\d{4}[- ]?){0,2})?(?:[Xx*•]{2,}+[- ]?){1,8}"
     r"(?<=[Xx*•]{3}|[Xx*•]{2}[- ])\d{3,4}(?![\w,]|\.\d)"
 )
 #: A cheque's line of magnetic ink, which has the bank's nine digits. OCR reads its separators as any sign.

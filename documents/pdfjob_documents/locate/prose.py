@@ -17,6 +17,8 @@ from pdfjob_documents.read.page import Line, Passage, join
 _PROSE = 3
 #: A model's guess about fewer letters than this is one about a speck or a code.
 _FEWEST_LETTERS = 3
+#: A value lies at most this many heights of the print from its label.
+_LABEL_REACH = 20
 #: Under this confidence, a word of handwriting often has a wrong letter.
 _WELL_READ = 0.95
 #: The model learnt addresses from sentences. On a page it takes other lines with numbers for them, but less surely.
@@ -111,9 +113,19 @@ def _is_plausible(form: Form, span: Span, line: Line, start: int, end: int) -> b
         return False
     if is_short or line.select(start, end).confidence < UNREAD:
         return False
+    if _follows_a_business_label(form, line, start):
+        return False
     last_word = text.split()[-1] if text.strip() else ""
     is_a_business = len(last_word) > _FEWEST_LETTERS and vocabulary.names_a_business(last_word)
     return is_prose or not (is_a_business or vocabulary.is_wording(text) or _is_in_a_business_name(line.text, end))
+
+
+def _follows_a_business_label(form: Form, line: Line, start: int) -> bool:
+    """Say whether a name is the value of a label such as "Employer:". Many firms are named after people."""
+    neighbour = form.page.left_of(line, _LABEL_REACH) if start == 0 else None
+    before = line.text[:start].strip() if start else neighbour.text if neighbour else ""
+    is_a_label = neighbour is not None or before.endswith(":")
+    return is_a_label and vocabulary.key_of(before) in vocabulary.load().employers
 
 
 def _is_in_a_business_name(text: str, end: int) -> bool:

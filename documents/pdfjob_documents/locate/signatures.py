@@ -158,9 +158,18 @@ def _find_scribbles(form: Form, picture: Picture, to_view: Matrix) -> Iterator[i
     upright = cv2.warpAffine(grey, np.array([[a, c, e], [b, d, f]]), size, borderMode=cv2.BORDER_REPLICATE)
     words = ((word, page.box_of_word(word)) for line in page.lines for word in line.words)
     printed = [bounds(to_pixels, box) for word, box in words if _is_print(word, box[3] - box[1], page.height)]
+    if _is_light_on_dark(np.asarray(upright, np.uint8), printed):
+        upright = 255 - upright
     height = min(max(page.height * scale, 8), 80)
     for box, is_on_a_rule in ink.find_scribbles(np.asarray(upright, np.uint8), printed, height):
         yield ink.Scribble(bounds(inverse(to_pixels), box), is_on_a_rule)
+
+
+def _is_light_on_dark(grey: ink.Mask, printed: Sequence[Box]) -> bool:
+    """Say whether most words are lighter than their ground. Ink is the lesser part of a word's box."""
+    corners = ([max(round(edge), 0) for edge in grown(box, 2)] for box in printed[:: max(len(printed) // 50, 1)])
+    words = [word for left, top, right, bottom in corners if (word := grey[top:bottom, left:right]).size]
+    return 2 * sum(bool(word.mean() > np.median(word)) for word in words) > len(words)
 
 
 def _spare_labels(form: Form, box: Box) -> Box:

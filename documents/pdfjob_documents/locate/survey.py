@@ -29,6 +29,8 @@ DrawPage = Callable[[], tuple[Picture, Matrix]]
 _WITHOUT_LABELS = {"ip", "url", "date", "face", "barcode"}
 #: A bar code that is drawn and not pictured has at least this many bars or squares.
 _FEWEST_BARS = 15
+#: A picture that covers this share of its page is a scan. An identity card covers 7% of A4, and most logos under 3%.
+_SMALLEST_SCAN = 0.05
 #: A path with more points than this may be a pen's.
 _MOST_CORNERS_OF_A_FRAME = 8
 
@@ -84,7 +86,7 @@ class Surveyor:
 
     def _ask_about(self, scene: Scene, layout: Layout) -> Iterator[tuple[str, Box]]:
         page = layout.sheet.box
-        if self._reviews_scans and scene.is_image and overlap(scene.box, page) > 0.5 * box_area(page):
+        if self._reviews_scans and scene.is_image and overlap(scene.box, page) > _SMALLEST_SCAN * box_area(page):
             yield "it is a scan, and the policy has scans reviewed", scene.box
         elif scene.is_shrunk and (self.needs_text or self._kinds):
             yield "a picture is too large to read", scene.box

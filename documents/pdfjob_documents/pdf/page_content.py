@@ -103,6 +103,22 @@ class Shape:
                 found += [apply(self.matrix, x, y) for x, y in zip(n[::2], n[1::2], strict=True)]
         return found
 
+    def sample_curve(self) -> list[Point]:
+        """List points on a curved subpath, whose control points lie off it. A straight one gives none."""
+        segments = [
+            (syntax.numbers(operands), name) for operands, name in self.drawing.operators[self.start : self.end]
+        ]
+        if not any(name in (b"c", b"v", b"y") for _, name in segments):
+            return []
+        samples: list[complex] = []
+        for numbers, name in segments:
+            given = [complex(x, y) for x, y in zip(numbers[::2], numbers[1::2], strict=False)]
+            if name in SEGMENTS and given:
+                start, end = samples[-1] if samples else given[0], given[-1]
+                controls = {b"c": given[:2], b"v": [start, given[0]], b"y": [given[0], end]}.get(name, [start, end])
+                samples += [(start + 3 * controls[0] + 3 * controls[-1] + end) / 8, end]  # its middle, and its end
+        return [apply(self.matrix, sample.real, sample.imag) for sample in samples]
+
     def drop(self) -> None:
         for index in range(self.start, self.end):
             if self.drawing.operators[index][1] in SEGMENTS:

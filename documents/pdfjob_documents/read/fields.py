@@ -15,6 +15,8 @@ from pdfjob_documents.read.page import Line, Page, Passage, Word, join
 _FAR, _NEAR, _BETWEEN_BOXES = 32, 5, 4
 #: How far a value may lie under its label, and over it.
 _BELOW, _ABOVE = 3.0, 1.3
+#: A value beside its label may lie wholly above or below it, by this much.
+_OFFSET = 0.3
 #: Handwriting sits at the foot of its box, and a table's first rows may be empty in a column.
 _BELOW_IN_A_BOX, _BELOW_IN_A_TABLE = 4.5, 10
 #: So many printed cells in a row are the head of a table.
@@ -105,6 +107,23 @@ class Form:
                 if is_near or not under or "birthdate" in label.kinds:
                     return
         yield from under
+        if not (under or beside or later or has_inline or label.is_weak):
+            yield from self._beside(label, self._find_offset_neighbour(line))
+
+    def _find_offset_neighbour(self, line: Line) -> Line | None:
+        """Find a value that sits a little higher or lower than its label, as it does in a tall box."""
+        reach = (
+            line.right,
+            line.top - _OFFSET * line.height,
+            line.right + _FAR * line.height,
+            line.bottom + _OFFSET * line.height,
+        )
+        near = [each for each in self.page.lines_in(reach) if each.left > line.right]
+        nearest = min(near, key=lambda each: each.left, default=None)
+        if nearest is None or self.page.left_of(nearest, _FAR) or self.page.right_of(line, _FAR):
+            return None
+        over = self.page.above(nearest)
+        return None if over and self.labels[over] else nearest
 
     def _beside(self, label: Label, neighbour: Line | None) -> list[Field]:
         if neighbour is None or self.is_printed(neighbour):
@@ -160,21 +179,11 @@ class Form:
 
     def _under(self, line: Line, label: Label, next_label: int | None, neighbour: Line | None) -> Iterator[Field]:
         """Yield the value under a label; or each one, where the label heads a column of a table."""
-        left, _, right, bottom = self.box_of_label(line, label)
-        height = line.height
-        if next_label is not None:
-            limit = self.page.box_of(line.select(next_label))[0]
-        else:
-            limit = neighbour.left if neighbour else right + _FAR * height
-        earlier = [other for other in self.labels[line] if other.end <= label.start]
-        before = line.select(0, earlier[-1].end) if earlier else self.page.left_of(line, _FAR)
-        left = line.left if not earlier else left
-        column = _Column(left, right, limit, self.page.box_of(before)[2] if before else None)
+        bottom, height = self.box_of_label(line, label)[3], line.height
+        column = self._find_column(line, label, next_label, neighbour)
         first: Field | None = None
         misses, is_a_head = 0, line in self._heads
-        reach = _BELOW if label.is_weak or label.has_colon else _BELOW_IN_A_BOX
-        if is_a_head and not label.is_weak and not label.kinds.isdisjoint(NUMBER_KINDS - {REFERENCE}):
-            reach = _BELOW_IN_A_TABLE
+        reach = _reach_below(label, is_a_head)
         for _ in range(_MOST_ROWS):
             lines = self._next_row(column, bottom, height, max(reach, _BELOW + 1) if first else reach)
             if not lines:
@@ -193,7 +202,7 @@ class Form:
             found = [each for each in found if not first or _are_alike(first, each)]
             yield from found
             if found and neighbour:
-                yield from self._further_cells(lines[0], found[-1], limit - 2 * height)
+                yield from self._further_cells(lines[0], found[-1], column.limit - 2 * height)
             if found and "address" in label.kinds:
                 yield from self._further_lines(lines[0], label, lines[0].left)
             if found and found[0].kind == "person" and "address" not in label.kinds and not is_a_head:
@@ -203,6 +212,16 @@ class Form:
             is_a_column = first and "address" not in label.kinds and neighbour is not None
             if not is_a_column or misses > 1 or self.labels[lines[0]]:
                 return
+
+    def _find_column(self, line: Line, label: Label, next_label: int | None, neighbour: Line | None) -> "_Column":
+        left, _, right, _ = self.box_of_label(line, label)
+        if next_label is not None:
+            limit = self.page.box_of(line.select(next_label))[0]
+        else:
+            limit = neighbour.left if neighbour else right + _FAR * line.height
+        earlier = [other for other in self.labels[line] if other.end <= label.start]
+        before = line.select(0, earlier[-1].end) if earlier else self.page.left_of(line, _FAR)
+        return _Column(left if earlier else line.left, right, limit, self.page.box_of(before)[2] if before else None)
 
     @cached_property
     def _heads(self) -> set[Line]:
@@ -292,6 +311,12 @@ class _Column(NamedTuple):
     """Where the next label in the row begins."""
     previous: float | None
     """Where the one before it ends."""
+
+
+def _reach_below(label: Label, is_a_head: bool) -> float:
+    if is_a_head and not label.is_weak and not label.kinds.isdisjoint(NUMBER_KINDS - {REFERENCE}):
+        return _BELOW_IN_A_TABLE
+    return _BELOW if label.is_weak or label.has_colon else _BELOW_IN_A_BOX
 
 
 def _fits(kind: str, label: Label, text: str, found: values.Range, place: str) -> bool:

@@ -21,6 +21,8 @@ from pdfjob_documents.pdf.geometry import Box, Matrix, apply, multiply, turning,
 
 #: Gaps, in heights of the print: a wider one parts two words of the text layer, and two cells of a table.
 _WORD_GAP, _CELL_GAP = 0.15, 1.3
+#: A narrower gap, down to this, parts cells where they line up in so many rows.
+_GUTTER, _FEWEST_ROWS = 0.6, 3
 #: Lines of one block are at most this many heights apart.
 _LINE_GAP = 1.1
 
@@ -224,7 +226,7 @@ def _index(boxes: Sequence[Box]) -> shapely.STRtree:
 
 
 def _make_lines(words: Sequence[Word], boxes: Sequence[Box]) -> list[Line]:
-    following = dict(_find_next_words(boxes))
+    following = _part_at_gutters(words, boxes, dict(_find_next_words(boxes)))
     order = sorted(range(len(words)), key=lambda index: boxes[index][0])
     lines = []
     for chain in _chain(order, following):
@@ -237,6 +239,29 @@ def _make_lines(words: Sequence[Word], boxes: Sequence[Box]) -> list[Line]:
             pieces.append(("" if is_one_word or is_in_the_next_box else " ", words[index]))
         lines.append(Line(pieces, [boxes[index] for index in chain]))
     return sorted(lines, key=lambda line: (line.top, line.left))
+
+
+def _part_at_gutters(words: Sequence[Word], boxes: Sequence[Box], following: dict[int, int]) -> dict[int, int]:
+    """Drop each link across the narrow gutter of a table: a wide gap, where cells begin in the rows around it too."""
+    heights = [max(box[3] - box[1], 1e-6) for box in boxes]
+    gaps = {one: (boxes[other][0] - boxes[one][2]) / heights[one] for one, other in following.items()}
+    spaces = [gap for gap in gaps.values() if gap >= _WORD_GAP]
+    narrowest = max(_GUTTER, 2 * float(np.percentile(spaces, 25))) if spaces else math.inf
+    # Letters in boxes line up too.
+    wide = [
+        one for one, gap in gaps.items() if gap > narrowest and len(words[one].text + words[following[one]].text) > 3
+    ]
+    if not wide:
+        return following
+    begins_a_cell = set(range(len(words))).difference(following.values()).union(following[one] for one in wide)
+    starts = _index([(boxes[each][0], boxes[each][1], boxes[each][0], boxes[each][3]) for each in begins_a_cell])
+    parted = set()
+    for one in wide:
+        (left, top, _, bottom), height = boxes[following[one]], heights[one]
+        around = shapely.box(left - 0.3 * height, top - 4 * height, left + 0.3 * height, bottom + 4 * height)
+        if len(starts.query(around)) >= _FEWEST_ROWS:
+            parted.add(one)
+    return {one: other for one, other in following.items() if one not in parted}
 
 
 def _find_pitch(boxes: Sequence[Box], texts: Sequence[str]) -> float:

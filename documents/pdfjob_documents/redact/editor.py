@@ -24,6 +24,8 @@ REGION = "region"
 #: A region may be given as reaching to infinity.
 _FAR = 1e6
 #: These may lie half in a drawing, or have no glyph under them, so their box is always painted.
+#: A place counts as covered from this share on, since a reviewer's box is rounded.
+_COVERED = 0.98
 _FIGURES = ("face", "signature", "barcode")
 
 
@@ -107,7 +109,7 @@ class Editor:
             Finding(page, kind, rounded(bounds(matrix)), round(score, 2), reason)
             for kind, matrix, score, reason in found
         ]
-        edit.doubts += decision.questions
+        edit.doubts += [doubt for doubt in decision.questions if not _is_covered(doubt, regions)]
         edit.ignored += decision.ignored
         return changes
 
@@ -139,7 +141,9 @@ class Editor:
         had_shapes = erase.cut_shapes(layout.sheet, area, changes, slack=0 if is_region else 1)
         erase.blank_pixels(layout.sheet, area, changes)
         changes.cleared.append(area)
-        if had_glyphs or had_shapes or is_region or (area.kind in _FIGURES and not layout.sheet.placements):
+        in_pictures = sum(overlap(area.box, bounds(each.matrix)) for each in layout.sheet.placements)
+        is_a_drawn_figure = area.kind in _FIGURES and in_pictures < _COVERED * box_area(area.box)
+        if had_glyphs or had_shapes or is_region or is_a_drawn_figure:
             changes.boxes.append(area)
 
     def _drop_replacements(self, layout: Layout) -> None:
@@ -149,3 +153,8 @@ class Editor:
             runs = layout.sheet.runs[replacement.first_run : replacement.last_run]
             if not runs or any(run.at in run.drawing.cuts for run in runs):
                 replacement.drop()
+
+
+def _is_covered(doubt: Doubt, regions: Sequence[Area]) -> bool:
+    """Say whether a region has removed all that a question was about."""
+    return any(overlap(doubt.box, area.box) > _COVERED * box_area(doubt.box) for area in regions)

@@ -26,6 +26,10 @@ from pdfjob_documents.read.page import Part
 from pdfjob_documents.read.text_layer import Hit, Layout
 
 #: The middle of a glyph's box, where it has ink if it has any.
+#: A curve with more than this share in an area goes whole. One end of a rounded frame is half of it.
+_MOST_OF_A_CURVE = 0.6
+#: A rule or a frame that passes through an area has at most this many points in it.
+_POINTS_OF_A_FRAME = 8
 _CORE: Box = (0.25, 0.3, 0.75, 0.7)
 
 
@@ -124,8 +128,14 @@ def shapes_in(sheet: PageContent, area: Area, slack: float = 0) -> list[tuple[Sh
     A rule or a frame that only passes through says nothing, and is left out.
     """
     box = grown(area.box, slack)
-    near = ((shape, area.holds(shape.points(), slack)) for shape in sheet.shapes if intersects(shape.box, box))
-    return [(shape, inside) for shape, inside in near if any(inside) and (all(inside) or sum(inside) > 8)]
+    found = []
+    for shape in (shape for shape in sheet.shapes if intersects(shape.box, box)):
+        inside, on_the_curve = area.holds(shape.points(), slack), area.holds(shape.sample_curve(), slack)
+        if sum(on_the_curve) > _MOST_OF_A_CURVE * len(on_the_curve):
+            found.append((shape, [True] * len(inside)))
+        elif any(inside) and (all(inside) or sum(inside) > _POINTS_OF_A_FRAME):
+            found.append((shape, inside))
+    return found
 
 
 def cut_shapes(sheet: PageContent, area: Area, changes: Changes, slack: float) -> bool:

@@ -6,7 +6,7 @@ from contextlib import closing
 import pikepdf
 from pikepdf import Dictionary, Name
 
-from pdfjob_documents.pdf import files, syntax
+from pdfjob_documents.pdf import files, limits, syntax, values
 
 #: A page that is redacted from its pixels is drawn at 200 dpi, and with at most this many of them along a side.
 _SCALE, _LONGEST_SIDE = 200 / 72, 4000
@@ -41,18 +41,17 @@ def make_viewable(data: bytes) -> bytes:
 def as_pictures(data: bytes) -> bytes:
     """Draw each page as a viewer shows it, for a file whose content cannot be followed.
 
-    Raises MalformedError if a page shows nothing, since its content would be lost without a word.
+    Raises MalformedError if a page that has content shows nothing, since its content would be lost without a word.
     """
     from pdfjob_documents.pdf import pdfium
 
-    with pdfium.opened(data) as document, pikepdf.new() as pdf:
+    with pdfium.opened(data) as document, files.open_pdf(data) as original, pikepdf.new() as pdf:
         for index in range(len(document)):
             with closing(document[index]) as source:
                 width, height = source.get_size()
-                pixels = pdfium.draw_page(source, min(_SCALE, _LONGEST_SIDE / max(width, height, 1)), grey=False)[
-                    ..., :3
-                ]
-            if pixels.min() == pixels.max():
+                scale = min(_SCALE, _LONGEST_SIDE / max(width, height, 1))
+                pixels = pdfium.draw_page(source, scale, grey=False)[..., :3]
+            if pixels.min() == pixels.max() and not _is_meant_to_be_blank(original.pages[index].obj):
                 raise files.MalformedError
             image = pdf.make_stream(b"", Subtype=Name.Image, Width=pixels.shape[1], Height=pixels.shape[0])
             image.ColorSpace, image.BitsPerComponent = Name.DeviceRGB, 8
@@ -62,3 +61,10 @@ def as_pictures(data: bytes) -> bytes:
             page.Contents = pdf.make_stream(syntax.format_numbers(width, 0, 0, height, 0, 0) + b"cm /I Do")
             pdf.pages.append(pikepdf.Page(pdf.make_indirect(page)))
         return files.save(pdf)
+
+
+def _is_meant_to_be_blank(page: values.Value) -> bool:
+    """Say whether a page's content can be read, and draws neither text nor a picture."""
+    streams = [each for each in values.items(values.get(page, "/Contents")) if isinstance(each, pikepdf.Stream)]
+    found = syntax.operators(b"\n".join(limits.decoded(stream, limits.CONTENT_BYTES) for stream in streams))
+    return found is not None and not any(operator in (b"BT", b"Do") for _, operator in found)

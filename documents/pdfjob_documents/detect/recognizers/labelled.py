@@ -39,6 +39,7 @@ _SELF_EVIDENT = {
         (r"[1-9][A-Z][A-Z\d]\d-[A-Z][A-Z\d]\d-[A-Z]{2}\d\d", ""),  # Medicare
     ),
     "account": (
+        (r"\d\d-\d\d-\d\d \d{8}", ""),  # a British sort code and account
         (r"\d{4}[- ]\d{4}[- ]\d\d[- ]\d{10}", "es.ccc"),
         (r"ES ?\d{4} ?\d{4} ?\d{4} ?\d{4} ?[A-Z]{2}(?: ?\d[A-Z])?", "es.cups"),
     ),
@@ -80,7 +81,10 @@ def _find_labelled(text: Text) -> Iterator[Span]:
         meaning, label_end = label
         filler = _FILLER.match(whole, begin + label_end)
         assert filler
-        rest = whole[filler.end() : filler.end() + 2 * _REACH].partition("\n")[0]
+        following = whole[filler.end() : filler.end() + 2 * _REACH]
+        rest, unwrapped = following.partition("\n")[0], following.partition("\n\n")[0].replace("\n", " ")
+        if meaning.kind == "birthdate" and values.DATE.match(values.fold_in_place(unwrapped)):
+            rest = unwrapped
         if not (value := values.MATCHERS[meaning.kind](rest)):
             continue
         digits = sum(map(str.isdigit, rest[slice(*value)]))
