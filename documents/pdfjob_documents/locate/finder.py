@@ -15,7 +15,8 @@ from pdfjob_documents.detect.recognizers import CONTEXTUAL
 from pdfjob_documents.detect.spread import Known, derive_known
 from pdfjob_documents.locate import search
 from pdfjob_documents.locate.marks import Mark, Spot, cover, pull_back
-from pdfjob_documents.locate.survey import DrawPage, Survey, Surveyor
+from pdfjob_documents.locate.questions import DrawPage
+from pdfjob_documents.locate.survey import Survey, Surveyor
 from pdfjob_documents.pdf.geometry import Area, Box, bounds, box_area, corners, multiply, overlap, rounded, union
 from pdfjob_documents.read.page import Page
 from pdfjob_documents.read.text_layer import Hit, Layout

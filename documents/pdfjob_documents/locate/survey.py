@@ -1,6 +1,6 @@
 """The costly look at one page: OCR, the page model, the contextual recognizers and the pictures."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -11,19 +11,16 @@ from pdfjob_documents.detect.recognizers import FORMATS
 from pdfjob_documents.locate import cards, questions
 from pdfjob_documents.locate.figures import FigureFinder, find_figures
 from pdfjob_documents.locate.marks import Mark, Spot
+from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.locate.recognize import mark_field, recognize
 from pdfjob_documents.ocr import ENGINES
-from pdfjob_documents.ocr.engine import Picture
-from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, box_area, multiply, overlap, union
+from pdfjob_documents.pdf.geometry import Box, bounds, box_area, multiply, overlap, union
 from pdfjob_documents.read import layers, ocr_scanner
 from pdfjob_documents.read.fields import UNREAD, Form
 from pdfjob_documents.read.ocr_scanner import OcrScanner, Scan
 from pdfjob_documents.read.page import MOST_WORDS, Page, is_too_crowded, make_pages
 from pdfjob_documents.read.rasterize import Scene
 from pdfjob_documents.read.text_layer import Layout
-
-#: Draws the whole page as a reader sees it, and gives the matrix from its pixels to view space.
-DrawPage = Callable[[], tuple[Picture, Matrix]]
 
 #: These find the same in any order of reading, so they need no page model.
 _WITHOUT_LABELS = {"ip", "url", "date", "face", "barcode"}
@@ -113,12 +110,14 @@ class Surveyor:
                 self._look_at_form(Form(page), survey, draw_page if has_ink and depth == rank == 0 else None)
 
     def _look_at_form(self, form: Form, survey: Survey, draw_page: DrawPage | None) -> None:
-        """Run the recognizers on one layer. With `draw_page` it is the main one, on which signatures are sought."""
+        """Run the recognizers on one layer. With `draw_page` it is the main one, whose ink is looked at too."""
         figures = [spot for spot in survey.spots if spot.score >= REMOVE]
         is_card = cards.is_a_card(form, has_face=any(spot.kind == "face" for spot in figures))
         marks = recognize(form, self.detector, self._kinds, is_card)
         survey.marks += marks
         self._note_fields(form, survey)
+        if draw_page:
+            survey.unread += questions.find_unread_values(form, self._kinds - {"signature"}, draw_page)
         if draw_page and "signature" in self._kinds:
             from pdfjob_documents.locate.signatures import find_signatures
 

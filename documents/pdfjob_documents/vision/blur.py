@@ -21,6 +21,8 @@ _FIRST_SIDE, _FACTOR, _LAST_SIDE = 1400, 1.6, 40
 _THINNEST, _THICKEST = 4, 9
 #: In thicknesses: two words, or a short number.
 _SHORTEST = 7
+#: In thicknesses: five digits.
+_SHORTEST_VALUE = 3
 #: A line fills this share of its rectangle. A fold, a shadow or the grain of a desk wanders.
 _STRAIGHT = 0.6
 #: A line is darker than the paper on both sides by this share. Print that shows through from the back is fainter.
@@ -47,6 +49,24 @@ def find_blurred_lines(picture: Picture) -> Iterator[Matrix]:
             if _is_blurred_print(_cut_strip(grey, line), darkest_paper):
                 yield line
         scale /= _FACTOR
+
+
+def find_ink_along(picture: Picture, line: Matrix) -> tuple[float, float] | None:
+    """Find writing, however blurred, along a line that should be blank. Give its ends as shares of the length."""
+    if min(math.hypot(*line[:2]), math.hypot(*line[2:4])) < _THINNEST:
+        return None
+    strip = cv2.blur(_cut_strip(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), line), (3, 1))
+    above, below = strip[_THICKNESS - 6 : _THICKNESS].max(0), strip[-_THICKNESS : 6 - _THICKNESS].max(0)
+    paper = np.maximum(np.minimum(above, below), 1)
+    darkness = 1 - strip[_THICKNESS + 3 : -_THICKNESS - 3].mean(0) / paper
+    is_inked = cv2.blur(darkness[None], (_THICKNESS, 1))[0] > _CONTRAST
+    ends = np.flatnonzero(np.diff(is_inked, prepend=False, append=False)).reshape(-1, 2).tolist()
+    for start, end in ends:
+        # A tinted field is evenly dark.
+        middle = darkness[start + _THICKNESS // 2 : end - _THICKNESS // 2]
+        if end - start >= _SHORTEST_VALUE * _THICKNESS and middle.std() > _PLAIN:
+            return start / len(darkness), end / len(darkness)
+    return None
 
 
 def _find_smears(levels: Levels) -> Iterator[Matrix]:

@@ -5,7 +5,7 @@ import pytest
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.api import produce
 from tests.documents.forms import RENTAL_RULES, lay_out, list_words, list_words_that_stay
-from tests.documents.making import work
+from tests.documents.making import typeset, work
 
 pytestmark = pytest.mark.usefixtures("model", "no_ocr")
 
@@ -45,6 +45,24 @@ PAGES = {
         We take it from the account ending «5092» each month.
         Paid to «ES21 0237 **** **** **** 4190»
         """,
+    "a date of birth that wraps": """
+        The tenant was born on «14»
+        «February 1988» and pays on time.
+        """,
+    "a firm with a person's name": """
+        Employer: Morgan Stanley
+        """,
+    "a payee's account among transactions": """
+        02 Oct     Standing order «20-11-43 55810274»      625.00
+        """,
+    "a heading over an address": """
+        Payslip for March 2026
+        «Priya Raman»
+        «Flat 3, 14 Larch Road»
+        «Leeds»
+        «LS6 2QT»
+        """,
+    "a row of stars": "*" * 90,
     "one digit to a box": """
         Social security number    «5  2  9  4  7  8  1  6  3»
 
@@ -150,6 +168,12 @@ def test_the_persons_data_goes_and_the_rest_stays(case, judge):
 def test_a_labelled_value_on_the_last_page_also_goes_from_the_first(judge):
     pages = "Transfer to «73019284» for «wrenfield»      12.00", "Surname: «Wrenfield»     Account number: «73019284»"
     assert redact(judge, *pages) == list_words_that_stay(*pages)
+
+
+def test_cells_that_fit_their_content_are_still_columns(judge):
+    table = "[Type], [Account number], [Balance], [Current], [43918276], [12.00], [Savings], [70412295], [50.00]"
+    pdf = produce(work(typeset(f"#table(columns: 3, {table})"), rules=Rules(detectors=("account",)), terms="")).pdf
+    assert [word for word in judge.text(pdf).split() if word[0].isdigit()] == ["12.00", "50.00"]
 
 
 def test_a_short_word_of_a_name_does_not_spread(judge):

@@ -10,7 +10,7 @@ import zxingcpp
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from examples import make_uploads
-from pdfjob.resources.policy import DEFAULT_RULES, Rules
+from pdfjob.resources.policy import DEFAULT_RULES, Region, Rules
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.api import examine, produce
 from tests.documents.forms import RENTAL_RULES
@@ -96,6 +96,19 @@ def test_a_pens_stroke_goes_where_a_signature_belongs(printed, found):
     assert list_kinds(simple(printed + PEN), "signature") == found
 
 
+def test_a_curve_goes_although_its_control_points_lie_outside_its_ink():
+    curve = "150 150 m 170 215 170 95 190 150 c 210 215 210 95 230 150 c 250 215 250 95 270 150 c S\n"
+    source = work(simple(line("Signature:", 80, 150) + curve), rules=Rules(detectors=("signature",)), terms="")
+    with pikepdf.open(io.BytesIO(produce(source).pdf)) as result:
+        assert not pikepdf.parse_content_stream(result.pages[0], "c")
+
+
+def test_a_light_signature_on_a_dark_page_goes():
+    page = picture("Tenancy agreement", "Yours sincerely,", ink=255, paper=0)
+    page.paste(255, (40, 180), make_uploads.draw_signature(330))
+    assert list_kinds(encoded(page, "PNG"), "signature") == ["signature"]
+
+
 def test_a_signature_in_a_scan_goes_and_its_label_stays(judge):
     page = picture("Tenancy agreement", "", "Signature", mode="RGB", ink="black", paper="white")
     signature = make_uploads.draw_signature(330)
@@ -121,6 +134,19 @@ def test_one_line_out_of_focus_is_removed_or_asked_about(radius):
     page.paste(page.crop((0, 90, 960, 170)).filter(ImageFilter.GaussianBlur(radius)), (0, 90))
     result = examine(work(encoded(page, "PNG")), with_pictures=False)
     assert result.doubts or [finding.kind for finding in result.findings] == ["ssn"]
+
+
+def test_a_blurred_value_beside_a_sharp_label_is_asked_about():
+    page = picture("Account number   43918276", "Net pay   2,211.45", size=(700, 220), height=28)
+    for row in 18, 74:
+        ImageDraw.Draw(page).rectangle((10, row, 420, row + 56), outline=0)
+    page.paste(page.crop((245, 10, 440, 80)).filter(ImageFilter.GaussianBlur(5)), (245, 10))
+    assert list_questions(encoded(page, "PNG"), rules=Rules(detectors=("account",)), terms="")
+
+
+def test_one_name_in_a_script_that_ocr_lacks_is_asked_about(judge):
+    source = work(typeset("Rent reference for the tenant below\n\nСоколов\n\nRent 950.00", "DejaVu Sans Mono"))
+    assert list_questions(encoded(judge.page(source.sources[0], dpi=200), "PNG"))
 
 
 def test_print_under_a_marker_pen_is_read():
@@ -154,10 +180,19 @@ def test_scans_are_reviewed_under_a_policy_with_no_detectors():
     assert caught.value.reason is Reason.NOT_SHOWN_CLEAN
 
 
+def test_a_card_on_a_large_page_is_a_scan_and_a_region_over_it_settles_the_question():
+    doc = Doc()
+    pdf = doc.showing(doc.image(picture()), "160 0 0 60 40 80")
+    rules = Rules(scanned_pages="Review")
+    assert list_questions(pdf, rules=rules, terms="")
+    assert not list_questions(pdf, rules=rules, terms="", regions=(Region(box=(40, 160, 200, 220)),))
+
+
 def test_a_file_with_a_broken_glyph_is_redacted_and_not_rejected(judge):
     doc = Doc()
     doc.type3(f"Number {SSN} x").CharProcs["/g120"].write(b"not deflated", filter=pikepdf.Name.FlateDecode)
-    document = produce(work(doc.page(line(f"Number {SSN} x", font="T")), approved=True))
+    doc.page(line(f"Number {SSN} x", font="T")).add_blank_page()
+    document = produce(work(doc.pdf, approved=True))
     assert [finding.kind for finding in document.findings] == ["ssn"]
     assert not judge.leaks(document.pdf)
     assert "Number" in judge.read(judge.page(document.pdf, dpi=200))
