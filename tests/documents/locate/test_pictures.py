@@ -19,7 +19,7 @@ from tests.documents.making import NAME, SSN, Doc, encoded, line, picture, simpl
 
 pytestmark = [pytest.mark.usefixtures("ocr"), pytest.mark.slow]
 
-EVERYTHING = RENTAL_RULES.but(detectors=(*RENTAL_RULES.detectors, "face", "signature", "barcode"))
+EVERYTHING = RENTAL_RULES.replace(detectors=(*RENTAL_RULES.detectors, "face", "signature", "barcode"))
 
 
 def read_example(name):
@@ -174,7 +174,7 @@ def test_born_digital_hebrew_needs_no_review():
 
 
 def test_scans_are_reviewed_under_a_policy_with_no_detectors():
-    rules = DEFAULT_RULES.but(detectors=(), scanned_pages="Review")
+    rules = DEFAULT_RULES.replace(detectors=(), scanned_pages="Review")
     with pytest.raises(Problem) as caught:
         produce(work(encoded(picture(), "PNG"), rules=rules, terms=""))
     assert caught.value.reason is Reason.NOT_SHOWN_CLEAN
