@@ -8,7 +8,7 @@ step() { printf '\n== %s\n' "$1"; }
 jobs=(receipt-1042 transcript-7731 application-2207 payslip-2207 id-card-2207)
 rental=$examples/policies/rental-applications/policy.yaml
 
-step "Preparing the models of the rental policy. The first run downloads about 600 MB"
+step "Preparing the models of the rental policy. The first run downloads about 700 MB"
 pdfjob policy prepare "$rental"
 
 step "Starting the local cluster"

@@ -1,13 +1,11 @@
 """The README's manifest, pasted into `kubectl apply` on a cluster that has nothing else."""
 
-import pytest
 import yaml
 
 from tests.cluster.platform import SETTLED
 from tests.markdown import read_blocks
 
 
-@pytest.mark.xfail(strict=True, reason="the README's job refers to a Secret that the README does not create")
 def test_the_manifest_completes_as_pasted(platform):
     pasted = next(block.text for block in read_blocks("README.md") if "kind: PdfJob" in block.text)
     (name,) = (each["metadata"]["name"] for each in yaml.safe_load_all(pasted) if each["kind"] == "PdfJob")
