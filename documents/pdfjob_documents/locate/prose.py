@@ -23,6 +23,8 @@ _LABEL_REACH = 20
 _WELL_READ = 0.95
 #: The model learnt addresses from sentences. On a page it takes other lines with numbers for them, but less surely.
 _SURE_ADDRESS, _HERE_ONLY = 0.9, 0.75
+#: A form numbers its boxes, and the model takes such a line for the house number of whatever it reads next.
+_BOX_NUMBER = re.compile(r"\d\d?[a-z]?")
 
 
 def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
@@ -48,7 +50,7 @@ def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
             if start < end and not is_a_shop and not is_a_heading and _is_plausible(form, span, line, start, end):
                 parts.append(line.select(start, end))
         if span.kind == "address":
-            parts = _without_the_addressee(parts)
+            parts = _without_the_addressee([part for part in parts if not _BOX_NUMBER.fullmatch(part.text)])
         if parts:
             score = span.score if span.kind != "address" or span.score >= _SURE_ADDRESS else min(span.score, _HERE_ONLY)
             yield Mark(span.kind, join(parts, "\n"), score, span.reason)

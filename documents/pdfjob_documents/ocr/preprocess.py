@@ -13,6 +13,8 @@ _INK = 40
 _STEP, _WINDOW = 8, 11
 #: Print under a marker is at most this share as bright as the stroke.
 _DARKER = 0.9
+#: A marker's stroke is at most this share as bright as the paper.
+_BAND = 0.43
 
 
 def measure_ink(picture: Picture) -> Grey:
@@ -44,8 +46,10 @@ def brighten_dark_bands(picture: Picture) -> Picture:
         return picture
     small = cv2.resize(picture, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).max(2)
     brightest = cv2.dilate(small, np.ones((5, 5), np.uint8))
+    # Measured against the paper, or a dim photo would be one patchy band.
+    lightest_band = _BAND * float(np.percentile(small, 98))
     # Black itself hides nothing, and a gain on it would only show its noise.
-    band = cv2.dilate(np.where((brightest < 110) & (brightest > 12), brightest, 0), np.ones((5, 5), np.uint8))
+    band = cv2.dilate(np.where((brightest < lightest_band) & (brightest > 12), brightest, 0), np.ones((5, 5), np.uint8))
     band[~_hold_darker_print(band > 0, small)] = 0
     if not band.any():
         return picture

@@ -13,6 +13,8 @@ from examples import make_uploads
 from pdfjob.resources.policy import DEFAULT_RULES, Region, Rules
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.api import examine, produce
+from pdfjob_documents.ocr import ENGINES
+from pdfjob_documents.ocr.engine import OcrLine, OcrWord
 from tests.documents.forms import RENTAL_RULES
 from tests.documents.judge import fold
 from tests.documents.making import NAME, SSN, Doc, encoded, line, picture, simple, typeset, work
@@ -144,9 +146,17 @@ def test_a_blurred_value_beside_a_sharp_label_is_asked_about():
     assert list_questions(encoded(page, "PNG"), rules=Rules(detectors=("account",)), terms="")
 
 
-def test_one_name_in_a_script_that_ocr_lacks_is_asked_about(judge):
-    source = work(typeset("Rent reference for the tenant below\n\nСоколов\n\nRent 950.00", "DejaVu Sans Mono"))
-    assert list_questions(encoded(judge.page(source.sources[0], dpi=200), "PNG"))
+@pytest.mark.parametrize(
+    ("reading", "confidence", "is_asked"), [("", 0, True), ("Coκoo", 0.85, True), ("Sokolov", 0.85, False)]
+)
+def test_one_word_that_ocr_cannot_spell_is_asked_about(reading, confidence, is_asked, monkeypatch):
+    def read(text, top, width, level):
+        matrix = (width, 0, 0, 90, 90, top)
+        return OcrLine([OcrWord(text, matrix, level)] if text else [], matrix, level)
+
+    lines = [read("Tenant", 90, 400, 1), read(reading, 250, 350, confidence)]
+    monkeypatch.setitem(ENGINES, "finder", lambda _: lines)
+    assert bool(list_questions(encoded(picture("Tenant", "Sokolov"), "PNG"))) == is_asked
 
 
 def test_print_under_a_marker_pen_is_read():
