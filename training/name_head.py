@@ -17,7 +17,7 @@ from pdfjob.resources.policy import DEFAULT_MODEL
 from pdfjob_documents.detect.models import features, folder, tagger
 from pdfjob_documents.detect.models.encoder import Encoder
 from pdfjob_documents.detect.models.tokens import split_tokens
-from pdfjob_documents.detect.models.vocabulary import Vocabulary
+from pdfjob_documents.detect.models.vocabulary import WordPieces
 from pdfjob_documents.detect.views import View
 from training import made_up, public
 from training.network import Example, Network
@@ -35,7 +35,7 @@ class Examples:
 
     def __init__(self, cache: Path) -> None:
         model = folder.fetch(DEFAULT_MODEL)
-        self._vocabulary = Vocabulary(model / folder.VOCABULARY)
+        self._vocabulary = WordPieces(model / folder.VOCABULARY)
         self._encoder = Encoder(model / folder.GRAPH, self._vocabulary)
         self._cache = cache
 

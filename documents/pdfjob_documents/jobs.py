@@ -18,7 +18,7 @@ def current_transform() -> Transform:
     return Transform(version=TRANSFORM_VERSION, ocr_languages=os.environ.get("PDFJOB_OCR_LANGUAGES") or "eng")
 
 
-def work_of(inputs: Inputs, resolution: Resolution | None = None) -> Work:
+def build_work(inputs: Inputs, resolution: Resolution | None = None) -> Work:
     templated = inputs.builtin or inputs.template_files
     return Work(
         sources=inputs.sources,

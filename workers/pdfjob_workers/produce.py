@@ -12,7 +12,7 @@ from pdfjob.signing import evidence
 from pdfjob.signing.evidence import Evidence, Predicate, ReviewSummary, VerifierSummary
 from pdfjob.tenant import Tenant
 from pdfjob_documents import models
-from pdfjob_documents.jobs import current_transform, list_looked_for, work_of
+from pdfjob_documents.jobs import build_work, current_transform, list_looked_for
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Document, Work
 from pdfjob_workers.remote_render import RemoteRendering
@@ -92,7 +92,7 @@ async def ensure_evidence(
         raise Problem(Reason.EVIDENCE_INVALID, cause="it is gone from the store")
     await _check_transform(tenant, job, snapshot)
     await asyncio.to_thread(models.prepare, snapshot.inputs.rules)
-    work = work_of(snapshot.inputs, job.status.resolution)
+    work = build_work(snapshot.inputs, job.status.resolution)
     document = await remote.produce(work, sandbox, stage_seconds)
     reporter.enter(Phase.SIGNING)
     timed = list(document.detector_seconds.items())[:_MAX_TIMED_DETECTORS]

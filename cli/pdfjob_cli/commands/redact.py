@@ -15,7 +15,7 @@ from pdfjob_cli.support.ocr_data import with_face_model, with_ocr
 from pdfjob_cli.support.policy_file import load_rules
 from pdfjob_cli.support.problems import echo_problem
 from pdfjob_cli.support.progress import Progress
-from pdfjob_cli.support.report import Outcome, build_report, describe_doubt, describe_ignored
+from pdfjob_cli.support.report import OutputReport, build_report, describe_doubt, describe_ignored
 from pdfjob_cli.support.terms import terms_option
 from pdfjob_documents.api import find_objection
 from pdfjob_documents.jobs import list_looked_for
@@ -90,14 +90,14 @@ def _prefix(target: Path) -> str:
 
 async def _redact_all(
     jobs: Sequence[tuple[tuple[Path, ...], Path]], work: Work, preview: Path | None, timeout: int
-) -> list[Outcome]:
+) -> list[OutputReport]:
     outcomes = []
     async with offline.sandbox() as sandbox:
         for paths, target in jobs:
             try:
                 outcome = await _redact_one(sandbox, paths, target, work, preview, timeout)
             except Problem as problem:
-                outcome = Outcome(target, problem)
+                outcome = OutputReport(target, problem)
             if outcome.problem:
                 echo_problem(outcome.problem, f"{paths[0]}: " if len(jobs) > 1 else "")
             outcomes.append(outcome)
@@ -106,7 +106,7 @@ async def _redact_all(
 
 async def _redact_one(
     sandbox: Sandbox, paths: Sequence[Path], target: Path, work: Work, preview: Path | None, timeout: int
-) -> Outcome:
+) -> OutputReport:
     """Make one output, and tell of it on stdout. Raises a Problem if it got no candidate at all."""
     work = replace(work, sources=offline.read(paths, work.rules))
     with Progress(paths[0].name) as progress:
@@ -124,7 +124,7 @@ async def _redact_one(
         click.echo(f"{target}: {offline.summarize(result.document, work)}")
     for line in (*map(describe_doubt, result.doubts), *describe_ignored(result.ignored)):
         click.echo(f"{target}: {line}")
-    return Outcome(target, find_objection(result.doubts), result.findings, result.doubts, result.ignored)
+    return OutputReport(target, find_objection(result.doubts), result.findings, result.doubts, result.ignored)
 
 
 @click.command()

@@ -20,7 +20,7 @@ from pdfjob_cli.support import offline, previews
 from pdfjob_cli.support.ocr_data import with_ocr
 from pdfjob_cli.support.session import Session, in_cluster
 from pdfjob_documents import models
-from pdfjob_documents.jobs import work_of
+from pdfjob_documents.jobs import build_work
 from pdfjob_documents.work import Doubt, Review
 
 
@@ -82,7 +82,7 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
     inputs = (await snapshots.load(store, job.metadata.uid, job.spec.subject)).inputs
     await asyncio.to_thread(models.prepare, inputs.rules)
     async with offline.sandbox() as sandbox:
-        work = replace(work_of(inputs, status.resolution), reply=await Submissions(store, job).reply())
+        work = replace(build_work(inputs, status.resolution), reply=await Submissions(store, job).reply())
         result = await with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout))
     _save(result, folder)
     click.echo(f"{name}: {status.message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")

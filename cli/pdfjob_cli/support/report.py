@@ -16,7 +16,7 @@ _IGNORED = {"face": "a face", "account": "a labelled account number"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutputReport:
     """What became of one output. It is verified unless it has a problem."""
 
     target: Path
@@ -44,7 +44,7 @@ def describe_ignored(ignored: Sequence[Finding]) -> Iterator[str]:
         yield f"{where} {_IGNORED.get(kind, kind)} that the policy ignores. To remove it, add the detector `{kind}`."
 
 
-def build_report(outcomes: Sequence[Outcome], looked_for: LookedFor, *, names_files: bool) -> bytes:
+def build_report(outcomes: Sequence[OutputReport], looked_for: LookedFor, *, names_files: bool) -> bytes:
     """Write the JSON of `--report`. With `names_files`, each entry says which output it is about."""
     lists: dict[str, list[dict[str, Any]]] = {"results": [], "findings": [], "questions": [], "ignored": []}
     for outcome in outcomes:

@@ -175,14 +175,14 @@ class _Exact:
     def __init__(self, texts: Sequence[str]) -> None:
         folded = [fold(text) for text in texts]
         self._phrases = Phrases(folded)
-        self._spelt = {_LAYOUT.sub("", _EDGES.sub("", text)) for text in folded}
+        self._spellings = {_LAYOUT.sub("", _EDGES.sub("", text)) for text in folded}
 
     def outside(self, spans: list[Span], folded: View) -> list[Span]:
-        if not spans or not self._spelt:
+        if not spans or not self._spellings:
             return spans
         text, starts, ends = folded.text, [], []
         for start, end in self._phrases.find(text):
-            if _LAYOUT.sub("", text[start:end]) in self._spelt:
+            if _LAYOUT.sub("", text[start:end]) in self._spellings:
                 while start and text[start - 1] in "+(":
                     start -= 1
                 start, end = folded.origin(start, end + text.startswith(("/", ")"), end))

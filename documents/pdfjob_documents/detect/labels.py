@@ -6,7 +6,7 @@ import re
 FILLER = r"(?:[\s:#.=()\"'*_-]|\b(?:number|numbers|num|nr|no|id|is|was|code)\b){0,24}"
 
 
-class Label:
+class LabelPattern:
     def __init__(self, words: str, *, then: str = FILLER, reach: int = 48) -> None:
         self._pattern = re.compile(rf"(?<![a-z])(?:{words})(?![a-z]){then}\Z")
         self._reach = reach
@@ -15,7 +15,7 @@ class Label:
         return bool(self._pattern.search(text, max(0, position - self._reach), position))
 
 
-BUSINESS_NUMBER = Label(
+BUSINESS_NUMBER = LabelPattern(
     r"order|invoice|receipt|ticket|case|tracking|shipment|ref|reference|confirmation|booking|transaction|po|rx|sku"
     r"|item|part|model|serial|lot|batch|isbn|ean|upc|gtin|ndc|version|build|total|subtotal|amount|price|balance|qty"
     r"|vat|rechnung|facture|[$€£¥]|usd|eur|gbp"

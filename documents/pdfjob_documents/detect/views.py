@@ -63,7 +63,7 @@ class View:
         self._edits: list[tuple[int, int, int]] = []
 
     def replaced(self, pattern: re.Pattern[str], spell: Callable[[re.Match[str]], str]) -> "View":
-        """This view with each match respelt; itself if nothing changes."""
+        """Return this view with each match replaced, or itself if nothing changes."""
         view, shift = View("", self), 0
 
         def record(match: re.Match[str]) -> str:

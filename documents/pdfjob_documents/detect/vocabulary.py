@@ -33,7 +33,7 @@ _JOINERS = frozenset(".-/'’°()_")
 _FORGIVING = 9
 
 
-class Token(NamedTuple):
+class KeyedToken(NamedTuple):
     key: str
     """Folded."""
     start: int
@@ -77,8 +77,8 @@ class Vocabulary(NamedTuple):
 _fold_word = lru_cache(maxsize=8192)(fold)
 
 
-def tokenize(text: str) -> list[Token]:
-    return [Token(_fold_word(match[1] or match[2]), *match.span()) for match in _TOKEN.finditer(text)]
+def tokenize(text: str) -> list[KeyedToken]:
+    return [KeyedToken(_fold_word(match[1] or match[2]), *match.span()) for match in _TOKEN.finditer(text)]
 
 
 def words_of(text: str) -> list[str]:
@@ -152,7 +152,7 @@ def names_a_business(text: str) -> bool:
     return not load().business.isdisjoint(words_of(text.replace(".", "")))
 
 
-def find_phrases(tokens: Sequence[Token], *, forgiving: bool = False) -> list[Phrase]:
+def find_phrases(tokens: Sequence[KeyedToken], *, forgiving: bool = False) -> list[Phrase]:
     """Find the labels' phrases from left to right, the longest first. `forgiving` allows one wrong letter."""
     phrases, first = [], 0
     while first < len(tokens):
@@ -162,7 +162,7 @@ def find_phrases(tokens: Sequence[Token], *, forgiving: bool = False) -> list[Ph
     return phrases
 
 
-def _longest_phrase(tokens: Sequence[Token], first: int, forgiving: bool) -> Phrase | None:
+def _longest_phrase(tokens: Sequence[KeyedToken], first: int, forgiving: bool) -> Phrase | None:
     labels, found, key, count = load().labels, None, "", 0
     for index in range(first, min(first + 3 * _MOST_WORDS, len(tokens))):
         token = tokens[index]

@@ -8,7 +8,7 @@ from pdfjob_documents.detect.models.folder import models_folder
 from pdfjob_documents.locate.marks import Spot
 from pdfjob_documents.ocr.engine import Picture
 from pdfjob_documents.pdf.geometry import determinant, multiply
-from pdfjob_documents.read.rasterize import Scene
+from pdfjob_documents.read.rasterize import Raster
 from pdfjob_documents.vision import Figure
 
 _REASONS = {"face": "the face model", "barcode": "the pattern of a bar code"}
@@ -21,12 +21,12 @@ class FigureFinder:
         self._kinds = kinds
         self._by_key: dict[object, list[Spot]] = {}
 
-    def in_scene(self, scene: Scene, picture: Picture | None) -> list[Spot]:
+    def in_raster(self, raster: Raster, picture: Picture | None) -> list[Spot]:
         """Find the figures in an image. Without its picture, it is one that has been seen before."""
         if picture is not None:
-            self._by_key[scene.key] = list(find_figures(picture, self._kinds))
-        found = self._by_key.get(scene.key, ())
-        return [spot._replace(matrix=multiply(spot.matrix, scene.matrix)) for spot in found]
+            self._by_key[raster.key] = list(find_figures(picture, self._kinds))
+        found = self._by_key.get(raster.key, ())
+        return [spot._replace(matrix=multiply(spot.matrix, raster.matrix)) for spot in found]
 
 
 def find_figures(picture: Picture, kinds: Collection[str]) -> Iterator[Spot]:

@@ -28,12 +28,12 @@ _MICROPRINT = 3
 
 
 def find_unread_lines(scan: Scan, picture: Picture) -> Iterator[Box]:
-    """Yield the lines of a scene that are blurred, scrawled or in a script that OCR lacks, in view space."""
+    """Yield the lines of a raster that are blurred, scrawled or in a script that OCR lacks, in view space."""
     from pdfjob_documents.vision.blur import find_blurred_lines  # OpenCV is slow to load, and few pages need it.
     from pdfjob_documents.vision.desk import is_on_the_desk
 
     # A font that says it draws another script is believed, since its text has been searched as text.
-    if any(_is_another_script(run.piece.text) for run in scan.scene.runs):
+    if any(_is_another_script(run.piece.text) for run in scan.raster.runs):
         return
     sure = [bounds(line.matrix) for line in scan.lines if line.confidence >= _SURE and _length(line.matrix) >= 2]
 
@@ -42,14 +42,14 @@ def find_unread_lines(scan: Scan, picture: Picture) -> Iterator[Box]:
 
     unread = [line.matrix for line in scan.lines if _is_unread(line) and _length(line.matrix) >= 2]
     unread = list(filter(may_be_print, unread))
-    is_unreadable = scan.scene.is_image and len(unread) >= _MOST_SHORT_LINES and 3 * len(unread) > len(scan.lines)
+    is_unreadable = scan.raster.is_image and len(unread) >= _MOST_SHORT_LINES and 3 * len(unread) > len(scan.lines)
     doubtful = [line for line in unread if is_unreadable or _length(line) >= _SHORTEST or _is_a_word(line, sure)]
     doubtful += [word.matrix for line in scan.lines for word in line.words if _mixes_scripts(word)]
-    for line in find_blurred_lines(picture) if scan.scene.is_image else ():
+    for line in find_blurred_lines(picture) if scan.raster.is_image else ():
         is_read = sum(overlap(bounds(line), other) for other in sure) >= _READ_SHARE * box_area(bounds(line))
         if not is_read and may_be_print(line):
             doubtful.append(line)
-    yield from (bounds(multiply(line, scan.scene.matrix)) for line in doubtful)
+    yield from (bounds(multiply(line, scan.raster.matrix)) for line in doubtful)
 
 
 def find_unread_values(form: Form, kinds: Collection[str], draw_page: DrawPage) -> Iterator[Box]:
@@ -96,7 +96,7 @@ def _mixes_scripts(word: OcrWord) -> bool:
 
 
 def _is_microprint(line: Matrix, scan: Scan) -> bool:
-    return math.hypot(*multiply(line, scan.scene.matrix)[2:4]) < _MICROPRINT
+    return math.hypot(*multiply(line, scan.raster.matrix)[2:4]) < _MICROPRINT
 
 
 def _length(line: Matrix) -> float:

@@ -19,7 +19,7 @@ from pdfjob_documents.read import layers, ocr_scanner
 from pdfjob_documents.read.fields import UNREAD, Form
 from pdfjob_documents.read.ocr_scanner import OcrScanner, Scan
 from pdfjob_documents.read.page import MOST_WORDS, Page, is_too_crowded, make_pages
-from pdfjob_documents.read.rasterize import Scene
+from pdfjob_documents.read.rasterize import Raster
 from pdfjob_documents.read.text_layer import Layout
 
 #: These find the same in any order of reading, so they need no page model.
@@ -64,14 +64,14 @@ class Surveyor:
         survey, scans = Survey(), list[Scan]()
         wants_figures = not {"face", "barcode"}.isdisjoint(self._kinds | self._noted)
         if self.needs_text or wants_figures or self._reviews_scans:
-            for scene, picture in self.scanner.draw(layout, images_only=not self.needs_text):
+            for raster, picture in self.scanner.draw(layout, images_only=not self.needs_text):
                 if self.needs_text:
-                    scans.append(self.scanner.read(scene, picture, number))
+                    scans.append(self.scanner.read(raster, picture, number))
                     if draw_page and picture is not None:  # Of an image on many pages, one question is enough.
                         survey.unread += questions.find_unread_lines(scans[-1], picture)
-                if scene.is_image:
-                    survey.spots += self._figures.in_scene(scene, picture)
-                survey.questions += self._ask_about(scene, layout)
+                if raster.is_image:
+                    survey.spots += self._figures.in_raster(raster, picture)
+                survey.questions += self._ask_about(raster, layout)
         if self.needs_text and (lost := ocr_scanner.find_lost_text(layout)):
             survey.questions.append(("its text is in a font that is missing and has no Unicode map", lost))
         survey.read = [page for scan in scans for page in make_pages(scan.words)]
@@ -81,30 +81,30 @@ class Surveyor:
         survey.spots = [spot for spot in survey.spots if spot.kind in self._kinds]
         return survey
 
-    def _ask_about(self, scene: Scene, layout: Layout) -> Iterator[tuple[str, Box]]:
-        page = layout.sheet.box
-        if self._reviews_scans and scene.is_image and overlap(scene.box, page) > _SMALLEST_SCAN * box_area(page):
-            yield "it is a scan, and the policy has scans reviewed", scene.box
-        elif scene.is_shrunk and (self.needs_text or self._kinds):
-            yield "a picture is too large to read", scene.box
+    def _ask_about(self, raster: Raster, layout: Layout) -> Iterator[tuple[str, Box]]:
+        page = layout.content.box
+        if self._reviews_scans and raster.is_image and overlap(raster.box, page) > _SMALLEST_SCAN * box_area(page):
+            yield "it is a scan, and the policy has scans reviewed", raster.box
+        elif raster.is_shrunk and (self.needs_text or self._kinds):
+            yield "a picture is too large to read", raster.box
 
     def _look_at_page(self, layout: Layout, scans: Sequence[Scan], draw_page: DrawPage, survey: Survey) -> None:
-        sheet = layout.sheet
+        content = layout.content
         # A bar code may also be paths, many small images, or text in a font of bars.
-        if "barcode" in self._kinds and (sheet.runs or len(sheet.shapes) + len(sheet.placements) >= _FEWEST_BARS):
+        if "barcode" in self._kinds and (content.runs or len(content.shapes) + len(content.placements) >= _FEWEST_BARS):
             picture, to_view = draw_page()
             for code in find_figures(picture, ["barcode"]):
                 survey.spots.append(code._replace(matrix=multiply(code.matrix, to_view)))
         if not (self._kinds | self._noted) - _WITHOUT_LABELS:
             return
-        is_vast = len(sheet.runs) + sum(map(len, layout.texts)) > 8 * MOST_WORDS
+        is_vast = len(content.runs) + sum(map(len, layout.texts)) > 8 * MOST_WORDS
         sorted_words = [] if is_vast else layers.sort_into_layers(layout, scans)
         if is_vast or any(map(is_too_crowded, sorted_words)):
             # The formats are still found, since they need no page model.
             if not self._kinds.issubset(FORMATS):
-                survey.questions.append(("it has too much text to tell labels from values", sheet.box))
+                survey.questions.append(("it has too much text to tell labels from values", content.box))
             return
-        has_ink = bool(sheet.placements) or any(shape.corners > _MOST_CORNERS_OF_A_FRAME for shape in sheet.shapes)
+        has_ink = bool(content.placements) or any(shape.corners > _MOST_CORNERS_OF_A_FRAME for shape in content.shapes)
         for depth, words in enumerate(sorted_words):
             for rank, page in enumerate(make_pages(words)):
                 self._look_at_form(Form(page), survey, draw_page if has_ink and depth == rank == 0 else None)

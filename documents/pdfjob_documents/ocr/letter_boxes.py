@@ -47,15 +47,15 @@ def spell_words(words: Sequence[OcrWord]) -> list[OcrWord]:
     gaps = [other[0] - one[2] for one, other in pairwise(boxes)]
     height = statistics.median(box[3] - box[1] for box in boxes)
     starts = [0, *(index + 1 for index, gap in enumerate(gaps) if gap > statistics.median(gaps) + 0.7 * height)]
-    spelt = []
+    joined = []
     for start, end in pairwise([*starts, len(words)]):
         left, top, right, bottom = union(boxes[start:end])
         if end < len(words):  # It takes in the empty box, or the next word would seem to be in another cell.
             right = max(right, boxes[end][0] - 0.5 * height)
         text = "".join(word.text for word in words[start:end])
         confidence = statistics.mean(word.confidence for word in words[start:end])
-        spelt.append(OcrWord(text, onto((left, top, right, bottom)), confidence))
-    return spelt
+        joined.append(OcrWord(text, onto((left, top, right, bottom)), confidence))
+    return joined
 
 
 def _list_rows(boxes: Sequence[Box], is_single: Sequence[bool]) -> list[list[int]]:

@@ -36,7 +36,7 @@ _MAX_MAPPED, _MAX_WORDS = 2**18, 10_000
 T = TypeVar("T")
 
 
-class Word(NamedTuple):
+class DecodedString(NamedTuple):
     codes: Sequence[int]
     text: str
     width: float
@@ -70,7 +70,7 @@ class Font:
         self.em = 1.0
         #: The codes that have been drawn and stand for a space.
         self.blanks: set[int] = set()
-        self._words: dict[bytes, Word] = {}
+        self._words: dict[bytes, DecodedString] = {}
         self._load()
 
     @property
@@ -80,11 +80,13 @@ class Font:
     def codes(self, data: bytes) -> Sequence[int]:
         return data
 
-    def word(self, token: bytes) -> Word:
+    def word(self, token: bytes) -> DecodedString:
         """Of a string as it is written. Kerned text is made of the same few strings over and over."""
         if (word := self._words.get(token)) is None:
             codes = self.codes(syntax.string(token))
-            word = Word(codes, "".join(map(self.text.__getitem__, codes)), sum(map(self.width.__getitem__, codes)))
+            word = DecodedString(
+                codes, "".join(map(self.text.__getitem__, codes)), sum(map(self.width.__getitem__, codes))
+            )
             if len(self._words) > _MAX_WORDS:
                 self._words.clear()
             self._words[token] = word

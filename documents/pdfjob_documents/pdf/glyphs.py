@@ -9,7 +9,7 @@ from operator import add
 from typing import NamedTuple
 
 from pdfjob_documents.pdf import syntax
-from pdfjob_documents.pdf.fonts import Font, Word
+from pdfjob_documents.pdf.fonts import DecodedString, Font
 
 #: A gap wider than this share of the font size separates words.
 WORD_GAP = 0.15
@@ -66,7 +66,7 @@ def _spacings(style: Style) -> tuple[float, float, float]:
     return sign * style.character_spacing, sign * style.word_spacing, -sign * style.size / 1000
 
 
-def advance(style: Style, word: Word) -> float:
+def advance(style: Style, word: DecodedString) -> float:
     between, after_space, _ = _spacings(style)
     return word.width * style.size + between * len(word.codes) + after_space * style.font.spaces(word.codes)
 
@@ -154,5 +154,5 @@ def _steps(style: Style, operands: bytes, removed: set[int]) -> Iterator[Sequenc
             if not is_removed:
                 yield some
             elif unit:
-                yield advance(style, Word(some, "", sum(map(font.width.__getitem__, some)))) / unit
+                yield advance(style, DecodedString(some, "", sum(map(font.width.__getitem__, some)))) / unit
         index += len(codes)

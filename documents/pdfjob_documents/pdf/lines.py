@@ -29,7 +29,7 @@ _LINE_OR_OPERATOR = re.compile(
 _GLYPH = re.compile(rb"([-\d.]++)\s++[-\d.]++\s++T[md]\s*+(%(s)b)" % _PARTS, re.DOTALL)
 
 
-class Line(NamedTuple):
+class GlyphLine(NamedTuple):
     offsets: list[float]
     """Of each string from the first, in text space."""
     tokens: list[bytes]
@@ -70,10 +70,10 @@ def _has_sure_widths(font: Value) -> bool:
     return subtype != "/Type3" and (is_standard or get(font, "/Widths") is not None)
 
 
-def operators(data: bytes) -> tuple[list[Operator], dict[bytes, Line]] | None:
+def operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | None:
     """Like `syntax.operators`. A line is its first move, LINE with a key, and the move to where its last one went."""
     found: list[Operator] = []
-    lines: dict[bytes, Line] = {}
+    lines: dict[bytes, GlyphLine] = {}
     for match in _LINE_OR_OPERATOR.finditer(data):
         before, scale, after, y, operands, operator = match.groups()
         if operator is not None:
@@ -86,7 +86,7 @@ def operators(data: bytes) -> tuple[list[Operator], dict[bytes, Line]] | None:
             continue
         xs = list(map(float, places))
         offsets = accumulate(xs[1:], initial=0.0) if is_relative else ((x - xs[0]) / float(scale or 1) for x in xs)
-        line = lines[key := b"%d" % len(lines)] = Line(list(offsets), list(tokens))
+        line = lines[key := b"%d" % len(lines)] = GlyphLine(list(offsets), list(tokens))
         found += syntax.operators(before + places[0] + after) or ()
         found += [(key, LINE), (syntax.format_numbers(line.offsets[-1], 0), b"Td")]
     return (whole, lines) if (whole := syntax.if_whole(found)) is not None else None

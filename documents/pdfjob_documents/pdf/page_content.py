@@ -1,6 +1,6 @@
-"""A sheet: all that one page draws, where it draws it, and what has been marked for removal.
+"""All that one page draws, where it draws it, and what has been marked for removal.
 
-A stream that is drawn twice is two drawings, so an edit to one use never shows in another.
+A stream that is drawn twice is two `ContentStream`s, so an edit to one use never shows in another.
 """
 
 from dataclasses import dataclass, field
@@ -55,14 +55,16 @@ class Run(NamedTuple):
     """From the operator's baseline, in text space, to view space."""
     piece: Piece
     style: Style
-    drawing: ContentStream
+    content_stream: ContentStream
     at: int
     is_seen: bool
     """False if it is invisible, in a hidden layer, or part of a pattern or mask."""
 
     def glyphs(self) -> Glyphs:
-        if (whole := self.drawing.glyphs.get(self.at)) is None:
-            whole = self.drawing.glyphs[self.at] = glyphs.glyphs(self.style, self.drawing.operators[self.at][0])
+        if (whole := self.content_stream.glyphs.get(self.at)) is None:
+            whole = self.content_stream.glyphs[self.at] = glyphs.glyphs(
+                self.style, self.content_stream.operators[self.at][0]
+            )
         own = slice(self.piece.first, self.piece.last)
         return Glyphs(whole.codes[own], whole.starts[own], whole.ends[own])
 
@@ -73,17 +75,19 @@ class Run(NamedTuple):
         return multiply(onto((start, low * em, end, high * em)), self.matrix)
 
     def cut(self, positions: list[int] | range) -> None:
-        self.drawing.cuts.setdefault(self.at, set()).update(self.piece.first + position for position in positions)
+        self.content_stream.cuts.setdefault(self.at, set()).update(
+            self.piece.first + position for position in positions
+        )
 
     def is_cut(self, position: int) -> bool:
-        return self.piece.first + position in self.drawing.cuts.get(self.at, ())
+        return self.piece.first + position in self.content_stream.cuts.get(self.at, ())
 
 
 @dataclass(slots=True)
 class Shape:
     """One subpath: operators from `start` up to `end`, painted by the one at `paint`."""
 
-    drawing: ContentStream
+    content_stream: ContentStream
     matrix: Matrix
     start: int
     end: int
@@ -95,7 +99,7 @@ class Shape:
 
     def points(self) -> list[Point]:
         found = []
-        for operands, operator in self.drawing.operators[self.start : self.end]:
+        for operands, operator in self.content_stream.operators[self.start : self.end]:
             n = syntax.numbers(operands)
             if operator == b"re":
                 found += corners(self.matrix, (n[0], n[1], n[0] + n[2], n[1] + n[3]))
@@ -106,7 +110,7 @@ class Shape:
     def sample_curve(self) -> list[Point]:
         """List points on a curved subpath, whose control points lie off it. A straight one gives none."""
         segments = [
-            (syntax.numbers(operands), name) for operands, name in self.drawing.operators[self.start : self.end]
+            (syntax.numbers(operands), name) for operands, name in self.content_stream.operators[self.start : self.end]
         ]
         if not any(name in (b"c", b"v", b"y") for _, name in segments):
             return []
@@ -121,8 +125,8 @@ class Shape:
 
     def drop(self) -> None:
         for index in range(self.start, self.end):
-            if self.drawing.operators[index][1] in SEGMENTS:
-                self.drawing.operators[index] = DROPPED
+            if self.content_stream.operators[index][1] in SEGMENTS:
+                self.content_stream.operators[index] = DROPPED
 
 
 @dataclass(eq=False)
@@ -140,7 +144,7 @@ class Placement:
 class Replacement:
     """Text that readers extract in place of some runs (ActualText)."""
 
-    drawing: ContentStream
+    content_stream: ContentStream
     start: int
     text: str
     first_run: int
@@ -148,7 +152,7 @@ class Replacement:
     last_run: int = 0
 
     def drop(self) -> None:
-        self.drawing.operators[self.start] = self.drawing.operators[self.end] = DROPPED
+        self.content_stream.operators[self.start] = self.content_stream.operators[self.end] = DROPPED
 
 
 @dataclass

@@ -17,7 +17,7 @@ from pdfjob_documents.pdf.files import MalformedError
 from pdfjob_documents.pdf.values import Value
 
 Grey = NDArray[np.uint8]
-Page = Any
+PdfiumPage = Any
 
 
 @contextmanager
@@ -46,13 +46,15 @@ def rewrite(data: bytes) -> bytes:
     return buffer.getvalue()
 
 
-def draw_page(page: Page, scale: float, *, grey: bool = True) -> Grey:
+def draw_page(page: PdfiumPage, scale: float, *, grey: bool = True) -> Grey:
     with closing(page.render(scale, grayscale=grey, rev_byteorder=True, may_draw_forms=False)) as bitmap:
         return np.array(bitmap.to_numpy()).reshape(bitmap.height, bitmap.width, *([] if grey else [-1]))
 
 
 @contextmanager
-def _only_page(scratch: pikepdf.Pdf, content: bytes, resources: Dictionary, size: tuple[int, int]) -> Iterator[Page]:
+def _only_page(
+    scratch: pikepdf.Pdf, content: bytes, resources: Dictionary, size: tuple[int, int]
+) -> Iterator[PdfiumPage]:
     page = Dictionary(Type=Name.Page, MediaBox=[0, 0, *size], Resources=resources)
     page.Contents = scratch.make_stream(content)
     scratch.pages.append(pikepdf.Page(scratch.make_indirect(page)))

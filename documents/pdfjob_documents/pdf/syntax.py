@@ -64,7 +64,7 @@ def instructions(
         pikepdf.settings.set_qpdf_limits(**before)  # type: ignore[arg-type]
 
 
-def respelt(instruction: pikepdf.ContentStreamInstruction) -> Operator:
+def format_instruction(instruction: pikepdf.ContentStreamInstruction) -> Operator:
     operator = instruction.operator.unparse()
     return pikepdf.unparse_content_stream([instruction]).removesuffix(operator), operator
 

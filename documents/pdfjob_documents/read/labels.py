@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pdfjob_documents.detect import values, vocabulary
-from pdfjob_documents.detect.vocabulary import OTHER, REFERENCE, REGION, ROLE, TOWN, Phrase, Token
+from pdfjob_documents.detect.vocabulary import OTHER, REFERENCE, REGION, ROLE, TOWN, KeyedToken, Phrase
 
 #: Their values are told from other text by their digits, so their labels need not stand out.
 NUMBER_KINDS = frozenset({"birthdate", "phone", "ssn", "card", "iban", "mrn", "passport", "account", "id", REFERENCE})
@@ -46,16 +46,16 @@ def find_labels(text: str) -> list[Label]:
     return labels + _find_unknown_labels(tokens, done, len(tokens))
 
 
-def _is_a_translation(between: Sequence[Token]) -> bool:
+def _is_a_translation(between: Sequence[KeyedToken]) -> bool:
     """Say whether the words between a label and a stroke are more of that label, in a language that we lack."""
     return len(between) <= 2 and all(token.is_word for token in between)
 
 
-def _is_wording(token: Token) -> bool:
+def _is_wording(token: KeyedToken) -> bool:
     return vocabulary.is_printed(token.key) or token.key in vocabulary.load().business
 
 
-def _reach_back(tokens: Sequence[Token], phrase: Phrase, done: int) -> int:
+def _reach_back(tokens: Sequence[KeyedToken], phrase: Phrase, done: int) -> int:
     """Take in the printed words before a phrase, as in "Primary phone", and a line's numbering, such as "4a"."""
     first = phrase.first
     while first > done and (_is_wording(tokens[first - 1]) or tokens[first - 1].key in "/-(&,"):
@@ -69,12 +69,12 @@ def _reach_back(tokens: Sequence[Token], phrase: Phrase, done: int) -> int:
     return ends[-1] + 1 if ends else first
 
 
-def _may_end_a_value(token: Token) -> bool:
+def _may_end_a_value(token: KeyedToken) -> bool:
     meaning = vocabulary.load().labels.get(token.key)
     return token.key in (",", "a") or (meaning is not None and meaning.kind in ("address", TOWN, REGION))
 
 
-def _reach_on(tokens: Sequence[Token], phrases: Sequence[Phrase], phrase: Phrase) -> int:
+def _reach_on(tokens: Sequence[KeyedToken], phrases: Sequence[Phrase], phrase: Phrase) -> int:
     """Take in the printed words and the hints in brackets after a phrase, up to a colon."""
     ends = {each.first: each for each in phrases}
     last = phrase.last
@@ -98,21 +98,21 @@ def _reach_on(tokens: Sequence[Token], phrases: Sequence[Phrase], phrase: Phrase
     return last
 
 
-def _is_an_initial(tokens: Sequence[Token], index: int) -> bool:
+def _is_an_initial(tokens: Sequence[KeyedToken], index: int) -> bool:
     """Say whether a lone letter may open a value, as in "A. Okafor" or "A1234567"."""
     return (
         len(tokens[index].key) == 1 and tokens[index].key != "#" and not any(map(_is_wording, tokens[index + 1 :][:1]))
     )
 
 
-def _begins_another_label(tokens: Sequence[Token], phrase: Phrase, other: Phrase) -> bool:
+def _begins_another_label(tokens: Sequence[KeyedToken], phrase: Phrase, other: Phrase) -> bool:
     """Say whether two phrases are neighbours in a row of labels, as in "Date of birth  Sex"."""
     is_adjacent = other.first == phrase.last and tokens[other.first].start > tokens[phrase.last - 1].end
     are_strong = not phrase.meaning.is_weak and not other.meaning.is_weak
     return is_adjacent and are_strong and phrase.meaning.kind in NUMBER_KINDS and phrase.last - phrase.first > 1
 
 
-def _describe(text: str, tokens: Sequence[Token], first: int, last: int, inside: Sequence[Phrase]) -> Label:
+def _describe(text: str, tokens: Sequence[KeyedToken], first: int, last: int, inside: Sequence[Phrase]) -> Label:
     start, end, has_colon = tokens[first].start, tokens[last - 1].end, tokens[last - 1].key == ":"
     hint = next((at for at in range(inside[0].last, last) if tokens[at].key == "("), last)
     inside = [phrase for phrase in inside if phrase.first < hint or phrase.meaning.kind not in (REFERENCE, OTHER)]
@@ -128,7 +128,7 @@ def _describe(text: str, tokens: Sequence[Token], first: int, last: int, inside:
     return Label(start, end, frozenset(kinds - {OTHER}), has_colon, is_weak)
 
 
-def _weak_kinds(tokens: Sequence[Token], first: int, last: int, inside: Sequence[Phrase]) -> set[str]:
+def _weak_kinds(tokens: Sequence[KeyedToken], first: int, last: int, inside: Sequence[Phrase]) -> set[str]:
     """Say what "Patient" or "Policy" labels. With a word after it, as in "Patient information", it labels nothing."""
     final = inside[-1]
     after = [token.key for token in tokens[final.last : last]]
@@ -140,7 +140,7 @@ def _weak_kinds(tokens: Sequence[Token], first: int, last: int, inside: Sequence
 
 
 def _is_a_label(
-    text: str, tokens: Sequence[Token], first: int, phrase: Phrase, label: Label, *, is_first: bool
+    text: str, tokens: Sequence[KeyedToken], first: int, phrase: Phrase, label: Label, *, is_first: bool
 ) -> bool:
     """Tell a label from the same words in a sentence or in a value, as "Street" is in "12 High Street"."""
     if first == 0:
@@ -162,7 +162,7 @@ def _is_a_label(
     return is_short and stands_out and (not label.is_weak or (is_first and not rest.strip()))
 
 
-def _find_unknown_labels(tokens: Sequence[Token], first: int, last: int) -> list[Label]:
+def _find_unknown_labels(tokens: Sequence[KeyedToken], first: int, last: int) -> list[Label]:
     """Find the other words before a colon. They end the value that stands before them."""
     labels = []
     for index in range(first + 1, last):

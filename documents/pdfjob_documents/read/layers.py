@@ -18,20 +18,20 @@ _SURE = 0.8
 def sort_into_layers(layout: Layout, scans: Sequence[Scan]) -> list[list[Word]]:
     """Give the visible words first. A label in a scanned form and the value that was typed over it are both there."""
     twins = {twin for twins in layout.twins.values() for twin in twins}
-    suspect = {id(run) for scan in scans for run in scan.scene.runs}
+    suspect = {id(run) for scan in scans for run in scan.raster.runs}
     trusted, doubted, hidden = list[Word](), list[Word](), list[Word]()
-    for index, run in enumerate(layout.sheet.runs):
+    for index, run in enumerate(layout.content.runs):
         layer = hidden if not run.is_seen else doubted if id(run) in suspect else trusted
         layer += () if index in twins else text_words.split_run(index, run)
-    drawn = [word for scan in scans if not scan.scene.is_image for word in scan.words]
+    drawn = [word for scan in scans if not scan.raster.is_image for word in scan.words]
     doubted = _leave_out(doubted, [word for word in drawn if word.confidence >= _SURE])
     # Ordinary text is drawn beside suspect text to give OCR its context, and so has been read twice.
     drawn = _leave_out(drawn, trusted + doubted, reach=0.35)
-    pictured = [word for scan in scans if scan.scene.is_image and not scan.scene.is_layer for word in scan.words]
+    pictured = [word for scan in scans if scan.raster.is_image and not scan.raster.is_layer for word in scan.words]
     # Text that lies under a scan is a scanner's reading of it.
     covered = set(pictured).difference(_leave_out(pictured, trusted))
     visible = trusted + doubted + drawn + [word for word in pictured if word not in covered]
-    others = [hidden, pictured if covered else [], *(scan.words for scan in scans if scan.scene.is_layer)]
+    others = [hidden, pictured if covered else [], *(scan.words for scan in scans if scan.raster.is_layer)]
     return [visible, *filter(None, others)]
 
 

@@ -16,7 +16,7 @@ from pdfjob_documents.pdf.geometry import Box, bounds, grown, intersects, multip
 from pdfjob_documents.pdf.page_content import Run, Shape
 from pdfjob_documents.read import outlines, rasterize
 from pdfjob_documents.read.page import Word
-from pdfjob_documents.read.rasterize import Scene
+from pdfjob_documents.read.rasterize import Raster
 from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.read.typefaces import Typefaces
 
@@ -27,16 +27,16 @@ _COMPARED_SIDE, _FEWEST_EDGES = 1200, 60
 
 
 class Scan(NamedTuple):
-    """What was read in one scene, in the pixels of its picture."""
+    """What was read in one raster, in the pixels of its picture."""
 
-    scene: Scene
+    raster: Raster
     lines: list[OcrLine]
 
     @property
     def words(self) -> list[Word]:
         """In view space."""
         return [
-            Word(word.text, multiply(word.matrix, self.scene.matrix), word.confidence, word.edges)
+            Word(word.text, multiply(word.matrix, self.raster.matrix), word.confidence, word.edges)
             for line in self.lines
             for word in line.words
         ]
@@ -56,27 +56,29 @@ class OcrScanner:
         self._blank: set[object] = set()
         self._by_key: dict[object, list[OcrLine]] = {}
 
-    def draw(self, layout: Layout, *, images_only: bool = False) -> Iterator[tuple[Scene, Picture | None]]:
-        """Yield each scene of a page that is not blank, with its picture unless it has been read before."""
+    def draw(self, layout: Layout, *, images_only: bool = False) -> Iterator[tuple[Raster, Picture | None]]:
+        """Yield each raster of a page that is not blank, with its picture unless it has been read before."""
         whole: tuple[Box, Picture] | None = None
-        for scene in chain(
-            rasterize.draw_images(layout.sheet.placements), () if images_only else self._lettering(layout)
+        for raster in chain(
+            rasterize.draw_images(layout.content.placements), () if images_only else self._lettering(layout)
         ):
-            if scene.key in self._by_key:
-                yield scene, None
-            elif scene.key not in self._blank:
-                picture = np.ascontiguousarray(scene.draw()[..., :3])
-                is_repeated = scene.is_layer and whole and whole[0] == rounded(scene.box) and _shows(whole[1], picture)
-                whole = whole if scene.is_layer else (rounded(scene.box), picture)
+            if raster.key in self._by_key:
+                yield raster, None
+            elif raster.key not in self._blank:
+                picture = np.ascontiguousarray(raster.draw()[..., :3])
+                is_repeated = (
+                    raster.is_layer and whole and whole[0] == rounded(raster.box) and _shows(whole[1], picture)
+                )
+                whole = whole if raster.is_layer else (rounded(raster.box), picture)
                 if not is_repeated and not _is_blank(picture):
-                    yield scene, picture
-                elif scene.is_image and not is_repeated:
-                    self._blank.add(scene.key)
+                    yield raster, picture
+                elif raster.is_image and not is_repeated:
+                    self._blank.add(raster.key)
 
-    def read(self, scene: Scene, picture: Picture | None, page: int) -> Scan:
-        """Read a scene as `draw` gave it."""
+    def read(self, raster: Raster, picture: Picture | None, page: int) -> Scan:
+        """Read a raster as `draw` gave it."""
         if picture is None:
-            return Scan(scene, self._by_key[scene.key])
+            return Scan(raster, self._by_key[raster.key])
         from pdfjob_documents.ocr import tesseract  # Slow to import, and most PDFs need no OCR.
 
         # Whichever engine this is, the verifier will need Tesseract, so the job waits before any time is spent.
@@ -85,41 +87,41 @@ class OcrScanner:
         digest = hashlib.sha256(picture.data).digest() + repr(picture.shape).encode()
         if digest not in self._by_pixels:
             self._by_pixels[digest] = self._engine(picture)
-        if scene.is_image:
-            self._by_key[scene.key] = self._by_pixels[digest]
-        return Scan(scene, self._by_pixels[digest])
+        if raster.is_image:
+            self._by_key[raster.key] = self._by_pixels[digest]
+        return Scan(raster, self._by_pixels[digest])
 
-    def _lettering(self, layout: Layout) -> Iterator[Scene]:
+    def _lettering(self, layout: Layout) -> Iterator[Raster]:
         """Draw the outlines that may be letters, and the text whose font may misname it."""
-        sheet = layout.sheet
+        content = layout.content
         # A scanner's invisible text comes in a font with no shapes to judge.
-        is_scan = bool(sheet.placements)
+        is_scan = bool(content.placements)
         shown = [
-            run.style.font for run in sheet.runs if run.style.mode != 3 or not is_scan or UNKNOWN in run.piece.text
+            run.style.font for run in content.runs if run.style.mode != 3 or not is_scan or UNKNOWN in run.piece.text
         ]
         failed = self._typefaces.unreadable(dict.fromkeys(shown))
-        runs = [run for run in sheet.runs if run.style.font in failed] if failed else []
+        runs = [run for run in content.runs if run.style.font in failed] if failed else []
         runs = list({id(run): run for run in (*runs, *self._typefaces.odd_runs(layout))}.values())
         # Letters of very different sizes, or far off the page, cannot be read in one picture.
         pictures: list[tuple[list[Run], list[list[Shape]], float]] = []
-        around = grown(sheet.box, max(sheet.box))
+        around = grown(content.box, max(content.box))
         for is_near in True, False:
             spans = ((run, run.span(run.piece.start, run.piece.end)) for run in runs)
             sized = [
                 (run, math.hypot(*span[2:4])) for run, span in spans if intersects(bounds(span), around) == is_near
             ]
-            shapes = [shape for shape in sheet.shapes if intersects(shape.box, around) == is_near]
+            shapes = [shape for shape in content.shapes if intersects(shape.box, around) == is_near]
             pictures += [([], paths, size) for paths, size in outlines.letterings(shapes)]
             for chosen in outlines.by_size(np.array([size for _, size in sized])):
                 pictures.append(([sized[n][0] for n in chosen], [], float(np.median([sized[n][1] for n in chosen]))))
         for own, paths, size in pictures:
-            if scene := rasterize.draw_lettering(_with_neighbours(layout, own, paths, size), paths, max(size, 0.01)):
-                yield scene._replace(runs=own)
+            if raster := rasterize.draw_lettering(_with_neighbours(layout, own, paths, size), paths, max(size, 0.01)):
+                yield raster._replace(runs=own)
 
 
 def find_lost_text(layout: Layout) -> Box | None:
     """Find the text that neither a map nor OCR can tell, since its font is missing."""
-    lost = [_box(run) for run in layout.sheet.runs if UNKNOWN * 4 in run.piece.text and _is_lost(run)]
+    lost = [_box(run) for run in layout.content.runs if UNKNOWN * 4 in run.piece.text and _is_lost(run)]
     return union(lost) if lost else None
 
 

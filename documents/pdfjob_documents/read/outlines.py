@@ -60,7 +60,7 @@ def _around(shapes: list[Shape], boxes: Table, letters: Indices, parts: Indices,
     }
     wanted = (size > 0) & (size < 2 * usual) & np.array([tuple(middle) in near for middle in middles])
     wanted[letters] = True
-    paths = groupby((shapes[n] for n in np.flatnonzero(wanted)), lambda shape: (id(shape.drawing), shape.paint))
+    paths = groupby((shapes[n] for n in np.flatnonzero(wanted)), lambda shape: (id(shape.content_stream), shape.paint))
     return [path for _, group in paths if not _is_backdrop(path := list(group), boxes[letters])]
 
 

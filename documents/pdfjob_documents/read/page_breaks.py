@@ -18,10 +18,10 @@ class _Edge(NamedTuple):
     text: str
 
 
-def layouts(sheets: Iterable[PageContent], detector: Detector) -> Iterator[tuple[Layout, list[Span]]]:
-    """Each sheet's layout, with its shares of what runs on from the page before or to the page after."""
+def layouts(contents: Iterable[PageContent], detector: Detector) -> Iterator[tuple[Layout, list[Span]]]:
+    """Yield each page's layout, with its shares of what runs on from the page before or to the page after."""
     held, shares = None, list[Span]()
-    for layout in map(Layout, sheets):
+    for layout in map(Layout, contents):
         endings: list[Span] = []
         if held:
             for beginning, ending in _across("".join(held.drawn), "".join(layout.drawn), detector):
@@ -51,11 +51,11 @@ def _across(before: str, after: str, detector: Detector) -> Iterator[tuple[Span,
     spans = detector.find("".join(f"{tail.text}\n{head.text}{_APART}" for tail, head in pairs))
     offset = 0
     for tail, head in pairs if spans else ():
-        seam = offset + len(tail.text)
+        page_break = offset + len(tail.text)
         for start, end, kind, *_ in spans:
-            if offset <= start < seam < end - 1 <= seam + len(head.text):
+            if offset <= start < page_break < end - 1 <= page_break + len(head.text):
                 yield (
                     Span(tail.start + start - offset, tail.start + len(tail.text), kind),
-                    Span(head.start, head.start + end - seam - 1, kind),
+                    Span(head.start, head.start + end - page_break - 1, kind),
                 )
-        offset = seam + 1 + len(head.text) + len(_APART)
+        offset = page_break + 1 + len(head.text) + len(_APART)

@@ -1,4 +1,4 @@
-"""Pictures of the parts of a sheet that only OCR can read, each drawn apart from whatever covers or clips it."""
+"""Pictures of the parts of a page that only OCR can read, each drawn apart from whatever covers or clips it."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -36,9 +36,9 @@ _MOST_PIXELS, _LONGEST = 14e6, 30_000
 _SMALLEST = 7
 
 
-class Scene(NamedTuple):
+class Raster(NamedTuple):
     key: object
-    """Equal for scenes of one file that are known to look the same. None for text and paths."""
+    """Equal for rasters of one file that are known to look the same. None for text and paths."""
     draw: Callable[[], Picture]
     matrix: Matrix
     """From the picture's pixels to view space."""
@@ -46,7 +46,7 @@ class Scene(NamedTuple):
     is_shrunk: bool = False
     """Too large to be drawn at a size that shows its letters."""
     is_layer: bool = False
-    """One image or mask out of several that make the scene before it."""
+    """One image or mask out of several that make the raster before it."""
     runs: Sequence[Run] = ()
     """The text that is drawn because its font may misname it."""
 
@@ -55,22 +55,22 @@ class Scene(NamedTuple):
         return self.key is not None
 
 
-def draw_images(placements: Sequence[Placement]) -> Iterator[Scene]:
+def draw_images(placements: Sequence[Placement]) -> Iterator[Raster]:
     """Draw touching images together, since a scan may be cut in strips or layers; then each that may be hidden."""
     boxes = [bounds(placement.matrix) for placement in placements]
     for group in _touching(boxes):
         members = [placements[index] for index in group]
         if len(members) == 1 and len(list(images.planes(members[0].image))) == 1:
-            yield from _scene(members, members[0].image)
+            yield from _rasters(members, members[0].image)
             continue
-        yield from _scene(members, None)
+        yield from _rasters(members, None)
         for index in group:
             planes = list(images.planes(placements[index].image))
             is_covered = any(
                 other != index and overlap(boxes[index], boxes[other]) > 0.1 * box_area(boxes[index]) for other in group
             )
             for _, plane in planes if is_covered or len(planes) > 1 else ():
-                yield from (scene._replace(is_layer=True) for scene in _scene([placements[index]], plane))
+                yield from (raster._replace(is_layer=True) for raster in _rasters([placements[index]], plane))
 
 
 def _touching(boxes: list[Box]) -> list[list[int]]:
@@ -96,7 +96,7 @@ def _density(image: Value, matrix: Matrix) -> float:
     return max(width / math.hypot(*matrix[:2]), height / math.hypot(*matrix[2:4]))
 
 
-def _scene(members: list[Placement], plane: Value) -> Iterator[Scene]:
+def _rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
     main = max(members, key=lambda member: math.prod(limits.size(member.image)))
     angle = math.atan2(main.matrix[1], main.matrix[0])
     straight = turning(-((angle + math.pi / 4) % (math.pi / 2) - math.pi / 4))
@@ -125,7 +125,7 @@ def _scene(members: list[Placement], plane: Value) -> Iterator[Scene]:
     sources = [member.image for member in members] if plane is None else [plane]
     key = plane is None, *(each.objgen for each in sources), *(round(n, 1) for matrix in matrices for n in matrix)
     box = union(bounds(member.matrix) for member in members)
-    yield Scene(key, draw, inverse(to_picture), box, zoom < 0.2)
+    yield Raster(key, draw, inverse(to_picture), box, zoom < 0.2)
 
 
 def _fitting(zoom: float, width: float, height: float) -> float:
@@ -168,7 +168,7 @@ def font_copy(copier: Copier, font: Font) -> Value:
     return copy
 
 
-def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: float) -> Scene | None:
+def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: float) -> Raster | None:
     """Draw these runs and paths in black. `size` is the usual height of their letters."""
     spans = [bounds(run.span(run.piece.start, run.piece.end)) for run in runs]
     x0, y0, x1, y1 = box = grown(union([*spans, *(shape.box for path in paths for shape in path)]), size)
@@ -186,11 +186,11 @@ def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: 
             resources = Dictionary(Font=Dictionary({f"/F{n}": font_copy(copier, font) for n, font in enumerate(fonts)}))
             return pdfium.canvas(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale, grey=False)
 
-    return Scene(None, draw, inverse(to_picture), box, scale < 0.3 * wanted)
+    return Raster(None, draw, inverse(to_picture), box, scale < 0.3 * wanted)
 
 
 def _path(path: Sequence[Shape], to_picture: Matrix) -> bytes:
-    operators = path[0].drawing.operators
+    operators = path[0].content_stream.operators
     segments = [each for shape in path for each in operators[shape.start : shape.end] if each[1] in SEGMENTS]
     matrix = multiply(path[0].matrix, to_picture)
     if path[0].paint_with in (b"S", b"s"):

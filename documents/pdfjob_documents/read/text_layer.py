@@ -1,4 +1,4 @@
-"""The orders in which a sheet's text can be read.
+"""The orders in which a page's text can be read.
 
 A file may draw its text in any order, so no one reading is right. Text is read as it is drawn, line by line, and
 column by column, and what any reading finds is found. Nor does a file say where its words end, so a doubtful gap is
@@ -43,11 +43,11 @@ class Hit(NamedTuple):
 
 
 class Layout:
-    """Where the runs of a sheet lie, as arrays with a row for each."""
+    """Where the runs of a page lie, as arrays with a row for each."""
 
-    def __init__(self, sheet: PageContent) -> None:
-        self.sheet = sheet
-        runs = sheet.runs
+    def __init__(self, content: PageContent) -> None:
+        self.content = content
+        runs = content.runs
         self.texts = [run.piece.text for run in runs]
         rows = [(*matrix, piece[0], piece[1], style[1] * style[0].em) for matrix, piece, style, _, _, _ in runs]
         table = np.nan_to_num(np.array(rows, float).reshape(-1, 9), posinf=0, neginf=0)
@@ -64,7 +64,7 @@ class Layout:
     def near(self, box: Box) -> list[Run]:
         x0, y0, x1, y1 = self._boxes
         close = (x0 <= box[2]) & (x1 >= box[0]) & (y0 <= box[3]) & (y1 >= box[1])
-        return [self.sheet.runs[index] for index in np.flatnonzero(close).tolist()]
+        return [self.content.runs[index] for index in np.flatnonzero(close).tolist()]
 
     @cached_property
     def drawn(self) -> list[str]:
@@ -78,7 +78,7 @@ class Layout:
             first -= 1
         while last < len(self.drawn) - 1 and not self.drawn[last].endswith("\n"):
             last += 1
-        return self.sheet.runs[first : last + 1]
+        return self.content.runs[first : last + 1]
 
     def hits(self, detector: Detector, known: Sequence[Span] = ()) -> Iterator[Hit]:
         """Each once, however many readings find it. `known` are more spans of the text as it is drawn."""
@@ -103,7 +103,7 @@ class Layout:
         yield (drawn := np.arange(len(self.texts))), self.drawn
         yield from ((drawn, pieces) for pieces in self._respaced(found))
         # Invisible characters may stand between those that a reader sees.
-        is_seen = np.array([run.is_seen for run in self.sheet.runs])
+        is_seen = np.array([run.is_seen for run in self.content.runs])
         is_mixed = is_seen.any() and not is_seen.all()
         if is_mixed:
             yield drawn[is_seen], self._pieces(drawn[is_seen], self.texts)
@@ -114,7 +114,7 @@ class Layout:
 
     def _respaced(self, found: set[tuple[Part, ...]]) -> Iterator[list[str]]:
         """The text as drawn: without gaps that may be kerning, with tight spaces, and broken where it is uneven."""
-        runs, texts = self.sheet.runs, self.texts
+        runs, texts = self.content.runs, self.texts
         step, em = self._steps(np.arange(len(texts)))
         close = np.flatnonzero((-em <= step.real) & (step.real < _KERNING[0] * em) & (np.abs(step.imag) < 0.6 * em))
         is_rough = (step.real > TIGHT_SPACE * em) | (step.real < -2 * TIGHT_SPACE * em) | (np.abs(step.imag) > 0.4)
@@ -131,9 +131,9 @@ class Layout:
                 is_uneven = one.style[:2] != other.style[:2] or is_rough[index] or _abut(texts[index], texts[index + 1])
                 if is_uneven and (texts[index][-1] + texts[index + 1][0]).isalnum():
                     parted[index] += " ; "
-            elif one.at == other.at and one.drawing is other.drawing:
+            elif one.at == other.at and one.content_stream is other.content_stream:
                 spaces = one.style.font.blanks
-                kind = 2 if not spaces else 1 if spaces.isdisjoint(one.drawing.shown[one.at][1]) else 0
+                kind = 2 if not spaces else 1 if spaces.isdisjoint(one.content_stream.shown[one.at][1]) else 0
                 if gaps[index] < _KERNING[2 if index in borders else kind]:
                     joined[index] = texts[index]
         yield from (joined, spaced, parted)
@@ -152,7 +152,7 @@ class Layout:
         found = []
         texts = self.texts.copy()
         owners = {}
-        for replacement in self.sheet.replacements:
+        for replacement in self.content.replacements:
             found += [(replacement, span.kind) for span in detector.find(replacement.text)[:1]]
             for index in range(replacement.first_run, replacement.last_run):
                 texts[index], owners[index] = replacement.text * (index == replacement.first_run), replacement

@@ -61,11 +61,11 @@ class Typefaces:
         return self._failed.intersection(used)
 
     def odd_runs(self, layout: Layout) -> Iterator[Run]:
-        """The lines with an odd glyph in a word. For a sheet whose fonts have been judged."""
-        runs = layout.sheet.runs
+        """The lines with an odd glyph in a word. For a page whose fonts have been judged."""
+        runs = layout.content.runs
         for index, run in enumerate(runs if self._odd else ()):
             font = run.style.font
-            if font in self._odd and not (odd := self._odd[font]).isdisjoint(run.drawing.shown[run.at][1]):
+            if font in self._odd and not (odd := self._odd[font]).isdisjoint(run.content_stream.shown[run.at][1]):
                 text = "".join("\0" if code in odd else font.text[code] for code in run.glyphs().codes)
                 before, after = (
                     "".join(layout.drawn[max(index - 3, 0) : index])[-3:],

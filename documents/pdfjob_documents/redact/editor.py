@@ -63,16 +63,16 @@ class Editor:
         first = len(edit.changes) + 1
         for number, (layout, shares) in enumerate(page_breaks.layouts(source.pages(), detector), first):
             progress.reached(number, first + len(source) - 1)
-            sheet, page = layout.sheet, layout.sheet.root.source
+            content, page = layout.content, layout.content.root.source
             decision = self.finder.decide(layout, number, source.drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
             changes = self._apply(layout, decision, number, self._regions_on(number), edit)
-            writer.page(sheet, changes.boxes, annotations.marks(page, reader.layers))
-            changes.touched += [bounds(sheet.to_view, box) for box in annotations.redrawn(page)]
+            writer.page(content, changes.boxes, annotations.marks(page, reader.layers))
+            changes.touched += [bounds(content.to_view, box) for box in annotations.redrawn(page)]
             edit.changes.append(changes)
             for glyph in map(Layout, writer.procedures()):
                 if self._apply(glyph, self.finder.decide(glyph, number, None), number, (), edit).touched:
-                    changes.touched.append(sheet.box)
+                    changes.touched.append(content.box)
         writer.finish()
         if values.get(reader.pdf.Root, "/NeedsRendering") is True:
             edit.doubts.append(Doubt(first, "an XFA form that only its own viewer can draw", (0, 0, 0, 0)))
@@ -86,7 +86,7 @@ class Editor:
         return [area for area in areas if not is_flat(area.matrix)]
 
     def _apply(self, layout: Layout, decision: Decision, page: int, regions: Sequence[Area], edit: Edit) -> Changes:
-        sheet, changes = layout.sheet, Changes()
+        content, changes = layout.content, Changes()
         found = self._cut_text(layout, decision.hits, changes)
         in_text = [bounds(spot.matrix) for spot in found]
         for spot in decision.spots:
@@ -97,14 +97,14 @@ class Editor:
         for area in regions:
             self._clear(layout, area, changes)
             found.append(Spot(REGION, area.matrix, 1.0, "a region"))
-            if sheet.has_tiles:
+            if content.has_tiles:
                 edit.doubts.append(Doubt(page, "a pattern may repeat under a region", rounded(area.box)))
         self._drop_replacements(layout)
         # A black box must not hide text that stays, as it would for a watermark.
         changes.boxes = [box for box in changes.boxes if not erase.hides_text(layout, box)]
         changes.touched += [grown(box.box, 1) for box in changes.boxes]
-        if found and sheet.has_tiles:
-            changes.touched.append(sheet.box)
+        if found and content.has_tiles:
+            changes.touched.append(content.box)
         edit.findings += [
             Finding(page, kind, rounded(bounds(matrix)), round(score, 2), reason)
             for kind, matrix, score, reason in found
@@ -117,9 +117,9 @@ class Editor:
         found = []
         # The longest first, so that a part of a finding is not counted beside the whole.
         for hit in sorted(hits, key=lambda hit: (-sum(part.end - part.start for part in hit.parts), -hit.score)):
-            parts = erase.stretches(layout.sheet, hit)
+            parts = erase.stretches(layout.content, hit)
             is_new = any(not run.is_cut(position) for run, positions, _ in parts for position in positions)
-            is_hidden = all(run.drawing.is_hidden or not run.is_seen for run, _, _ in parts)
+            is_hidden = all(run.content_stream.is_hidden or not run.is_seen for run, _, _ in parts)
             if not is_new and not is_hidden:
                 continue
             for run, positions, matrix in parts:
@@ -129,7 +129,7 @@ class Editor:
                 found.append(Spot(hit.kind, matrix, hit.score, hit.reason))
                 # Text that is invisible, or that an image is drawn over, is a scanner's reading of those pixels.
                 under = -1 if parts[0][0].style.is_invisible else hit.parts[0].run
-                erase.blank_pixels(layout.sheet, Area(matrix, hit.kind), changes, after_run=under)
+                erase.blank_pixels(layout.content, Area(matrix, hit.kind), changes, after_run=under)
                 if not is_hidden:
                     changes.boxes.append(Area(matrix, hit.kind))
         return sorted(found, key=lambda spot: bounds(spot.matrix)[1::-1])
@@ -138,10 +138,10 @@ class Editor:
         """Remove all that lies in an area."""
         is_region = area.kind == REGION
         had_glyphs = erase.cut_glyphs(layout, area, changes, any_part=is_region)
-        had_shapes = erase.cut_shapes(layout.sheet, area, changes, slack=0 if is_region else 1)
-        erase.blank_pixels(layout.sheet, area, changes)
+        had_shapes = erase.cut_shapes(layout.content, area, changes, slack=0 if is_region else 1)
+        erase.blank_pixels(layout.content, area, changes)
         changes.cleared.append(area)
-        in_pictures = sum(overlap(area.box, bounds(each.matrix)) for each in layout.sheet.placements)
+        in_pictures = sum(overlap(area.box, bounds(each.matrix)) for each in layout.content.placements)
         is_a_drawn_figure = area.kind in _FIGURES and in_pictures < _COVERED * box_area(area.box)
         if had_glyphs or had_shapes or is_region or is_a_drawn_figure:
             changes.boxes.append(area)
@@ -149,9 +149,9 @@ class Editor:
     def _drop_replacements(self, layout: Layout) -> None:
         for replacement, _ in layout.telling_replacements(self.finder.detector):
             replacement.drop()
-        for replacement in layout.sheet.replacements:
-            runs = layout.sheet.runs[replacement.first_run : replacement.last_run]
-            if not runs or any(run.at in run.drawing.cuts for run in runs):
+        for replacement in layout.content.replacements:
+            runs = layout.content.runs[replacement.first_run : replacement.last_run]
+            if not runs or any(run.at in run.content_stream.cuts for run in runs):
                 replacement.drop()
 
 

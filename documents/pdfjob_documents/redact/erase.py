@@ -1,4 +1,4 @@
-"""Marks glyphs, paths and pixels of a sheet for removal, and keeps account of where the page will look different."""
+"""Marks glyphs, paths and pixels of a page for removal, and keeps account of where the page will look different."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -45,9 +45,9 @@ class Changes:
     """The page may look different only here."""
 
 
-def stretches(sheet: PageContent, hit: Hit) -> list[tuple[Run, range, Matrix]]:
+def stretches(content: PageContent, hit: Hit) -> list[tuple[Run, range, Matrix]]:
     """For each part of a hit: its run, the positions of its glyphs there, and where they lie."""
-    return [_stretch(sheet.runs[part.run], part) for part in hit.parts]
+    return [_stretch(content.runs[part.run], part) for part in hit.parts]
 
 
 def _stretch(run: Run, part: Part) -> tuple[Run, range, Matrix]:
@@ -122,14 +122,14 @@ def hides_text(layout: Layout, area: Area) -> bool:
     return any(run.is_seen and run.style.font.text[run.glyphs().codes[at]].strip(" _.…\xa0") for run, at, _ in left)
 
 
-def shapes_in(sheet: PageContent, area: Area, slack: float = 0) -> list[tuple[Shape, list[bool]]]:
+def shapes_in(content: PageContent, area: Area, slack: float = 0) -> list[tuple[Shape, list[bool]]]:
     """The subpaths that an area concerns, each with which of its points lie inside.
 
     A rule or a frame that only passes through says nothing, and is left out.
     """
     box = grown(area.box, slack)
     found = []
-    for shape in (shape for shape in sheet.shapes if intersects(shape.box, box)):
+    for shape in (shape for shape in content.shapes if intersects(shape.box, box)):
         inside, on_the_curve = area.holds(shape.points(), slack), area.holds(shape.sample_curve(), slack)
         if sum(on_the_curve) > _MOST_OF_A_CURVE * len(on_the_curve):
             found.append((shape, [True] * len(inside)))
@@ -138,14 +138,14 @@ def shapes_in(sheet: PageContent, area: Area, slack: float = 0) -> list[tuple[Sh
     return found
 
 
-def cut_shapes(sheet: PageContent, area: Area, changes: Changes, slack: float) -> bool:
-    found = shapes_in(sheet, area, slack)
+def cut_shapes(content: PageContent, area: Area, changes: Changes, slack: float) -> bool:
+    found = shapes_in(content, area, slack)
     for shape, inside in found:
         if all(inside):
             shape.drop()
             # A path that is left with no subpath would no longer clip, so it gets an empty one.
-            if shape.drawing.operators[shape.paint - 1][1] in (b"W", b"W*"):
-                shape.drawing.ahead[shape.paint - 1] = b"0 0 0 0 re"
+            if shape.content_stream.operators[shape.paint - 1][1] in (b"W", b"W*"):
+                shape.content_stream.ahead[shape.paint - 1] = b"0 0 0 0 re"
         else:
             _push_out(shape, area)
         changes.touched.append(grown(shape.box, 3))
@@ -156,7 +156,7 @@ def _push_out(shape: Shape, area: Area) -> None:
     """Move the points that lie inside to the nearest edge, as for a signature that runs out of its box."""
     if is_flat(shape.matrix):
         return shape.drop()
-    operators, back = shape.drawing.operators, inverse(shape.matrix)
+    operators, back = shape.content_stream.operators, inverse(shape.matrix)
     for index in range(shape.start, shape.end):
         operands, operator = operators[index]
         if operator in SEGMENTS:
@@ -174,9 +174,9 @@ def _outside(area: Area, point: Point) -> Point:
     return min(edges, key=lambda edge: math.dist(edge, point))
 
 
-def blank_pixels(sheet: PageContent, area: Area, changes: Changes, after_run: int = -1) -> None:
+def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: int = -1) -> None:
     """In every image there, or in those that are drawn after a given run."""
-    for placement in sheet.placements:
+    for placement in content.placements:
         if placement.runs_before > after_run and intersects(bounds(placement.matrix), area.box):
             placement.blanks.append(area)
             changes.touched.append(grown(area.box, 2 + _pixel(placement)))

@@ -1,4 +1,4 @@
-"""Writes sheets into a new file: their operators without what was cut, and only the resources that they use.
+"""Writes pages into a new file: their operators without what was cut, and only the resources that they use.
 
 Resources get new names, since a name can hold anything. Fonts are finished last, when it is known which of their
 codes are still drawn.
@@ -26,7 +26,7 @@ _MOVES = (b"Tm", b"Td", b"TD", b"T*", b"ET")
 
 
 class Writer:
-    """Writes the sheets of one source."""
+    """Writes the pages of one source."""
 
     def __init__(self, reader: Reader, copier: Copier) -> None:
         self._reader, self._copier, self._target = reader, copier, copier.target
@@ -35,13 +35,13 @@ class Writer:
         self._type3: dict[Font, _Type3] = {}
         self._made: dict[object, Value] = {}
 
-    def page(self, sheet: PageContent, boxes: list[Area], marks: list[Value]) -> None:
-        source = sheet.root.source
+    def page(self, content: PageContent, boxes: list[Area], marks: list[Value]) -> None:
+        source = content.root.source
         resources = _Resources()
-        content = self._content(sheet.root, resources) + _painted(sheet, boxes)
+        data = self._content(content.root, resources) + _painted(content, boxes)
         page = self._copier.entries(source, copying.PAGE)
         page.Type, page.Resources = Name.Page, resources.dictionary()
-        page.Contents = images.compressed(self._target, content)
+        page.Contents = images.compressed(self._target, data)
         page.MediaBox = [0, 0, 612, 792]
         for key in "/MediaBox", "/CropBox":
             if box := values.rectangle(values.inherited(source, key)):
@@ -59,9 +59,9 @@ class Writer:
                 held, written = self._type3[font], self._fonts[font]
                 held.written.add(code)
                 if isinstance(stream := font.procedure(code), Stream):
-                    yield (sheet := self._reader.procedure(font, stream, held.outer))
+                    yield (content := self._reader.procedure(font, stream, held.outer))
                     name = self._copier.copy(font.name(code), copying.FONT)
-                    written.CharProcs[name] = self._target.make_stream(self._content(sheet.root, held.resources))
+                    written.CharProcs[name] = self._target.make_stream(self._content(content.root, held.resources))
                     written.Resources = held.resources.dictionary()
 
     def finish(self) -> None:
@@ -71,33 +71,33 @@ class Writer:
             elif values.name(get(font.spec, "/ToUnicode")).startswith("/Identity"):
                 written.ToUnicode = Name("/Identity-H")
 
-    def _content(self, drawing: ContentStream, resources: "_Resources") -> bytes:
-        operators = drawing.operators.copy()
+    def _content(self, content_stream: ContentStream, resources: "_Resources") -> bytes:
+        operators = content_stream.operators.copy()
         names: dict[tuple[str, int], bytes] = {}
-        for index, use in drawing.uses.items():
+        for index, use in content_stream.uses.items():
             operands, operator = operators[index]
             if (key := (use.category, id(use.value))) not in names:
-                names[key] = resources.name(use.category, self._resource(use, drawing))
+                names[key] = resources.name(use.category, self._resource(use, content_stream))
             operators[index] = operands.replace(use.name, names[key]), operator
-        self._text(drawing, operators)
-        for index, ahead in drawing.ahead.items():
+        self._text(content_stream, operators)
+        for index, ahead in content_stream.ahead.items():
             operands, operator = operators[index]
             operators[index] = ahead + b"\n" + operands, operator or b" "
         for default in _DEFAULT_SPACES:
-            if (space := get(drawing.resources, "/ColorSpace", default)) is not None:
+            if (space := get(content_stream.resources, "/ColorSpace", default)) is not None:
                 resources.name("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
         return syntax.written(operators)
 
-    def _text(self, drawing: ContentStream, operators: list[Operator]) -> None:
-        for index, (style, codes) in drawing.shown.items():
-            if index not in drawing.cuts:
+    def _text(self, content_stream: ContentStream, operators: list[Operator]) -> None:
+        for index, (style, codes) in content_stream.shown.items():
+            if index not in content_stream.cuts:
                 self._codes[style.font] |= codes
-        for index, removed in sorted(drawing.cuts.items()):
-            style = drawing.shown[index][0]
+        for index, removed in sorted(content_stream.cuts.items()):
+            style = content_stream.shown[index][0]
             operands, kept = glyphs.without(style, operators[index][0], removed)
             operators[index] = operands, b"TJ"
             self._codes[style.font] |= kept
-            if not kept and index not in drawing.ahead:
+            if not kept and index not in content_stream.ahead:
                 _forget_place(operators, index)
 
     def _resource(self, use: Use, user: ContentStream) -> Value:
@@ -138,19 +138,19 @@ class Writer:
             written.SMask = Name("/None")
         return written
 
-    def _form(self, drawing: ContentStream) -> Value:
+    def _form(self, content_stream: ContentStream) -> Value:
         resources = _Resources()
-        content = self._content(drawing, resources)
+        data = self._content(content_stream, resources)
 
         def make() -> Value:
-            form = images.compressed(self._target, content, self._copier.entries(drawing.source, copying.FORM))
+            form = images.compressed(self._target, data, self._copier.entries(content_stream.source, copying.FORM))
             form.Resources = resources.dictionary()
             if "/PatternType" not in form:
                 form.Type, form.Subtype = Name.XObject, Name.Form
             return form
 
-        digest = hashlib.sha256(content + resources.dictionary().unparse()).digest()
-        return self._once((drawing.source.objgen, digest), make)
+        digest = hashlib.sha256(data + resources.dictionary().unparse()).digest()
+        return self._once((content_stream.source.objgen, digest), make)
 
 
 class _Resources:
@@ -188,8 +188,8 @@ def _forget_place(operators: list[Operator], index: int) -> None:
         operators[index - 1], operators[index + 1] = DROPPED, (syntax.format_numbers(x + dx, y + dy), b"Td")
 
 
-def _painted(sheet: PageContent, boxes: list[Area]) -> bytes:
-    back = inverse(sheet.to_view)
+def _painted(content: PageContent, boxes: list[Area]) -> bytes:
+    back = inverse(content.to_view)
     outlines = (
         [syntax.format_numbers(round(x, 2), round(y, 2)) for x, y in corners(multiply(box.matrix, back))]
         for box in boxes

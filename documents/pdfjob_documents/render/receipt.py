@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from pdfjob_documents.render.data import Data
-from pdfjob_documents.render.schema import Filled, Line, Part, unfit
+from pdfjob_documents.render.schema import DataModel, Filled, ShortText, unfit
 
 # ISO 4217 currencies whose minor unit is not a hundredth.
 _WHOLE_UNITS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
@@ -54,33 +54,33 @@ def _day(value: Any) -> date:
 Number = Annotated[Decimal, PlainValidator(_number)]
 
 
-class Merchant(Part):
+class Merchant(DataModel):
     name: Filled
-    address: Line = ""
-    phone: Line = ""
-    email: Line = ""
+    address: ShortText = ""
+    phone: ShortText = ""
+    email: ShortText = ""
 
 
-class Customer(Part):
-    name: Line = ""
-    email: Line = ""
-    phone: Line = ""
-    address: Line = ""
-    mrn: Line = ""
+class Customer(DataModel):
+    name: ShortText = ""
+    email: ShortText = ""
+    phone: ShortText = ""
+    address: ShortText = ""
+    mrn: ShortText = ""
 
 
-class Item(Part):
+class Item(DataModel):
     description: Filled
     quantity: Annotated[Decimal, PlainValidator(_quantity)]
     unit_price: Number
 
 
-class Payment(Part):
-    method: Line = ""
-    card: Line = ""
+class Payment(DataModel):
+    method: ShortText = ""
+    card: ShortText = ""
 
 
-class Receipt(Part):
+class Receipt(DataModel):
     merchant: Merchant
     number: Filled
     issued: Annotated[date, PlainValidator(_day)]

@@ -17,7 +17,7 @@ def _digits_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-Line = Annotated[str, Field(max_length=500), BeforeValidator(_digits_as_text)]
+ShortText = Annotated[str, Field(max_length=500), BeforeValidator(_digits_as_text)]
 Filled = Annotated[str, Field(max_length=500, pattern=r"\S"), BeforeValidator(_digits_as_text)]
 
 _EXPECTED = {
@@ -39,7 +39,7 @@ def unfit(expected: str, field: str = "") -> PydanticCustomError:
     return PydanticCustomError("unfit", "{expected}", {"expected": expected, "field": field})
 
 
-class Part(Model):
+class DataModel(Model):
     """An order system's other fields are passed over, but not one that looks like a misspelling of ours."""
 
     @model_validator(mode="before")
@@ -67,7 +67,7 @@ class Part(Model):
 
 
 @lru_cache(maxsize=64)
-def _misspelt(model: type[Part], keys: tuple[str, ...]) -> str | None:
+def _misspelt(model: type[DataModel], keys: tuple[str, ...]) -> str | None:
     names = {field.alias or name: name for name, field in model.model_fields.items()}
     absent = {alias.lower(): alias for alias, name in names.items() if alias not in keys and name not in keys}
     for key in keys:

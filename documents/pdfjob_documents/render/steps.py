@@ -17,7 +17,7 @@ from pdfjob_documents.render.transcript import Transcript
 from pdfjob_documents.work import Finding, Probe, Work
 
 if TYPE_CHECKING:
-    from pdfjob_documents.render.html.bundle import Page
+    from pdfjob_documents.render.html.bundle import BundledPage
 
 # Tags let a screen reader follow the text, but past this much data they cost more than the layout.
 _MOST_BYTES_TAGGED = 64 * 2**10
@@ -69,7 +69,7 @@ def render(work: Work) -> Rendered:
     return Rendered(pdf, proof.pages, redacted.terms, redacted.keep, proof.findings, redacted.detector_seconds)
 
 
-def html_page(work: Work) -> tuple["Page", Redacted]:
+def html_page(work: Work) -> tuple["BundledPage", Redacted]:
     with importing():
         from pdfjob_documents.render.html.bundle import bundle
         from pdfjob_documents.render.html.fill import fill

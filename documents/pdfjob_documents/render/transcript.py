@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator
 
 from pdfjob_documents.render.data import Data
-from pdfjob_documents.render.schema import Filled, Line, Part, unfit
+from pdfjob_documents.render.schema import DataModel, Filled, ShortText, unfit
 
 MAX_MESSAGES = 20_000
 
@@ -22,15 +22,15 @@ def _moment(value: Any) -> datetime:
         raise unfit("expected a time such as 2026-03-14T09:02:11Z") from None
 
 
-class Customer(Part):
-    name: Line = ""
-    email: Line = ""
+class ChatCustomer(DataModel):
+    name: ShortText = ""
+    email: ShortText = ""
 
 
-class Message(Part):
+class Message(DataModel):
     at: Annotated[datetime, PlainValidator(_moment)]
     role: Filled
-    author: Line = ""
+    author: ShortText = ""
     text: Annotated[str, Field(max_length=1_000_000)]
 
     @property
@@ -38,10 +38,10 @@ class Message(Part):
         return self.role.strip().lower() in _CUSTOMER_ROLES
 
 
-class Transcript(Part):
+class Transcript(DataModel):
     title: Filled
-    revision: Line = ""
-    customer: Customer | None = None
+    revision: ShortText = ""
+    customer: ChatCustomer | None = None
     messages: Annotated[list[Message], Field(max_length=MAX_MESSAGES)]
 
     def printed(self) -> Data:

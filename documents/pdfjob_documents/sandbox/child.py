@@ -12,7 +12,7 @@ from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry import stacks
 from pdfjob_documents import progress
 from pdfjob_documents.sandbox import allowed, confine, scratch, wire
-from pdfjob_documents.sandbox.wire import Kind
+from pdfjob_documents.sandbox.wire import ReplyKind
 
 
 def main() -> None:
@@ -22,8 +22,8 @@ def main() -> None:
     setup: wire.Setup = pickle.load(requests)
     try:
         _prepare(setup)
-        _send(replies, wire.reply(Kind.RESULT))
-        progress.listeners.append(lambda *place: _send(replies, wire.reply(Kind.PAGE, place)))
+        _send(replies, wire.reply(ReplyKind.RESULT))
+        progress.listeners.append(lambda *place: _send(replies, wire.reply(ReplyKind.PAGE, place)))
         while requests.peek(1):
             _serve(pickle.load(requests), replies, setup.scratch)
     except BaseException as error:  # A panic in a Rust library is no Exception.
@@ -42,22 +42,22 @@ def _prepare(setup: wire.Setup) -> None:
 
 def _serve(call: wire.Call, replies: BinaryIO, folder: Path) -> None:
     def on_stage(stage: str) -> None:
-        _send(replies, wire.reply(Kind.STAGE, stage))
+        _send(replies, wire.reply(ReplyKind.STAGE, stage))
 
     arguments = (*call.arguments, on_stage) if call.staged else call.arguments
     try:
-        outcome = wire.reply(Kind.RESULT, pkgutil.resolve_name(call.function)(*arguments))
+        outcome = wire.reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*arguments))
     except Problem as problem:
-        outcome = wire.reply(Kind.PROBLEM, [problem.reason, problem.facts])
+        outcome = wire.reply(ReplyKind.PROBLEM, [problem.reason, problem.facts])
     scratch.empty(folder)
     _send(replies, outcome)
 
 
 def _last_words(error: BaseException) -> list[bytes]:
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
-        return wire.reply(Kind.MEMORY)
+        return wire.reply(ReplyKind.MEMORY)
     # The exception's text may quote the document.
-    return wire.reply(Kind.ERROR, [stacks.safe_name(type(error).__name__), stacks.extract_frames(error)])
+    return wire.reply(ReplyKind.ERROR, [stacks.safe_name(type(error).__name__), stacks.extract_frames(error)])
 
 
 def _send(replies: BinaryIO, pieces: list[bytes]) -> None:

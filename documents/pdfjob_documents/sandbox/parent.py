@@ -18,7 +18,7 @@ from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.telemetry import stacks
 from pdfjob_documents.sandbox.confine import landlock_abi
 from pdfjob_documents.sandbox.process import Process
-from pdfjob_documents.sandbox.wire import Call, Kind
+from pdfjob_documents.sandbox.wire import Call, ReplyKind
 from pdfjob_documents.work import Document, Doubt, Examination, Probe, Review, Work
 
 T = TypeVar("T")
@@ -150,7 +150,7 @@ class Sandbox:
                         await process.send(call)
                         call = None
                     kind, value = await self._next(process)
-                if kind is not Kind.STAGE:
+                if kind is not ReplyKind.STAGE:
                     return self._outcome(kind, value, returns)
                 phase = _STAGES[_STAGES.index(_checked(Phase, value))]
             except TimeoutError:
@@ -162,20 +162,20 @@ class Sandbox:
                 on_stage(phase)
         raise Problem(Reason.CHILD_CRASHED, cause="its answer was malformed or too large")
 
-    async def _next(self, process: Process) -> tuple[Kind, object]:
+    async def _next(self, process: Process) -> tuple[ReplyKind, object]:
         """Progress within a stage does not renew the time limit."""
-        while (reply := await process.receive())[0] is Kind.PAGE:
+        while (reply := await process.receive())[0] is ReplyKind.PAGE:
             if self.on_page:
                 self.on_page(*_checked(tuple[int, int], reply[1]))
             await asyncio.sleep(0)  # or a child that never stops talking would never be timed out
         return reply
 
-    def _outcome(self, kind: Kind, value: object, returns: type[T]) -> T | Problem:
-        if kind is Kind.RESULT:
+    def _outcome(self, kind: ReplyKind, value: object, returns: type[T]) -> T | Problem:
+        if kind is ReplyKind.RESULT:
             return _checked(returns, value)
-        if kind is Kind.MEMORY:
+        if kind is ReplyKind.MEMORY:
             raise Problem(Reason.OUT_OF_MEMORY, mebibytes=self._memory_bytes // 2**20)
-        if kind is Kind.ERROR:
+        if kind is ReplyKind.ERROR:
             error, frames = _checked(tuple[_Name, _Frames], value)
             raise stacks.internal_error(error, [stacks.Frame(*frame) for frame in frames])
         reason, facts = _checked(tuple[Reason, dict[str, str | int | float]], value)

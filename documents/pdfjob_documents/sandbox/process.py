@@ -69,7 +69,7 @@ class Process:
         except ConnectionError:
             pass  # It may have said why before it went, which `receive` will find.
 
-    async def receive(self) -> tuple[wire.Kind, object]:
+    async def receive(self) -> tuple[wire.ReplyKind, object]:
         """Raises EOFError if the child has gone, and ValueError for a reply that is malformed or too large."""
         text_length, count = wire.HEADER.unpack(await self._read(wire.HEADER.size))
         if text_length > wire.MAX_JSON_BYTES or count > wire.MAX_BYTE_STRINGS:

@@ -39,7 +39,7 @@ class Call(NamedTuple):
     staged: bool
 
 
-class Kind(StrEnum):
+class ReplyKind(StrEnum):
     STAGE = "stage"
     PAGE = "page"
     RESULT = "result"
@@ -55,7 +55,7 @@ def request(message: Setup | Call) -> list[bytes]:
     return pieces
 
 
-def reply(kind: Kind, value: object = None) -> list[bytes]:
+def reply(kind: ReplyKind, value: object = None) -> list[bytes]:
     """The pieces to send. A value is made of JSON's types, bytes, dataclasses and pydantic models."""
     strings: list[bytes] = []
 
@@ -74,7 +74,7 @@ def reply(kind: Kind, value: object = None) -> list[bytes]:
     return pieces
 
 
-def parse_reply(text: bytes, strings: Sequence[bytes]) -> tuple[Kind, object]:
+def parse_reply(text: bytes, strings: Sequence[bytes]) -> tuple[ReplyKind, object]:
     """Raises ValueError for whatever `reply` would not have written."""
 
     def restore(item: dict[str, Any]) -> object:
@@ -82,6 +82,6 @@ def parse_reply(text: bytes, strings: Sequence[bytes]) -> tuple[Kind, object]:
 
     try:
         kind, value = json.loads(text, object_hook=restore if strings else None)
-        return Kind(kind), value
+        return ReplyKind(kind), value
     except (TypeError, IndexError, RecursionError):
         raise ValueError("malformed reply") from None

@@ -55,17 +55,17 @@ def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
         stored = [item for item in pdf.objects if isinstance(item, pikepdf.Stream)]
         drawn: set[object] = set()
         reader = Reader(pdf, verifier.max_pixels, len(data))
-        for number, sheet, page in verifier.pages(reader, document):
-            drawn |= sheet.streams | _planes(sheet)
-            for box in text.blacked_out(page, sheet.to_view):
+        for number, content, page in verifier.pages(reader, document):
+            drawn |= content.streams | _planes(content)
+            for box in text.blacked_out(page, content.to_view):
                 verifier.doubts.append(Doubt(number, "text under a painted box", rounded(box)))
-        for sheet in _undrawn(reader, stored, drawn):
-            verifier.read(0, Layout(sheet))
+        for content in _undrawn(reader, stored, drawn):
+            verifier.read(0, Layout(content))
     return [doubt if doubt.page else replace(doubt, box=NOWHERE) for doubt in verifier.doubts]
 
 
-def _planes(sheet: PageContent) -> set[object]:
-    planes = (p for each in sheet.placements for p in (each.image, *map(each.image.get, ("/SMask", "/Mask"))))
+def _planes(content: PageContent) -> set[object]:
+    planes = (p for each in content.placements for p in (each.image, *map(each.image.get, ("/SMask", "/Mask"))))
     return {plane.objgen for plane in planes if isinstance(plane, pikepdf.Stream)}
 
 
@@ -75,8 +75,8 @@ def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -
         if stream.objgen in drawn:
             continue
         if "/BBox" in stream and "/ShadingType" not in stream:
-            yield (sheet := reader.alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR")))
-            drawn |= sheet.streams | _planes(sheet)
+            yield (content := reader.alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR")))
+            drawn |= content.streams | _planes(content)
         elif min(size := limits.size(stream)):
             reader.admit(stream)
             placement = Placement(stream, (size[0] / 2, 0, 0, -size[1] / 2, 0, 0))

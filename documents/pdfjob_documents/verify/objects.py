@@ -45,12 +45,12 @@ def leaks(
     """
     spellings = list(pdf_names.spellings(terms))
     texts: dict[str, None] = {}
-    spelt: set[bytes] = set()
+    names_seen: set[bytes] = set()
     for item in pdf.trailer, *pdf.objects:
         if not isinstance(item, pikepdf.Object):
             continue
         source = (item.stream_dict if isinstance(item, Stream) else item).unparse(resolved=True)
-        texts.update(dict.fromkeys(_strings(source, spelt)))
+        texts.update(dict.fromkeys(_strings(source, names_seen)))
         if isinstance(item, Stream) and not (drawn and item.objgen in drawn):
             data = _data(item)
             if (text := _stream_text(item, data, drawn is None)) is not None:
@@ -62,17 +62,19 @@ def leaks(
                     kind for _, kind in pdf_names.in_program(detector, data) if is_own or kind not in _OF_MAKERS
                 )
     yield from (span.kind for span in detector.find(_APART.join(texts)))
-    long_names = [syntax.unescaped_name(name[1:]).decode("utf-8", "replace") for name in sorted(spelt) if len(name) > 8]
+    long_names = [
+        syntax.unescaped_name(name[1:]).decode("utf-8", "replace") for name in sorted(names_seen) if len(name) > 8
+    ]
     if detector.find(_APART.join(long_names).replace("_", " ")):
         yield from ("a name" for name in long_names if pdf_names.is_personal(detector, name))
 
 
-def _strings(source: bytes, spelt: set[bytes]) -> Iterator[str]:
+def _strings(source: bytes, names_seen: set[bytes]) -> Iterator[str]:
     if b"(" not in source and source.count(b"<") == 2 * source.count(b"<<"):
-        spelt.update(syntax.names(source))
+        names_seen.update(syntax.names(source))
         return
     for name, value, alone in _TOKEN.findall(_NOT_TEXT.sub(b"", source)):
-        spelt.add(name)
+        names_seen.add(name)
         if (value or alone) and name not in _TECHNICAL:
             text = syntax.text(syntax.string(value or alone))
             if not _VOCABULARY.fullmatch(text) and len(_BINARY.findall(text)) <= len(text) // 8 + 1:

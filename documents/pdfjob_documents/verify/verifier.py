@@ -53,50 +53,50 @@ class Verifier:
         with files.open_pdf(data) as pdf, pdfium.opened(data) as document, closing(_pages(originals)) as before:
             self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in objects.carriers(pdf)]
             reader = Reader(pdf, self.max_pixels, len(data) + sum(map(len, originals)))
-            for (number, sheet, page), original in zip(self.pages(reader, document, changes), before, strict=True):
+            for (number, content, page), original in zip(self.pages(reader, document, changes), before, strict=True):
                 faults = visual_diff.compare(original, page, changes[number - 1])
                 self.doubts += [Doubt(number, kind, rounded(box), is_leak) for kind, box, is_leak in faults]
-                for kind, box in visual_diff.left_in(sheet, changes[number - 1]):
+                for kind, box in visual_diff.left_in(content, changes[number - 1]):
                     self.doubts.append(Doubt(number, kind, rounded(box), is_leak=True))
         return list(dict.fromkeys(self.doubts))
 
     def pages(
-        self, reader: Reader, document: pdfium.Page, changes: Sequence[Changes] = ()
-    ) -> Iterator[tuple[int, PageContent, pdfium.Page]]:
+        self, reader: Reader, document: pdfium.PdfiumPage, changes: Sequence[Changes] = ()
+    ) -> Iterator[tuple[int, PageContent, pdfium.PdfiumPage]]:
         """Reads each page with both engines and by OCR, and yields it; then reads the objects."""
         pdf = reader.pdf
         drawn: set[object] = set()
-        sheets = (reader.page(page.obj) for page in pdf.pages)
-        for number, (layout, shares) in enumerate(page_breaks.layouts(sheets, self.detector), 1):
+        contents = (reader.page(page.obj) for page in pdf.pages)
+        for number, (layout, shares) in enumerate(page_breaks.layouts(contents, self.detector), 1):
             progress.reached(number, len(document))
             self.read(number, layout, shares, has_place=True)
-            drawn |= (sheet := layout.sheet).streams
-            for glyph in self._procedures(reader, sheet, drawn):
+            drawn |= (content := layout.content).streams
+            for glyph in self._procedures(reader, content, drawn):
                 self.read(number, Layout(glyph))
                 drawn |= glyph.streams
             with closing(document[number - 1]) as page:
                 cleared = changes[number - 1].cleared if changes else ()
-                for kind, box in text.leaks(page, sheet.to_view, self.detector, cleared):
+                for kind, box in text.leaks(page, content.to_view, self.detector, cleared):
                     self._found(number, Area(onto(grown(box, 0.5)), kind), has_place=box != NOWHERE)
-                yield number, sheet, page
+                yield number, content, page
         found = objects.leaks(pdf, self.detector, self.terms, drawn, is_own=bool(changes))
         self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in found]
 
     def read(self, number: int, layout: Layout, shares: Sequence[Span] = (), has_place: bool = False) -> None:
-        sheet = layout.sheet
+        content = layout.content
         for hit in layout.hits(self.detector, shares):
-            lines = erase.joined([matrix for _, _, matrix in erase.stretches(sheet, hit)])
+            lines = erase.joined([matrix for _, _, matrix in erase.stretches(content, hit)])
             for matrix in lines or [onto(NOWHERE)]:
                 self._found(number, Area(matrix, hit.kind), has_place and bool(lines))
         kinds = [kind for _, kind in layout.telling_replacements(self.detector)]
-        if asides := "\n;x;\n".join(item for aside in dict.fromkeys(sheet.asides) for item in _texts(aside)):
+        if asides := "\n;x;\n".join(item for aside in dict.fromkeys(content.asides) for item in _texts(aside)):
             kinds += [span.kind for span in self.detector.find(asides)]
         self.doubts += [Doubt(number, kind, NOWHERE, is_leak=True) for kind in kinds]
         for spot in without_repeats(self._read_pixels(number, layout)):
             self._found(number, Area(spot.matrix, spot.kind), has_place)
 
     def _read_pixels(self, number: int, layout: Layout) -> Iterator[Spot]:
-        scans = (each.read(scene, picture, number) for each in self.scanners for scene, picture in each.draw(layout))
+        scans = (each.read(raster, picture, number) for each in self.scanners for raster, picture in each.draw(layout))
         for page in (page for scan in scans for page in make_pages(scan.words)):
             for mark in search(page, self.matcher):
                 if mark.value.confidence >= _LEAST_CONFIDENCE or mark.kind == TERM:
@@ -110,17 +110,17 @@ class Verifier:
         if has_place:
             self.missed.setdefault(number, []).append(Spot(area.kind, area.matrix, 1.0, "the verifier found it"))
 
-    def _procedures(self, reader: Reader, sheet: PageContent, drawn: set[object]) -> Iterator[PageContent]:
-        """Every glyph of the Type 3 fonts on this sheet, used or not, unless it has been read."""
-        for font in dict.fromkeys(run.style.font for run in sheet.runs if run.style.font.is_type3):
+    def _procedures(self, reader: Reader, content: PageContent, drawn: set[object]) -> Iterator[PageContent]:
+        """Every glyph of the Type 3 fonts on this page, used or not, unless it has been read."""
+        for font in dict.fromkeys(run.style.font for run in content.runs if run.style.font.is_type3):
             for _, stream in values.entries(values.get(font.spec, "/CharProcs")):
                 if isinstance(stream, pikepdf.Stream) and stream.objgen not in drawn:
                     drawn.add(stream.objgen)
-                    yield (glyph := reader.procedure(font, stream, sheet.root.resources))
+                    yield (glyph := reader.procedure(font, stream, content.root.resources))
                     yield from self._procedures(reader, glyph, drawn)
 
 
-def _pages(sources: Sequence[bytes]) -> Generator[pdfium.Page, None, None]:
+def _pages(sources: Sequence[bytes]) -> Generator[pdfium.PdfiumPage, None, None]:
     for number, data in enumerate(sources, 1):
         with files.parse_errors_as(number), pdfium.opened(data) as document:
             for page in document:

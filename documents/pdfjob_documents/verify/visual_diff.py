@@ -12,7 +12,7 @@ from pdfjob_documents.pdf import images, pdfium
 from pdfjob_documents.pdf.copying import Copier
 from pdfjob_documents.pdf.geometry import Area, Box, apply, bounds, box_area, intersects, inverse, multiply
 from pdfjob_documents.pdf.page_content import PageContent, Placement
-from pdfjob_documents.pdf.pdfium import Grey, Page
+from pdfjob_documents.pdf.pdfium import Grey, PdfiumPage
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
 
@@ -23,7 +23,7 @@ _TOLERANCE = 64
 _PROBES = [(x / 8, y / 4) for x in range(1, 8) for y in range(1, 4)]
 
 
-def compare(before: Page, after: Page, changes: Changes) -> Iterator[tuple[str, Box, bool]]:
+def compare(before: PdfiumPage, after: PdfiumPage, changes: Changes) -> Iterator[tuple[str, Box, bool]]:
     """Each fault with its box, and whether it is a leak."""
     scale = _SIDE / max(*after.get_size(), 1)
     # In grey, PDFium moves glyphs to whole pixels by a rule that depends on their neighbours.
@@ -65,13 +65,13 @@ def _is_black(picture: Grey, area: Area) -> bool:
     return all(picture[int(y), int(x)] < _TOLERANCE for x, y in inner if 0 <= x < width and 0 <= y < height)
 
 
-def left_in(sheet: PageContent, changes: Changes) -> Iterator[tuple[str, Box]]:
+def left_in(content: PageContent, changes: Changes) -> Iterator[tuple[str, Box]]:
     """What a black box would hide from the comparison."""
     for area in changes.cleared:
-        shapes = [shape for shape, inside in erase.shapes_in(sheet, area, -1) if all(inside) and box_area(shape.box)]
+        shapes = [shape for shape, inside in erase.shapes_in(content, area, -1) if all(inside) and box_area(shape.box)]
         if any(not any(_is_same(shape.box, box.box) for box in changes.boxes) for shape in shapes):
             yield "a drawing in a cleared area", area.box
-    for placement in sheet.placements:
+    for placement in content.placements:
         if areas := [area for area in changes.cleared if intersects(area.box, bounds(placement.matrix))]:
             yield from (("pixels in a cleared area", area.box) for area in _not_blank(placement, areas))
 

@@ -9,7 +9,7 @@ from pdfjob.record import lifecycle_events, snapshots, works
 from pdfjob.record.snapshots import Header, IntakeRecord, SourceSummary
 from pdfjob.resources.job import InputSummary, JobStatus, PdfJob, Transform
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.jobs import work_of
+from pdfjob_documents.jobs import build_work
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs import references
@@ -81,7 +81,7 @@ class Intake:
         if inputs.recipient:
             check_domain(inputs.recipient, self._cache.pool_of(job).spec.allowed_recipient_domains)
         async with self._borrow_sandbox() as sandbox:
-            probe = await sandbox.probe(work_of(inputs), timeout=_PROBE_SECONDS)
+            probe = await sandbox.probe(build_work(inputs), timeout=_PROBE_SECONDS)
         sources = zip(inputs.source_digests, inputs.sources, probe.types, strict=True)
         own_template = spec.template and spec.template.config_map_ref
         # Erased work keeps the ID that its tombstone names, and so ends as Withdrawn under any release.

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from pdfjob_documents.sandbox import Sandbox
 
 @pytest.fixture(autouse=True)
 def _importable_functions(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("functions")))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("functions")), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob_documents.sandbox import Sandbox, process, wire
-from pdfjob_documents.sandbox.wire import Kind
+from pdfjob_documents.sandbox.wire import ReplyKind
 from pdfjob_documents.work import Document, Finding, Probe, Template, Verification, Work
 
 
@@ -174,12 +174,12 @@ LIES = {
     "endless nesting": framed(b"[" * 50_000),
     "a huge reply": wire.HEADER.pack(2**40, 0),
     "huge bytes": wire.HEADER.pack(0, 1) + wire.LENGTH.pack(2**40),
-    "the wrong type": said(Kind.RESULT, {"pages": "Marisol Quintero"}),
-    "a stage that is not its own": said(Kind.STAGE, "Delivering"),
-    "endless stages": said(Kind.STAGE, "Rendering") * 100,
-    "an outcome that is not its own": said(Kind.PROBLEM, ["Cancelled", {}]),
-    "missing facts": said(Kind.PROBLEM, ["EmptyFile", {}]),
-    "text as a location": said(Kind.ERROR, ["ValueError", [["x.py", 1, "Marisol Quintero\n"]]]),
+    "the wrong type": said(ReplyKind.RESULT, {"pages": "Marisol Quintero"}),
+    "a stage that is not its own": said(ReplyKind.STAGE, "Delivering"),
+    "endless stages": said(ReplyKind.STAGE, "Rendering") * 100,
+    "an outcome that is not its own": said(ReplyKind.PROBLEM, ["Cancelled", {}]),
+    "missing facts": said(ReplyKind.PROBLEM, ["EmptyFile", {}]),
+    "text as a location": said(ReplyKind.ERROR, ["ValueError", [["x.py", 1, "Marisol Quintero\n"]]]),
 }
 
 
@@ -192,14 +192,14 @@ async def test_the_child_is_not_believed(call, lie):
 
 def test_a_damaged_reply_parses_or_raises_value_error():
     rng = random.Random(2)
-    text = wire.reply(Kind.RESULT, {"pdf": b"x", "boxes": [[1, 2.5], None]})[1]
+    text = wire.reply(ReplyKind.RESULT, {"pdf": b"x", "boxes": [[1, 2.5], None]})[1]
     refused = 0
     for _ in range(3000):
         damaged = bytearray(text)
         start = rng.randrange(len(text))
         damaged[start : start + rng.randrange(4)] = rng.choices(b'[]{}",:-19e\xff', k=rng.randrange(3))
         try:
-            assert wire.parse_reply(bytes(damaged), [b"x"])[0] is Kind.RESULT
+            assert wire.parse_reply(bytes(damaged), [b"x"])[0] is ReplyKind.RESULT
         except ValueError:
             refused += 1
     assert 0 < refused < 3000

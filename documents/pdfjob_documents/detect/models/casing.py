@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from pdfjob_documents.detect.models.tokens import Token
-from pdfjob_documents.detect.models.vocabulary import Vocabulary
+from pdfjob_documents.detect.models.vocabulary import WordPieces
 from pdfjob_documents.detect.models.word_lists import read_everyday_words
 
 #: Up to this many words in capitals are a name, a label or a heading. More are prose.
@@ -16,7 +16,7 @@ _LONGEST_ACRONYM = 4
 _CONTRACTIONS = ("t", "m", "ll", "ve", "re", "d")
 
 
-def restore_case(sentence: Sequence[Token], vocabulary: Vocabulary) -> None:
+def restore_case(sentence: Sequence[Token], vocabulary: WordPieces) -> None:
     """Set `cased` and `everyday` on each token of a sentence."""
     for token in sentence:
         token.cased = token.text
@@ -33,7 +33,7 @@ def restore_case(sentence: Sequence[Token], vocabulary: Vocabulary) -> None:
         words[0].cased = words[0].cased[0].upper() + words[0].cased[1:]
 
 
-def _is_everyday(word: str, vocabulary: Vocabulary) -> bool:
+def _is_everyday(word: str, vocabulary: WordPieces) -> bool:
     if "-" in word:
         return all(_is_everyday(part, vocabulary) for part in word.split("-"))
     if "'" in word:
@@ -64,7 +64,7 @@ def _runs_in_capitals(sentence: Sequence[Token]) -> list[list[Token]]:
     return runs
 
 
-def _restore_heading(words: Sequence[Token], vocabulary: Vocabulary) -> None:
+def _restore_heading(words: Sequence[Token], vocabulary: WordPieces) -> None:
     """Give each word a capital, since many surnames are everyday words."""
     last_grammar_word = vocabulary.rank("the") + _GRAMMAR_WORDS
     for index, word in enumerate(words):
@@ -73,7 +73,7 @@ def _restore_heading(words: Sequence[Token], vocabulary: Vocabulary) -> None:
         word.cased = word.text.lower() if inside and is_grammar else _capitalize(word, vocabulary)
 
 
-def _restore_prose(words: Sequence[Token], vocabulary: Vocabulary) -> None:
+def _restore_prose(words: Sequence[Token], vocabulary: WordPieces) -> None:
     """Give a capital to each word that is not an everyday one."""
     for word in words:
         if word.text.istitle():
@@ -82,7 +82,7 @@ def _restore_prose(words: Sequence[Token], vocabulary: Vocabulary) -> None:
         word.cased = word.text.lower() if is_lower else _capitalize(word, vocabulary)
 
 
-def _capitalize(word: Token, vocabulary: Vocabulary) -> str:
+def _capitalize(word: Token, vocabulary: WordPieces) -> str:
     title, upper = word.text.title(), word.text.upper()
     may_be_acronym = len(upper) <= _LONGEST_ACRONYM and title not in read_everyday_words()
     return upper if may_be_acronym and vocabulary.rank(upper) < vocabulary.rank(title) else title

@@ -9,7 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from pdfjob_documents.detect.models.tokens import Token
-from pdfjob_documents.detect.models.vocabulary import Vocabulary
+from pdfjob_documents.detect.models.vocabulary import WordPieces
 
 Matrix = NDArray[np.float32]
 
@@ -41,7 +41,7 @@ def open_session(graph: Path) -> onnxruntime.InferenceSession:
 
 
 class Encoder:
-    def __init__(self, graph: Path, vocabulary: Vocabulary) -> None:
+    def __init__(self, graph: Path, vocabulary: WordPieces) -> None:
         self._session = open_session(graph)
         self._vocabulary = vocabulary
 

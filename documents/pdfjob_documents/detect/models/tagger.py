@@ -17,7 +17,7 @@ from pdfjob_documents.detect.models.casing import restore_case
 from pdfjob_documents.detect.models.encoder import Encoder, Matrix, Window, open_session
 from pdfjob_documents.detect.models.folder import CONFIG, GRAPH, VOCABULARY, is_built_in
 from pdfjob_documents.detect.models.tokens import Token, split_sentences, split_tokens
-from pdfjob_documents.detect.models.vocabulary import Vocabulary
+from pdfjob_documents.detect.models.vocabulary import WordPieces
 from pdfjob_documents.detect.text import Text
 from pdfjob_documents.detect.views import View
 
@@ -31,7 +31,7 @@ Head = Callable[[Window], Matrix]
 
 class Tagger:
     def __init__(self, folder: Path) -> None:
-        self._vocabulary = Vocabulary(folder / VOCABULARY)
+        self._vocabulary = WordPieces(folder / VOCABULARY)
         self._encoder = Encoder(folder / GRAPH, self._vocabulary)
         self._head = _load_built_in_head() if is_built_in(folder) else _load_own_labels(folder / CONFIG)
 
@@ -45,7 +45,7 @@ class Tagger:
         return tokens
 
 
-def prepare_tokens(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
+def prepare_tokens(tokens: Sequence[Token], vocabulary: WordPieces) -> list[Token]:
     """Restore letter case, and return the tokens of the sentences that could hold a name. The model is slow."""
     wanted: list[Token] = []
     for sentence in split_sentences(tokens):

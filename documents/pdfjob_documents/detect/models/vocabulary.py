@@ -14,7 +14,7 @@ _MOST_LETTERS = 48
 _CACHED_WORDS = 8192
 
 
-class Vocabulary:
+class WordPieces:
     def __init__(self, path: Path) -> None:
         tokenizers.set_max_threads(1)  # The sandbox's memory limit counts each thread's stack.
         tokenizer = tokenizers.Tokenizer(WordPiece(path))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from stdnum.us import ssn
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, Label
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, LabelPattern
 from pdfjob_documents.detect.recognizers import mrz
 
 _NINE_DIGITS = re.compile(r"(?=\d)(?<!\d)(?<!\d[-.,])(\d{3})([-.\s]{0,4})(\d\d)([-.\s]{0,4})(\d{4})(?![-.,]?\d)")
-_SSN = Label(r"ssn?|s\.s\.n|social|soc\.? sec|i?tin|tax ?id|taxpayer", then=r"\D{0,40}", reach=56)
+_SSN = LabelPattern(r"ssn?|s\.s\.n|social|soc\.? sec|i?tin|tax ?id|taxpayer", then=r"\D{0,40}", reach=56)
 
 _MRN = re.compile(
     r"\b(mrn[-_]?\d[\d-]{2,18}\d)\b"

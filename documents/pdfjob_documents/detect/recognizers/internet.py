@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from pdfjob_documents.detect.labels import Label
+from pdfjob_documents.detect.labels import LabelPattern
 
 _WRAP = r"[ \t]{0,2}\r?\n[ \t]{0,8}"
 _AT = re.compile(r"@|%40|[\[(]at[\])]")
@@ -20,7 +20,7 @@ _WRAPPED_DOMAIN = re.compile(
 
 _IPV4 = re.compile(r"(?=\d)(?<![\w.])\d{1,3}(?:\.(?:\r?\n)?\d{1,3}){3}(?!\w|\.\d)")
 _IPV6 = re.compile(r"(?<![\w])(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}|:|(?<=::))(?!\w)")
-_VERSION = Label(r"version|ver|v|release|build|firmware|section|clause")
+_VERSION = LabelPattern(r"version|ver|v|release|build|firmware|section|clause")
 
 _URL_TAIL = rf"(?:[^\s<>\"]|(?<=[-/?&=_]){_WRAP}(?=[\w%-]*+[/?&=.]\w))*"
 _URL = re.compile(

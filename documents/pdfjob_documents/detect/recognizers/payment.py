@@ -6,7 +6,7 @@ from functools import cache
 
 from stdnum import ean, iban, luhn, numdb
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, Label
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, LabelPattern
 
 _DIGIT_RUN = re.compile(r"\d(?:[-.\s]{0,4}\d){11,}+")
 _DIGITS = re.compile(r"\d+")
@@ -14,12 +14,12 @@ _ISSUED = re.compile(
     r"4\d{15}(?:\d{3})?|5[1-5]\d{14}|2[2-7]\d{14}|3[47]\d{13}|3[0689]\d{12}|35\d{14,17}|6\d{15,18}|(?:1800|2131)\d{11}"
     r"|(?:5018|5020|5038|5893|6304|6390|6759|676[1-3])\d{8,15}|5[06-8]\d{14,17}"
 )
-_CARD = Label(r"cards?|cc|pan|visa|mastercard|maestro|amex|discover|diners|jcb|credit|debit", then=r"\D{0,40}")
-_CARD_NUMBER = Label(r"card ?(?:number|no|#)")
+_CARD = LabelPattern(r"cards?|cc|pan|visa|mastercard|maestro|amex|discover|diners|jcb|credit|debit", then=r"\D{0,40}")
+_CARD_NUMBER = LabelPattern(r"card ?(?:number|no|#)")
 _IBAN_START = re.compile(r"(?<![a-z\d])(?:iban)?([a-z]{2} ?\d\d)(?=[-\s]{0,3}[a-z\d])")
 _IBAN_GROUP = re.compile(r"[-\s]{0,4}([a-z\d]{1,30})(?![a-z\d])")
 _IBAN_SHAPE = re.compile(r" ?[a-z\d]{4}(?: ?[a-z]{0,3}\d[a-z\d]*+)+")
-_IBAN = Label("iban")
+_IBAN = LabelPattern("iban")
 
 
 def cards(text: str) -> Iterator[tuple[int, int]]:

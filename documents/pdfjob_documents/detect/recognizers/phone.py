@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import phonenumbers
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, Label
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, LabelPattern
 
 _SEPARATOR = r"(?:[ \t]?[-./][ \t]?(?:\r?\n)?|[ \t]{0,2}\r?\n[ \t]{0,8}|[ \t]{1,2})"
 _GROUP = r"(?:\( ?\+?\d{1,5} ?\)|\d++)"
@@ -24,19 +24,19 @@ _SOMETHING_ELSE = re.compile(
 _GOES_ON = re.compile(r"[a-z%]|[,:]\d\d?(?!\d)| ?(?:[€$£]|(?:usd|eur|gbp)\b)")
 _IN_A_CODE = re.compile(r"(?:[a-z_#/]|[a-z]-|\d[,:])\Z")
 _KINDS = r"(?:tele|cell|smart)?phones?|tel|telefon[eo]?|mobile?|mob|cell|fax|landline|whatsapp|sms"
-_CUE = Label(
+_CUE = LabelPattern(
     rf"{_KINDS}|ph|desk|hotline|call(?:s|ed|ing|back)?|ring(?:s|ing)?|rang|try|dial(?:l?ed)?|text(?:s|ed)?|messages?|voicemail"
     r"|reach(?:ed|able)?|(?:code|pin|otp)(?= to)|contact(?:ed)?|answer(?:s|ed|ing)?"
     r"|(?:my|his|her|their|our|your|new) (?:[a-z]+ )?number",
     then=rf"(?:\D{{0,32}}\b(?:at|on|to|from|is|via|me|us|back|number|under))?[?,]?{FILLER}",
 )
-_TAG = Label(rf"{_KINDS}|home|work|office|[tmpf](?=[:.])")
-_REFEREE = Label("references?")  # On an application, a person to ring.
+_TAG = LabelPattern(rf"{_KINDS}|home|work|office|[tmpf](?=[:.])")
+_REFEREE = LabelPattern("references?")  # On an application, a person to ring.
 _TAG_AFTER = re.compile(rf"[ \t(-]{{1,3}}(?:{_KINDS}|home|work|office)\b(?![ .]*[:\d])")
 _CUE_AFTER = re.compile(
     rf" (?:is|was) (?:[a-z']+ ){{0,6}}?(?:{_KINDS}|call|ring|reach|contact|hold of|(?:my|his|her|our|new) number)\b"
 )
-_PREPOSITION = Label("to|from|on|at|via|use|using", then=" ")
+_PREPOSITION = LabelPattern("to|from|on|at|via|use|using", then=" ")
 # Where people write a number without its country code, and a leading 0 makes it recognisable.
 _TRUNK_REGIONS = ("GB", "FR", "DE", "AU", "NL", "CH", "IE", "IN", "ZA", "NZ", "BE", "SE", "JP")
 

@@ -1,4 +1,4 @@
-"""Follows a page's content streams as a viewer would, and lists what they draw in a sheet.
+"""Follows a page's content streams as a viewer would, and lists what they draw in a `PageContent`.
 
 It also tidies each stream's operators: what is unknown, malformed, unbalanced or in a hidden layer is dropped, and
 stray operands go. The writer therefore copies only what was understood here.

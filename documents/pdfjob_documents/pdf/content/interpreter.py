@@ -1,4 +1,4 @@
-"""One pass over one drawing: its graphics state, its marked content and the streams that it enters."""
+"""One pass over one content stream: its graphics state, its marked content and the streams that it enters."""
 
 import re
 from collections.abc import Callable
@@ -7,9 +7,9 @@ import pikepdf
 from pikepdf import Dictionary, Stream
 
 from pdfjob_documents.pdf import limits, lines, syntax, values
-from pdfjob_documents.pdf.content.paths import Paths
+from pdfjob_documents.pdf.content.paths import PathOperators
 from pdfjob_documents.pdf.content.state import State
-from pdfjob_documents.pdf.content.text import Text
+from pdfjob_documents.pdf.content.text import TextOperators
 from pdfjob_documents.pdf.geometry import determinant, multiply
 from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, Placement, Replacement
 from pdfjob_documents.pdf.values import Value, get
@@ -22,7 +22,7 @@ _ACTUAL_TEXT = re.compile(rb"/ActualText\s*(%b)" % syntax.STRING, re.DOTALL)
 _STREAM_COST = 20
 
 
-class Interpreter(Text, Paths):
+class Interpreter(TextOperators, PathOperators):
     def begin(self) -> None:
         super().begin()
         self.base = self.state.ctm
@@ -31,10 +31,10 @@ class Interpreter(Text, Paths):
         self.nested: dict[tuple[str, bytes], ContentStream] = {}
 
     def run(self, start: int) -> None:
-        self.job.operators_left -= len(self.operators) + _STREAM_COST
-        if self.job.operators_left < 0:
+        self.reading.operators_left -= len(self.operators) + _STREAM_COST
+        if self.reading.operators_left < 0:
             raise limits.exceeded("operators on one page", limits.PAGE_OPERATORS)
-        self.job.reader.spend(len(self.operators))
+        self.reading.reader.spend(len(self.operators))
         unknown, handler = Interpreter.drop, _HANDLERS.get
         for index, (operands, operator) in enumerate(self.operators[start:], start):
             handler(operator, unknown)(self, index, operands)
@@ -81,9 +81,9 @@ class Interpreter(Text, Paths):
         name, pattern = self.resource("/Pattern", operands)
         if isinstance(pattern, Stream):
             if ("/Pattern", name) not in self.nested:
-                before = len(self.sheet.runs) + len(self.sheet.placements)
+                before = len(self.content.runs) + len(self.content.placements)
                 self.nested["/Pattern", name] = self.enter(pattern, State(self.base, self.state.style), False, False)
-                self.sheet.has_tiles |= len(self.sheet.runs) + len(self.sheet.placements) > before
+                self.content.has_tiles |= len(self.content.runs) + len(self.content.placements) > before
             pattern = self.nested["/Pattern", name]
         if pattern is None:
             self.drop(index, operands)
@@ -99,7 +99,7 @@ class Interpreter(Text, Paths):
         if not isinstance(state, Dictionary):
             return self.drop(index, operands)
         if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
-            self.restyle(self.state.style._replace(font=self.job.reader.font(font[0]), size=values.number(font[1])))
+            self.restyle(self.state.style._replace(font=self.reading.reader.font(font[0]), size=values.number(font[1])))
         if isinstance(group := get(state, "/SMask", "/G"), Stream):
             mask = self.enter(group, self.state, False, False)
             mask.state = state
@@ -109,21 +109,21 @@ class Interpreter(Text, Paths):
     # Other streams
 
     def enter(self, stream: Value, state: State, is_hidden: bool, is_seen: bool) -> ContentStream:
-        return self.job.enter(stream, self.drawing.resources, state, is_hidden, is_seen, self.depth + 1)
+        return self.reading.enter(stream, self.content_stream.resources, state, is_hidden, is_seen, self.depth + 1)
 
     def draw(self, index: int, operands: bytes) -> None:
         name, stream = self.resource("/XObject", operands)
         stream = self.named.get(name, stream)
-        is_hidden = self.is_hidden or self.job.reader.layers.hides(get(stream, "/OC"))
+        is_hidden = self.is_hidden or self.reading.reader.layers.hides(get(stream, "/OC"))
         drawn: Placement | ContentStream | None = None
         if limits.is_image(stream):
-            self.job.reader.admit(stream)
-            if len(self.sheet.placements) == limits.PAGE_IMAGES:
+            self.reading.reader.admit(stream)
+            if len(self.content.placements) == limits.PAGE_IMAGES:
                 raise limits.exceeded("images on one page", limits.PAGE_IMAGES)
             # An image that is squeezed to nothing is not seen, and could not be read or blanked.
             if min(limits.size(stream)) and abs(determinant(self.state.ctm)) > 1e-9:
-                drawn = Placement(stream, self.state.ctm, len(self.sheet.runs), is_hidden)
-                self.sheet.placements.append(drawn)
+                drawn = Placement(stream, self.state.ctm, len(self.content.runs), is_hidden)
+                self.content.placements.append(drawn)
         elif isinstance(stream, Stream) and values.name(get(stream, "/Subtype")) != "/PS":
             drawn = self.enter(stream, self.state, is_hidden, self.is_seen)
         self.drop(index) if drawn is None or is_hidden else self.use(index, "/XObject", name, drawn)
@@ -135,7 +135,7 @@ class Interpreter(Text, Paths):
         was_hidden, replacement = self.is_hidden, None
         if b"<<" not in operands and len(names := syntax.names(operands)) == 2:
             properties = self.resource("/Properties", operands)[1]
-            self.is_hidden |= names[0] == b"/OC" and self.job.reader.layers.hides(properties)
+            self.is_hidden |= names[0] == b"/OC" and self.reading.reader.layers.hides(properties)
             text = get(properties, "/ActualText")
         else:
             stated = _ACTUAL_TEXT.search(operands)
@@ -146,7 +146,7 @@ class Interpreter(Text, Paths):
             and not self.is_hidden
             and not any(held for _, held in self.marks)
         ):
-            replacement = Replacement(self.drawing, index, syntax.text(bytes(text)), len(self.sheet.runs))
+            replacement = Replacement(self.content_stream, index, syntax.text(bytes(text)), len(self.content.runs))
             self.operators[index] = b"/Span<</ActualText%b>>" % syntax.hexadecimal(bytes(text)), b"BDC"
         if len(self.marks) > 40 * limits.NESTING:
             raise limits.exceeded("levels of marked content", 40 * limits.NESTING)
@@ -156,23 +156,23 @@ class Interpreter(Text, Paths):
         self.is_hidden, replacement = self.marks.pop() if self.marks else (self.is_hidden, None)
         self.operators[index] = (b"", b"EMC") if replacement else DROPPED
         if replacement:
-            replacement.end, replacement.last_run = index, len(self.sheet.runs)
-            self.sheet.replacements.append(replacement)
+            replacement.end, replacement.last_run = index, len(self.content.runs)
+            self.content.replacements.append(replacement)
 
 
 _Handler = Callable[[Interpreter, int, bytes], object]
 
 
 def _taking(count: int) -> _Handler:
-    return lambda walk, index, operands: walk.numbers(index, operands, count)
+    return lambda interpreter, index, operands: interpreter.numbers(index, operands, count)
 
 
 def _segment(count: int) -> _Handler:
-    return lambda walk, index, operands: walk.segment(index, operands, count)
+    return lambda interpreter, index, operands: interpreter.segment(index, operands, count)
 
 
 def _styling(field: str, unit: float = 1) -> _Handler:
-    return lambda walk, index, operands: walk.set_style(index, operands, field, unit)
+    return lambda interpreter, index, operands: interpreter.set_style(index, operands, field, unit)
 
 
 _BY_GROUP: dict[bytes, _Handler] = {

@@ -5,7 +5,7 @@ from pdfjob_documents.pdf.geometry import bounds
 from pdfjob_documents.pdf.page_content import SEGMENTS, Shape
 
 
-class Paths(InterpreterState):
+class PathOperators(InterpreterState):
     def begin(self) -> None:
         super().begin()
         self.path: list[Shape] = []
@@ -26,14 +26,14 @@ class Paths(InterpreterState):
         self.end_subpath(index)
         if n := self.numbers(index, operands, 4):
             box = bounds(self.state.ctm, (n[0], n[1], n[0] + n[2], n[1] + n[3]))
-            self.path.append(Shape(self.drawing, self.state.ctm, index, index + 1, box, 0))
+            self.path.append(Shape(self.content_stream, self.state.ctm, index, index + 1, box, 0))
 
     def end_subpath(self, index: int) -> None:
         if self.subpath >= 0:
             xs, ys = self.points[::2], self.points[1::2]
             box = bounds(self.state.ctm, (min(xs), min(ys), max(xs), max(ys)))
             end = next(n for n in range(index, self.subpath, -1) if self.operators[n - 1][1] in SEGMENTS)
-            self.path.append(Shape(self.drawing, self.state.ctm, self.subpath, end, box, len(xs)))
+            self.path.append(Shape(self.content_stream, self.state.ctm, self.subpath, end, box, len(xs)))
             self.subpath, self.points = -1, []
 
     def clip(self, index: int, operands: bytes) -> None:
@@ -49,7 +49,7 @@ class Paths(InterpreterState):
             self.operators[index] = b"", b"n"
         if self.operators[index][1] == b"n" and not self.clips:
             self.drop_path()
-        self.sheet.shapes += self.path
+        self.content.shapes += self.path
         self.path, self.clips = [], False
 
     def drop_path(self) -> None:

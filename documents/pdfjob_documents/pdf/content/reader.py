@@ -35,7 +35,7 @@ def frame(page: Value) -> tuple[Matrix, Box]:
 
 
 class Reader:
-    """Reads the sheets of one file."""
+    """Reads the content of the pages of one file."""
 
     def __init__(self, pdf: pikepdf.Pdf, max_pixels: int, file_bytes: int) -> None:
         self.pdf = pdf
@@ -70,32 +70,36 @@ class Reader:
     def page(self, page: Value) -> PageContent:
         """With the appearances of its annotations drawn on top."""
         self._steps_left += limits.STEPS_A_PAGE
-        job = Job(self, page, values.items(get(page, "/Contents")), values.inherited(page, "/Resources"), *frame(page))
-        root = job.sheet.root
+        reading = PageReading(
+            self, page, values.items(get(page, "/Contents")), values.inherited(page, "/Resources"), *frame(page)
+        )
+        root = reading.content.root
         root.operators += [(b"", b"Q")]
         for form, matrix, is_hidden in annotations.appearances(self.pdf, page, self.layers):
-            state = State(multiply(matrix, job.sheet.to_view), Style(self.fallback))
+            state = State(multiply(matrix, reading.content.to_view), Style(self.fallback))
             resources = get(self.pdf.Root, "/AcroForm", "/DR") or root.resources
-            drawing = job.enter(form, resources, state, is_hidden, is_seen=True, depth=1)
+            content_stream = reading.enter(form, resources, state, is_hidden, is_seen=True, depth=1)
             if not is_hidden:
-                root.uses[len(root.operators) + 2] = Use("/XObject", b"/A", drawing)
+                root.uses[len(root.operators) + 2] = Use("/XObject", b"/A", content_stream)
                 root.operators += [(b"", b"q"), (syntax.format_numbers(*matrix), b"cm"), (b"/A ", b"Do"), (b"", b"Q")]
-        self.spend(limits.PAGE_GLYPHS - job.glyphs_left)
-        return job.sheet
+        self.spend(limits.PAGE_GLYPHS - reading.glyphs_left)
+        return reading.content
 
     def alone(self, stream: Value, resources: Value) -> PageContent:
         """A form that no page draws."""
-        return Job(self, stream, [stream], get(stream, "/Resources") or resources, (1, 0, 0, -1, 0, 0), _LETTER).sheet
+        return PageReading(
+            self, stream, [stream], get(stream, "/Resources") or resources, (1, 0, 0, -1, 0, 0), _LETTER
+        ).content
 
     def procedure(self, font: fonts.Font, stream: Value, resources: Value) -> PageContent:
-        """One glyph of a Type 3 font, as a sheet of its own on which a line is 12 points high."""
+        """One glyph of a Type 3 font, as a page of its own on which a line is 12 points high."""
         scale = 12 / font.em
         to_view = multiply(values.matrix(get(font.spec, "/FontMatrix")), (abs(scale), 0, 0, -scale, 0, 12))
-        return Job(self, stream, [stream], get(font.spec, "/Resources") or resources, to_view, _LETTER).sheet
+        return PageReading(self, stream, [stream], get(font.spec, "/Resources") or resources, to_view, _LETTER).content
 
 
-class Job:
-    """The reading of one sheet, and what it may still cost."""
+class PageReading:
+    """The reading of one page, and what it may still cost."""
 
     def __init__(
         self, reader: Reader, source: Value, streams: list[Value], resources: Value, to_view: Matrix, box: Box
@@ -105,11 +109,11 @@ class Job:
         self.pieces: dict[Style, dict[bytes, tuple[LaidOut, bytes]]] = {}
         self.entered: list[object] = []
         self._parsed: dict[object, tuple[list[Operator], dict[bytes, Value]]] = {}
-        self.sheet = PageContent(ContentStream(source, resources, []), to_view, box)
+        self.content = PageContent(ContentStream(source, resources, []), to_view, box)
         found, named = self._parse([stream for stream in streams if isinstance(stream, Stream)], resources)
         # A page's own state must not reach what is drawn after it. The caller closes this.
-        self.sheet.root.operators = [DROPPED if isinstance(source, Stream) else (b"", b"q"), *found]
-        Interpreter(self, self.sheet.root, named, State(to_view, Style(reader.fallback)), True, 0).run(1)
+        self.content.root.operators = [DROPPED if isinstance(source, Stream) else (b"", b"q"), *found]
+        Interpreter(self, self.content.root, named, State(to_view, Style(reader.fallback)), True, 0).run(1)
 
     def enter(
         self, stream: Value, outer: Value, state: State, is_hidden: bool, is_seen: bool, depth: int
@@ -123,19 +127,19 @@ class Job:
         if key not in self._parsed:
             self._parsed[key] = self._parse([stream], resources)
         found, named = self._parsed[key]
-        drawing = ContentStream(stream, resources, found.copy(), is_hidden=is_hidden)
+        content_stream = ContentStream(stream, resources, found.copy(), is_hidden=is_hidden)
         state = replace(state, ctm=multiply(values.matrix(get(stream, "/Matrix")), state.ctm))
         self.entered.append(key)
-        Interpreter(self, drawing, named, state, is_seen, depth).run(0)
+        Interpreter(self, content_stream, named, state, is_seen, depth).run(0)
         self.entered.pop()
-        return drawing
+        return content_stream
 
     def _parse(self, streams: list[Value], resources: Value) -> tuple[list[Operator], dict[bytes, Value]]:
         """The operators, in which an inline image is a `Do` of a name in the second result, as a line is."""
         parts, room = [], limits.CONTENT_BYTES
         for stream in streams:
             parts.append(limits.decoded(stream, limits.CONTENT_BYTES))
-            self.sheet.streams.add(stream.objgen)
+            self.content.streams.add(stream.objgen)
             if (room := room - len(parts[-1])) < 0:
                 raise limits.exceeded("bytes of content on one page", limits.CONTENT_BYTES)
         data, named = b"\n".join(parts), dict[bytes, Value]()
@@ -149,6 +153,6 @@ class Job:
                 named[name := b"/pdfjob.inline.%d" % len(named)] = inline.image(self.reader.pdf, instruction, resources)
                 found.append((name + b" ", b"Do"))
             else:
-                found.append(syntax.respelt(instruction))
-        self.sheet.asides += [] if named else syntax.comments(data)
+                found.append(syntax.format_instruction(instruction))
+        self.content.asides += [] if named else syntax.comments(data)
         return found, named

@@ -1,4 +1,4 @@
-"""The place that a pass over a drawing has reached, and the tidying of each operator's operands."""
+"""The place that a pass over a content stream has reached, and the tidying of each operator's operands."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, Use
 from pdfjob_documents.pdf.values import Value, get
 
 if TYPE_CHECKING:
-    from pdfjob_documents.pdf.content.reader import Job
+    from pdfjob_documents.pdf.content.reader import PageReading
 
 
 @dataclass(slots=True)
@@ -24,11 +24,22 @@ class InterpreterState:
     """Each handler of an operator gets its index and its operands."""
 
     def __init__(
-        self, job: "Job", drawing: ContentStream, named: dict[bytes, Value], state: State, is_seen: bool, depth: int
+        self,
+        reading: "PageReading",
+        content_stream: ContentStream,
+        named: dict[bytes, Value],
+        state: State,
+        is_seen: bool,
+        depth: int,
     ) -> None:
-        self.job, self.sheet, self.drawing, self.operators = job, job.sheet, drawing, drawing.operators
+        self.reading, self.content, self.content_stream, self.operators = (
+            reading,
+            reading.content,
+            content_stream,
+            content_stream.operators,
+        )
         self.named, self.state, self.is_seen, self.depth = named, state, is_seen, depth
-        self.is_hidden = drawing.is_hidden
+        self.is_hidden = content_stream.is_hidden
         self._resources: dict[tuple[str, bytes], tuple[bytes, Value]] = {}
         self.begin()
 
@@ -37,11 +48,11 @@ class InterpreterState:
 
     def drop(self, index: int, operands: bytes = b"") -> None:
         if operands:
-            self.sheet.asides.append(operands)
+            self.content.asides.append(operands)
         self.operators[index] = DROPPED
 
     def respell(self, index: int, operands: bytes) -> None:
-        self.sheet.asides.append(self.operators[index][0])
+        self.content.asides.append(self.operators[index][0])
         self.operators[index] = operands, self.operators[index][1]
 
     def bare(self, index: int, operands: bytes) -> None:
@@ -65,12 +76,12 @@ class InterpreterState:
         if (key := (category, operands)) not in self._resources:
             name = (syntax.names(operands) or [b"/"])[-1]
             text = syntax.unescaped_name(name).decode("utf-8", "surrogateescape")
-            own = get(self.drawing.resources, category, text)
-            self._resources[key] = name, get(self.sheet.root.resources, category, text) if own is None else own
+            own = get(self.content_stream.resources, category, text)
+            self._resources[key] = name, get(self.content.root.resources, category, text) if own is None else own
         return self._resources[key]
 
     def use(
         self, index: int, category: str, name: bytes, value: Value, before: bytes = b"", after: bytes = b""
     ) -> None:
-        self.drawing.uses[index] = Use(category, name, value)
+        self.content_stream.uses[index] = Use(category, name, value)
         self.operators[index] = before + name + b" " + after, self.operators[index][1]

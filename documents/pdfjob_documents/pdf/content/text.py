@@ -15,16 +15,16 @@ _ONE_STRING = re.compile(rb"\s*(?:%b)\s*" % syntax.STRING, re.DOTALL)
 _ONE_ARRAY = re.compile(rb"\s*\[(?:[-+.\d\s]++|%b)*+\]\s*" % syntax.STRING, re.DOTALL)
 
 
-class Text(InterpreterState):
+class TextOperators(InterpreterState):
     def begin(self) -> None:
         super().begin()
         self.line, self.pen, self.in_text = IDENTITY, 0.0, False
         self.chosen: dict[bytes, tuple[bytes, Font, float, bytes]] = {}
-        self.laid_out = self.job.pieces.setdefault(self.state.style, {})
+        self.laid_out = self.reading.pieces.setdefault(self.state.style, {})
 
     def restyle(self, style: Style) -> None:
         self.state.style = style
-        self.laid_out = self.job.pieces.setdefault(style, {})
+        self.laid_out = self.reading.pieces.setdefault(style, {})
 
     def begin_text(self, index: int, operands: bytes) -> None:
         self.bare(index, operands)
@@ -37,13 +37,13 @@ class Text(InterpreterState):
     def set_font(self, index: int, operands: bytes) -> None:
         if operands not in self.chosen:
             name, spec = self.resource("/Font", operands)
-            font = self.job.reader.font(spec) if isinstance(spec, Dictionary) else self.job.reader.fallback
+            font = self.reading.reader.font(spec) if isinstance(spec, Dictionary) else self.reading.reader.fallback
             if font.resources is None:
-                font.resources = self.drawing.resources
+                font.resources = self.content_stream.resources
             size = [0, *syntax.numbers(operands)][-1]
             self.chosen[operands] = name, font, size, syntax.format_numbers(size)
-        name, font, size, spelt = self.chosen[operands]
-        self.use(index, "/Font", name, font, after=spelt)
+        name, font, size, size_operand = self.chosen[operands]
+        self.use(index, "/Font", name, font, after=size_operand)
         self.restyle(Style(font, size, *self.state.style[2:]))
 
     def set_style(self, index: int, operands: bytes, field: str, unit: float = 1) -> None:
@@ -81,7 +81,7 @@ class Text(InterpreterState):
         self.shift(0, -self.state.leading)
         text = [b"", *(item for item in found if isinstance(item, bytes))][-1]
         self.operators[index] = syntax.hexadecimal(text), b"Tj"
-        self.drawing.ahead[index] = ahead
+        self.content_stream.ahead[index] = ahead
         self.show(index, self.operators[index][0])
 
     def show_line(self, index: int, key: bytes) -> None:
@@ -97,7 +97,7 @@ class Text(InterpreterState):
             laid_out = self.laid_out[operands] = (glyphs.laid_out(style, operands), self.operators[index][1])
         (pieces, advance, codes), operator = laid_out
         self.operators[index] = operands, operator
-        self.drawing.shown[index] = style, codes
+        self.content_stream.shown[index] = style, codes
         a, b, c, d, e, f = multiply(self.line, self.state.ctm)
         pen, font, stretch = self.pen, style.font, style.stretch
         if font.vertical:
@@ -110,9 +110,9 @@ class Text(InterpreterState):
             font.em = abs(font.em) * (-1 if determinant(matrix) > 0 else 1)
         is_seen = self.is_seen and not self.is_hidden and style.mode != 3
         for piece in pieces:
-            self.sheet.runs.append(run := Run(matrix, piece, style, self.drawing, index, is_seen))
-            self.job.glyphs_left -= piece.last - piece.first
+            self.content.runs.append(run := Run(matrix, piece, style, self.content_stream, index, is_seen))
+            self.reading.glyphs_left -= piece.last - piece.first
             if self.is_hidden:
                 run.cut(range(piece.last - piece.first))
-        if self.job.glyphs_left < 0:
+        if self.reading.glyphs_left < 0:
             raise limits.exceeded("glyphs on one page", limits.PAGE_GLYPHS)

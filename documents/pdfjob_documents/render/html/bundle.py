@@ -44,14 +44,14 @@ _POLICY = "default-src 'none'; img-src data:; font-src data:; style-src data: 'u
 
 
 @dataclass(frozen=True)
-class Page:
+class BundledPage:
     html: str = field(repr=False)
     root: Element = field(repr=False)
     styles: list[str] = field(repr=False)
     """Every style sheet, whether written in place, linked or imported."""
 
 
-def bundle(html: str, files: Files, profile: str) -> Page:
+def bundle(html: str, files: Files, profile: str) -> BundledPage:
     bundler = _Bundler(files)
     try:
         root = tinyhtml5.parse(html, namespace_html_elements=False)
@@ -60,7 +60,9 @@ def bundle(html: str, files: Files, profile: str) -> Page:
         defaults.text = f'@page {{size: {paper(profile)}}} html {{font-family: "{FAMILY}", sans-serif}}'
         policy = Element("meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
         root[0][:0] = [Element("meta", charset="utf-8"), policy, defaults]
-        return Page("<!DOCTYPE html>" + ElementTree.tostring(root, "unicode", method="html"), root, bundler.styles)
+        return BundledPage(
+            "<!DOCTYPE html>" + ElementTree.tostring(root, "unicode", method="html"), root, bundler.styles
+        )
     except RecursionError:
         raise _refused("its elements nest too deeply, or its files include each other") from None
 

@@ -17,7 +17,7 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.faults import missing_glyph
 from pdfjob_documents.render.fontdirs import FAMILY, font_folders
 from pdfjob_documents.render.html import importing
-from pdfjob_documents.render.html.bundle import Page
+from pdfjob_documents.render.html.bundle import BundledPage
 
 #: How WeasyPrint's complaints begin, where it goes on without part of the document.
 _LOSSES = {
@@ -71,7 +71,7 @@ def _fonts() -> Any:
 _shared_fonts = cache(lambda _folders: _fonts())
 
 
-def layout(page: Page, profile: str) -> bytes:
+def layout(page: BundledPage, profile: str) -> bytes:
     complaints, logger = _Complaints(), logging.getLogger("weasyprint")
     logger.addHandler(complaints)
     try:

@@ -13,7 +13,7 @@ import cssselect2
 import pypdfium2 as pdfium
 import tinycss2
 
-from pdfjob_documents.render.html.bundle import Page
+from pdfjob_documents.render.html.bundle import BundledPage
 
 _UNSHOWN = {"head", "style", "template", "svg", "math", "select", "textarea", "datalist", "rp", "details", "dialog"}
 _INLINE = {"a", "b", "code", "em", "i", "mark", "s", "small", "span", "strong", "sub", "sup", "u"}
@@ -44,14 +44,14 @@ def _texts(element: Element, hidden: set[Element]) -> Iterator[str]:
         yield edge
 
 
-def sent(page: Page) -> str:
+def sent(page: BundledPage) -> str:
     """All of the page's text, shown or not, and its attributes that hold words or a link."""
     attributes = (value for each in page.root.iter() for name, value in each.items() if _WORDED.fullmatch(name))
     texts = "".join(_texts(page.root, set(page.root.iter("style"))))
     return _APART.join([texts, *(unquote(value) for value in attributes if not value.startswith("data:"))])
 
 
-def shown(page: Page) -> str:
+def shown(page: BundledPage) -> str:
     """The text that any renderer must print. What some rule may hide is left out."""
     selectors = [each for sheet in page.styles for each in _hiding_selectors(tinycss2.parse_stylesheet(sheet))]
     hidden = {
