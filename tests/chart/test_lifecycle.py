@@ -24,7 +24,7 @@ def test_the_programs_get_the_values_as_they_were_written(release):
     assert release.env("rentals")["PDFJOB_KEY_SECRET"] == "own-keys"
     env = release.env("default")
     assert env["PDFJOB_POD_UID"] == release.pod("default")["metadata"]["uid"]
-    assert (env["PDFJOB_CPU_MILLIS"], env["PDFJOB_MEMORY_BYTES"]) == ("2000", str(4 * 2**30))
+    assert (env["PDFJOB_CPU_MILLIS"], env["PDFJOB_MEMORY_BYTES"]) == ("2000", str(6 * 2**30))
     assert {name: value for name, value in env.items() if "_MAIL_" in name} == {
         "PDFJOB_MAIL_BODY": json.loads(release.values.read_text())["mail"]["body"],
         "PDFJOB_MAIL_PASSWORD": "pa$$word",

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 from pdfjob_documents.detect.views import View
 
+#: The reason for a town, a region or a country by itself, which says little about anyone when it stands on a form.
+NAMED_PLACE = "a named place"
+
 
 class Span(NamedTuple):
     """A finding in a text, by the positions of its code points."""

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from pdfjob_documents.detect import Detector, Span, values, vocabulary
 from pdfjob_documents.detect.decide import REMOVE, SPREAD
-from pdfjob_documents.detect.recognizers import address
+from pdfjob_documents.detect.text import NAMED_PLACE
 from pdfjob_documents.locate import address_blocks
 from pdfjob_documents.locate.marks import Mark
 from pdfjob_documents.read.fields import UNREAD, Form
@@ -101,7 +101,7 @@ def _is_plausible(form: Form, span: Span, line: Line, start: int, end: int) -> b
     is_prose = sum(word.islower() for word in line.text.split()) >= _PROSE
     if span.kind == "address":
         # A town or a state in a heading is the issuer's, and says nothing of where anyone lives.
-        if span.reason == address.NAMED_PLACE:
+        if span.reason == NAMED_PLACE:
             return is_prose
         # A card numbers its fields, and "18 EYES BRO" looks like a street.
         is_another_field = any(label.start == 0 and not label.kinds for label in form.labels[line])

@@ -42,6 +42,8 @@ def decoded(stream: Value, most: int = STREAM_BYTES) -> bytes:
     except (pikepdf.PdfError, RuntimeError) as error:
         if "memory limit" in str(error):
             raise exceeded("bytes in one decoded stream", most) from None
+        if "bad_alloc" in str(error):  # qpdf reports it as it does a broken stream.
+            raise MemoryError from None
         raise
     if len(data) > most:
         raise exceeded("bytes in one decoded stream", most)

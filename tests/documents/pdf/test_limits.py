@@ -3,10 +3,12 @@
 import struct
 import zlib
 
+import pikepdf
 import pytest
 from pikepdf import Dictionary, Name
 
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_documents.pdf import limits
 from pdfjob_documents.sandbox import Sandbox
 from tests.documents.making import Doc, encoded, line, picture, work
 
@@ -108,13 +110,22 @@ COSTLY = {
 
 async def test_what_would_cost_too_much_is_rejected_by_a_limit_and_not_by_the_cap(ocr):
     found = {}
-    async with Sandbox(memory_bytes=768 * 2**20) as sandbox:
+    async with Sandbox(memory_bytes=2**30) as sandbox:
         for case, (make, _) in COSTLY.items():
             try:
                 await sandbox.produce(work(make(Doc())), timeout=60)
             except Problem as problem:
                 found[case] = problem.message if "memory" in problem.message else problem.reason
     assert found == {case: reason for case, (_, reason) in COSTLY.items()}
+
+
+def test_a_stream_that_exhausts_memory_is_not_taken_for_a_broken_one():
+    class Exhausting:
+        def read_bytes(self, _):
+            raise pikepdf.PdfError("object 7 0: error decoding stream data: std::bad_alloc")
+
+    with pytest.raises(MemoryError):
+        limits.salvaged(Exhausting())
 
 
 async def test_a_form_that_draws_itself_and_a_vast_page_are_no_trouble():

@@ -13,10 +13,7 @@ from pdfjob_documents.detect.models.tagger import tag_text
 from pdfjob_documents.detect.models.tokens import Token
 from pdfjob_documents.detect.models.word_lists import read_words
 from pdfjob_documents.detect.recognizers.address_layouts import find_parts, names_a_street, widen_parts
-from pdfjob_documents.detect.text import Span, Text
-
-#: The reason for a town, a region or a country by itself, which says little about anyone when it stands on a form.
-NAMED_PLACE = "a named place"
+from pdfjob_documents.detect.text import NAMED_PLACE, Span, Text
 
 #: The probability given to a token that a layout matched.
 _BY_LAYOUT = 0.9
