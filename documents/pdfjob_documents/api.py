@@ -1,7 +1,7 @@
 """From a piece of work to a verified PDF, or to the reason why there is none.
 
-These functions parse what users upload, so they run in the sandbox. Libraries are imported where they are needed: a
-template's probe needs none of them.
+These functions parse what users upload, so they run in the sandbox. Libraries are imported where they are needed: the
+sandbox's parent imports this module to name its functions, and a template's probe needs none of them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +12,13 @@ from pdfjob.resources.phases import Phase
 from pdfjob.resources.profile import Profile, is_archival
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.sources import check_sources
-from pdfjob_documents.detect import check_rules, read_terms
 from pdfjob_documents.work import (
     TEXT_MISSING,
     Candidate,
     Document,
     Doubt,
     Examination,
+    Measures,
     Probe,
     Review,
     Verification,
@@ -29,7 +29,7 @@ OnStage = Callable[[Phase], None]
 
 
 def probe(work: Work) -> Probe:
-    """What the sources are. Refuses what is plainly unsuitable, without decoding it."""
+    """Say what the sources are. Refuses what is plainly unsuitable, without decoding it."""
     _check(work)
     if work.template:
         from pdfjob_documents import render
@@ -43,7 +43,7 @@ def probe(work: Work) -> Probe:
 
 def produce(work: Work, on_stage: OnStage = lambda _: None) -> Document:
     """Make the verified PDF, or raise the reason why there is none."""
-    candidate = _attempt(work, on_stage)
+    candidate = _build_candidate(work, on_stage)
     if objection := find_objection(candidate.doubts, approved=work.approved):
         raise objection
     return _release(candidate)
@@ -51,7 +51,7 @@ def produce(work: Work, on_stage: OnStage = lambda _: None) -> Document:
 
 def examine(work: Work, with_pictures: bool, on_stage: OnStage = lambda _: None) -> Examination:
     """Do as `produce`, but tell of the findings and the questions also when the PDF needs review."""
-    candidate = _attempt(work, on_stage)
+    candidate = _build_candidate(work, on_stage)
     findings, doubts, ignored = tuple(candidate.findings), tuple(candidate.doubts), tuple(candidate.ignored)
     drawn: tuple[bytes, ...] = ()
     if with_pictures:
@@ -65,20 +65,20 @@ def examine(work: Work, with_pictures: bool, on_stage: OnStage = lambda _: None)
 def find_objection(doubts: Sequence[Doubt], *, approved: bool = False) -> Problem | None:
     """Find the reason why a candidate with these doubts may not be released. A leak comes first."""
     if leak := next((doubt for doubt in doubts if doubt.is_leak), None):
-        return _problem(leak)
-    return _problem(doubts[0]) if doubts and not approved else None
+        return _build_problem(leak)
+    return _build_problem(doubts[0]) if doubts and not approved else None
 
 
 def review(work: Work) -> Review:
-    """The result as pictures, with all that stands between it and its release."""
+    """Draw the result as pictures, with all that stands between it and its release."""
     from pdfjob_documents.verify import pictures
 
-    attempt = _attempt(work, lambda _: None)
-    return pictures.review(attempt.pdf, attempt.doubts, attempt.findings)
+    candidate = _build_candidate(work, lambda _: None)
+    return pictures.review(candidate.pdf, candidate.doubts, candidate.findings)
 
 
 def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
-    """The verifier alone, on one file from anywhere. It is clean if nothing is returned."""
+    """Run the verifier alone, on one file from anywhere. It is clean if nothing is returned."""
     from pdfjob_documents.pipeline import check_any_pdf
 
     probe(work)
@@ -87,12 +87,33 @@ def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
         return tuple(check_any_pdf(work))
 
 
+def build_remote_page(work: Work) -> bytes:
+    """Fill an HTML template with its redacted data, to be sent to a remote renderer."""
+    from pdfjob_documents import remote
+
+    return remote.build_page(work)
+
+
+def lay_out(work: Work) -> bytes:
+    """Render a template here and do not verify it. The PDF is for comparing renderers, and is never released."""
+    from pdfjob_documents import render
+
+    return render.render(work).pdf
+
+
+def measure_layout(work: Work, pdf: bytes, reference: bytes | None) -> Measures:
+    """Measure what a renderer made of an HTML template, and how like the reference it looks."""
+    from pdfjob_documents import comparison
+
+    return comparison.measure(work, pdf, reference)
+
+
 def _release(candidate: Candidate) -> Document:
     verification = Verification("approved" if candidate.doubts else "clean", candidate.checks)
     return Document(candidate.pdf, candidate.pages, verification, tuple(candidate.findings), dict(candidate.seconds))
 
 
-def _problem(doubt: Doubt) -> Problem:
+def _build_problem(doubt: Doubt) -> Problem:
     if doubt.is_leak:
         place = f"on page {doubt.page}" if doubt.page else "in the file's objects"
         return Problem(Reason.LEAK_FOUND, kind=doubt.kind, place=place)
@@ -102,6 +123,9 @@ def _problem(doubt: Doubt) -> Problem:
 
 
 def _check(work: Work) -> None:
+    """Refuse work whose sources, profile, terms or rules are unsuitable, without parsing a source."""
+    from pdfjob_documents.detect import check_rules, read_terms
+
     sizes = [len(source) for source in work.sources]
     check_sources(sizes, max_bytes=work.rules.limits.max_bytes, has_template=work.template is not None)
     if work.profile not in get_args(Profile):
@@ -112,7 +136,7 @@ def _check(work: Work) -> None:
     check_rules(work.rules)
 
 
-def _attempt(work: Work, on_stage: OnStage) -> Candidate:
+def _build_candidate(work: Work, on_stage: OnStage) -> Candidate:
     on_stage(Phase.RENDERING)
     if work.reply is not None:
         from pdfjob_documents.remote import from_reply
@@ -133,7 +157,7 @@ def _attempt(work: Work, on_stage: OnStage) -> Candidate:
 
 @contextmanager
 def _within_memory() -> Iterator[None]:
-    """A file that exhausts the sandbox's memory would do so at every attempt."""
+    """Refuse a file that exhausts the sandbox's memory, since it would do so at every attempt."""
     try:
         yield
     except MemoryError:

@@ -1,15 +1,12 @@
 """Measures what a renderer made of an HTML template, before pdfjob cleans it. Runs in the sandbox."""
 
-from contextlib import closing
 from itertools import zip_longest
 
 import numpy as np
-import pypdfium2 as pdfium
 from PIL import Image, ImageFilter
 
-from pdfjob_documents import render
 from pdfjob_documents.detect import Detector, context_free
-from pdfjob_documents.pdf import files
+from pdfjob_documents.pdf import files, pdfium
 from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.steps import html_page
 from pdfjob_documents.verify import objects
@@ -20,10 +17,6 @@ with importing():
 
 #: Pages are compared at this size and blurred, so that a shift of a millimetre or two hardly counts.
 _THUMBNAIL, _BLUR = (210, 297), 2
-
-
-def laid_out(work: Work) -> bytes:
-    return render.render(work).pdf
 
 
 def measure(work: Work, pdf: bytes, reference: bytes | None) -> Measures:
@@ -45,7 +38,7 @@ def measure(work: Work, pdf: bytes, reference: bytes | None) -> Measures:
 
 
 def _ink(pdf: bytes) -> list[Image.Image]:
-    with closing(pdfium.PdfDocument(pdf)) as document:
+    with pdfium.open_document(pdf) as document:
         pictures = (page.render(scale=420 / max(page.get_size()), grayscale=True).to_pil() for page in document)
         return [each.convert("L").resize(_THUMBNAIL).filter(ImageFilter.GaussianBlur(_BLUR)) for each in pictures]
 

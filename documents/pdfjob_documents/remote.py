@@ -21,7 +21,7 @@ _STRANGE = "the provider's PDF had personal data that was not in the text sent"
 _UNREADABLE = (Reason.EMPTY_FILE, Reason.UNSUPPORTED_TYPE, Reason.TRUNCATED_FILE, Reason.DAMAGED_FILE)
 
 
-def outgoing(work: Work) -> bytes:
+def build_page(work: Work) -> bytes:
     """The filled page. A template can put together what no single field held, so the whole is looked at again."""
     page, redacted = html_page(work)
     if found := Detector(context_free(work.rules), redacted.terms, redacted.keep).find(wording.sent(page)):

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -20,7 +19,7 @@ class Removal:
 
     place: str
     kind: str
-    extent: int = 0
+    length: int = 0
     """Tells two removals at one place apart."""
 
 
@@ -31,7 +30,7 @@ class Trial:
     removals: tuple[Removal, ...]
 
 
-def of_text(work: Work) -> Trial:
+def try_text(work: Work) -> Trial:
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(work.sources[0], user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -45,7 +44,7 @@ def of_text(work: Work) -> Trial:
     return Trial(text, " ".join([*left, text[done:]]), tuple(removals))
 
 
-def of_data(work: Work) -> Trial:
+def try_data(work: Work) -> Trial:
     after = dict(_leaves(redacted_data(work).data))
     removals = [
         Removal(path, ", ".join(kind or TERM for kind in kinds), len(text))
@@ -55,7 +54,7 @@ def of_data(work: Work) -> Trial:
     return Trial("\n".join(text for _, text in _leaves(read_data(work))), "\n".join(after.values()), tuple(removals))
 
 
-def of_upload(work: Work) -> Trial:
+def try_upload(work: Work) -> Trial:
     from pdfjob_documents import api
     from pdfjob_documents.sources.uploads import as_pdf
 
@@ -63,7 +62,7 @@ def of_upload(work: Work) -> Trial:
     places = [
         (f"page {found.page} at {[round(edge) for edge in found.box]}", found.kind) for found in document.findings
     ]
-    return Trial(_text_of(as_pdf(1, work.sources[0])), _text_of(document.pdf), tuple(Removal(*at) for at in places))
+    return Trial(_read_text(as_pdf(1, work.sources[0])), _read_text(document.pdf), tuple(Removal(*at) for at in places))
 
 
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
@@ -74,8 +73,8 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
         yield path, str(value)
 
 
-def _text_of(pdf: bytes) -> str:
-    import pypdfium2 as pdfium
+def _read_text(pdf: bytes) -> str:
+    from pdfjob_documents.pdf import pdfium
 
-    with closing(pdfium.PdfDocument(pdf)) as document:
+    with pdfium.open_document(pdf) as document:
         return "\n".join(page.get_textpage().get_text_range() for page in document)

@@ -17,6 +17,7 @@ from pdfjob.resources.job import PdfJob, ProviderReport
 from pdfjob.resources.profile import paper
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.tenant import Tenant
+from pdfjob_documents import api
 from pdfjob_documents.jobs import may_go_remote
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Document, Work
@@ -45,7 +46,7 @@ class RemoteRendering:
         """Make the document in the sandbox, from the reply of the pool's renderer if the work is for one."""
 
         async def page() -> bytes:
-            return await sandbox.call("pdfjob_documents.remote:outgoing", work, returns=bytes, timeout=timeout)
+            return await sandbox.wrap(api.build_remote_page, timeout=timeout)(work)
 
         reply = await self._get_reply(work, page) if may_go_remote(work) else None
         try:

@@ -130,8 +130,8 @@ def _differences(was: Trial | Problem, now: Trial | Problem) -> Iterator[str]:
         yield " becomes ".join(side.reason if isinstance(side, Problem) else "verified" for side in (was, now))
         return
     for name, one, other in ("OLD", was, now), ("NEW", now, was):
-        shared = {(removal.place, removal.extent) for removal in other.removals}
-        own = (removal for removal in one.removals if (removal.place, removal.extent) not in shared)
+        shared = {(removal.place, removal.length) for removal in other.removals}
+        own = (removal for removal in one.removals if (removal.place, removal.length) not in shared)
         yield from (f"only {name} removes {removal.kind}: {removal.place}" for removal in own)
 
 

@@ -14,13 +14,13 @@ from pdfjob.resources.templates import BuiltinTemplate
 from pdfjob_cli.support.policy_file import read_yaml
 from pdfjob_documents.detect import Detector, occurs
 from pdfjob_documents.sandbox import Sandbox
-from pdfjob_documents.trial import Trial
+from pdfjob_documents.trial import Trial, try_data, try_text, try_upload
 from pdfjob_documents.work import Template, Work
 
 CASES, TERMS = "cases.yaml", "terms.txt"
 
 _UPLOADS = (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".heic")
-_READERS = {".txt": "of_text", ".json": "of_data"} | dict.fromkeys(_UPLOADS, "of_upload")
+_READERS = {".txt": try_text, ".json": try_data} | dict.fromkeys(_UPLOADS, try_upload)
 
 
 class Case(Model):
@@ -49,7 +49,7 @@ class Case(Model):
         work = Work((source,), rules, terms, Template(self.template) if self.template else None)
         reader = _READERS[Path(self.file).suffix.lower() if self.file else ".txt"]
         try:
-            return await sandbox.call(f"pdfjob_documents.trial:{reader}", work, returns=Trial, timeout=1800)
+            return await sandbox.wrap(reader, timeout=1800)(work)
         except Problem as problem:
             return problem
 

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -12,6 +13,7 @@ from pdfjob.providers.client import Provider, ProviderError
 from pdfjob.providers.settings import Renderer, key_of
 from pdfjob.resources.profile import paper
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_documents import api
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Measures, Work
 
@@ -44,18 +46,17 @@ class Bench:
         """Check the work and lay out the reference. Raises for an unfit template or data, before anything is sent."""
         bench = cls(work, sandbox, timeout)
         await sandbox.probe(work, timeout=timeout)
-        await bench._bytes("remote:outgoing", work)
+        await bench._run_in_sandbox(api.build_remote_page, work)
         with suppress(Problem):  # WeasyPrint's own row will say why.
-            bench.reference = await bench._bytes("comparison:laid_out", work)
+            bench.reference = await bench._run_in_sandbox(api.lay_out, work)
         return bench
 
-    async def _bytes(self, function: str, work: Work) -> bytes:
-        return await self.sandbox.call(f"pdfjob_documents.{function}", work, returns=bytes, timeout=self.timeout)
+    async def _run_in_sandbox(self, function: Callable[[Work], bytes], work: Work) -> bytes:
+        return await self.sandbox.wrap(function, timeout=self.timeout)(work)
 
     async def _measure(self, raw: bytes) -> Measures | None:
         with suppress(Problem):  # The trial has the reason why this is no PDF.
-            function, arguments = "pdfjob_documents.comparison:measure", (self.work, raw, self.reference)
-            return await self.sandbox.call(function, *arguments, returns=Measures, timeout=self.timeout)
+            return await self.sandbox.wrap(api.measure_layout, timeout=self.timeout)(self.work, raw, self.reference)
         return None
 
     async def _produce(self, work: Work, trial: RendererRun, began: float) -> RendererRun:
@@ -68,7 +69,7 @@ class Bench:
 
     async def run_locally(self, work: Work, runs: int) -> list[RendererRun]:
         try:
-            raw = await self._bytes("comparison:laid_out", work)
+            raw = await self._run_in_sandbox(api.lay_out, work)
         except Problem as problem:
             return [RendererRun(problem=problem)] * runs
         measures = await self._measure(raw)
@@ -78,7 +79,7 @@ class Bench:
     async def run_remotely(self, name: str, settings: Renderer) -> RendererRun:
         began = time.monotonic()
         try:
-            html = (await self._bytes("remote:outgoing", self.work)).decode()
+            html = (await self._run_in_sandbox(api.build_remote_page, self.work)).decode()
             async with asyncio.timeout(self.timeout), providers.connect(name, settings, key_of(name)) as provider:
                 raw = await self._fetch(provider, html)
         except ProviderError as error:

@@ -1,4 +1,4 @@
-"""PDFium, which draws pages and decodes images."""
+"""PDFium, which draws pages, extracts text and decodes images. No other module opens a file with it."""
 
 import io
 import math
@@ -18,12 +18,21 @@ from pdfjob_documents.pdf.values import Value
 
 Grey = NDArray[np.uint8]
 PdfiumPage = Any
+PdfiumTextPage = Any
 
 
 @contextmanager
-def opened(data: bytes) -> Iterator[Any]:
+def open_document(data: bytes) -> Iterator[Any]:
+    """Open a PDF, and let PDFium's errors pass as faults of ours. This is the way for a file that pdfjob wrote."""
+    with closing(pdfium.PdfDocument(data)) as document:
+        yield document
+
+
+@contextmanager
+def open_untrusted(data: bytes) -> Iterator[Any]:
+    """Open a PDF that holds a user's content, and raise `MalformedError` for what PDFium cannot read in it."""
     try:
-        with closing(pdfium.PdfDocument(data)) as document:
+        with open_document(data) as document:
             yield document
     except pdfium.PdfiumError as error:
         raise MalformedError("PDFium cannot read it") from error
@@ -32,7 +41,7 @@ def opened(data: bytes) -> Iterator[Any]:
 def count_pages(data: bytes) -> int:
     """Count the pages that PDFium finds, which is none in a file that it cannot open."""
     try:
-        with opened(data) as document:
+        with open_untrusted(data) as document:
             return len(document)
     except MalformedError:
         return 0
@@ -40,7 +49,7 @@ def count_pages(data: bytes) -> int:
 
 def rewrite(data: bytes) -> bytes:
     """Copy the pages that PDFium finds in a file into a new one."""
-    with opened(data) as source, closing(pdfium.PdfDocument.new()) as target:
+    with open_untrusted(data) as source, closing(pdfium.PdfDocument.new()) as target:
         target.import_pages(source)
         target.save(buffer := io.BytesIO())
     return buffer.getvalue()
@@ -60,7 +69,7 @@ def _only_page(
     scratch.pages.append(pikepdf.Page(scratch.make_indirect(page)))
     buffer = io.BytesIO()
     scratch.save(buffer, compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
-    with opened(buffer.getvalue()) as document:
+    with open_untrusted(buffer.getvalue()) as document:
         yield document[0]
 
 
@@ -76,7 +85,7 @@ def canvas(
 
 
 def samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
-    """An image's pixels as they are, one for one."""
+    """Decode an image's pixels as they are, one for one."""
     with _only_page(scratch, b"/I Do", Dictionary(XObject=Dictionary(I=image)), (1, 1)) as page:
         for item in page.get_objects():
             bitmap = item.get_bitmap()  # It owns the memory that the picture is a view of.

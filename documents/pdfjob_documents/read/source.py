@@ -43,7 +43,7 @@ class Source:
 
     @cached_property
     def _document(self) -> Any:
-        return self._stack.enter_context(pdfium.opened(self._data))
+        return self._stack.enter_context(pdfium.open_untrusted(self._data))
 
 
 @contextmanager

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from pdfjob_documents.detect import TERM
+from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.render.redaction import MARKER
 from pdfjob_documents.work import Finding
 
@@ -22,7 +22,7 @@ class Proof:
 def proofread(pdf: bytes) -> Proof:
     findings: list[Finding] = []
     lacks_a_glyph = False
-    with closing(pdfium.PdfDocument(pdf)) as document:
+    with pdfium.open_document(pdf) as document:
         for number, page in enumerate(document, 1):
             with closing(page), closing(page.get_textpage()) as characters:
                 text, count = characters.get_text_range(), characters.count_chars()
@@ -34,7 +34,7 @@ def proofread(pdf: bytes) -> Proof:
         return Proof(len(document), tuple(findings), lacks_a_glyph)
 
 
-def _markers(characters: pdfium.PdfTextPage, text: str, page: int, height: float) -> Iterator[Finding]:
+def _markers(characters: pdfium.PdfiumTextPage, text: str, page: int, height: float) -> Iterator[Finding]:
     for marker in MARKER.finditer(text):
         for index in range(characters.count_rects(marker.start(), len(marker[0]))):
             left, bottom, right, top = characters.get_rect(index)

@@ -44,9 +44,9 @@ def _serve(call: wire.Call, replies: BinaryIO, folder: Path) -> None:
     def on_stage(stage: str) -> None:
         _send(replies, wire.reply(ReplyKind.STAGE, stage))
 
-    arguments = (*call.arguments, on_stage) if call.staged else call.arguments
+    keywords = {**call.keywords, "on_stage": on_stage} if call.staged else call.keywords
     try:
-        outcome = wire.reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*arguments))
+        outcome = wire.reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*call.arguments, **keywords))
     except Problem as problem:
         outcome = wire.reply(ReplyKind.PROBLEM, [problem.reason, problem.facts])
     scratch.empty(folder)

@@ -7,20 +7,22 @@ after a crash, an error, a time-out or a cancellation it is killed and reaped be
 import asyncio
 import math
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, ParamSpec, Self, TypeVar, get_type_hints
 
 from pydantic import Field, TypeAdapter
 
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.telemetry import stacks
+from pdfjob_documents import api
 from pdfjob_documents.sandbox.confine import landlock_abi
 from pdfjob_documents.sandbox.process import Process
-from pdfjob_documents.sandbox.wire import Call, ReplyKind
+from pdfjob_documents.sandbox.wire import Call, ReplyKind, ping
 from pdfjob_documents.work import Document, Doubt, Examination, Probe, Review, Work
 
+P = ParamSpec("P")
 T = TypeVar("T")
 OnStage = Callable[[Phase], object]
 
@@ -68,7 +70,7 @@ class Sandbox:
     async def start(self, preload: Iterable[str] = ()) -> None:
         """Have a child ready from now on, with these modules imported. Without this, a call starts its own."""
         self._preload, self._keep_warm = tuple(preload), True
-        await self.call("builtins:int", returns=int, timeout=_START_SECONDS)
+        await self.wrap(ping, timeout=_START_SECONDS)()
 
     async def close(self) -> None:
         """End the child. A call that is under way ends as a crash."""
@@ -79,33 +81,46 @@ class Sandbox:
             await self._retire()
 
     async def probe(self, work: Work, *, timeout: float = 60) -> Probe:
-        return await self.call("pdfjob_documents.api:probe", work, returns=Probe, timeout=timeout)
+        return await self.wrap(api.probe, timeout=timeout)(work)
 
     async def produce(self, work: Work, on_stage: OnStage = lambda _: None, *, timeout: float = 600) -> Document:
-        function = "pdfjob_documents.api:produce"
-        return await self.call(function, work, returns=Document, on_stage=on_stage, timeout=timeout)
+        return await self.wrap(api.produce, on_stage=on_stage, timeout=timeout)(work)
 
     async def examine(
         self, work: Work, on_stage: OnStage = lambda _: None, *, with_pictures: bool = False, timeout: float = 600
     ) -> Examination:
-        function = "pdfjob_documents.api:examine"
-        return await self.call(function, work, with_pictures, returns=Examination, on_stage=on_stage, timeout=timeout)
+        return await self.wrap(api.examine, on_stage=on_stage, timeout=timeout)(work, with_pictures)
 
     async def review(self, work: Work, *, timeout: float = 600) -> Review:
-        return await self.call("pdfjob_documents.api:review", work, returns=Review, timeout=timeout)
+        return await self.wrap(api.review, timeout=timeout)(work)
 
     async def check(self, work: Work, on_stage: OnStage = lambda _: None, *, timeout: float = 600) -> tuple[Doubt, ...]:
-        function = "pdfjob_documents.api:check"
-        return await self.call(function, work, returns=tuple[Doubt, ...], on_stage=on_stage, timeout=timeout)
+        return await self.wrap(api.check, on_stage=on_stage, timeout=timeout)(work)
+
+    def wrap(
+        self, function: Callable[P, T], *, on_stage: OnStage | None = None, timeout: float
+    ) -> Callable[P, Awaitable[T]]:
+        """Wrap a module-level function so that it runs in the child. Its reply must fit its return annotation.
+
+        With `on_stage`, the function gets an argument of that name, to call as it enters each stage. `timeout` is in
+        seconds for each stage; neither the wait for a turn nor the child's start counts.
+        """
+        name = f"{function.__module__}:{function.__qualname__}"
+        returns: type[T] = get_type_hints(function)["return"]
+
+        async def run(*arguments: P.args, **keywords: P.kwargs) -> T:
+            return await self._run(Call(name, arguments, keywords, on_stage is not None), returns, on_stage, timeout)
+
+        return run
 
     async def call(
         self, function: str, *arguments: object, returns: type[T], on_stage: OnStage | None = None, timeout: float
     ) -> T:
-        """Run `"module:name"` in the child.
+        """Run `"module:name"` in the child. Tests use this for functions that only the child can import."""
+        return await self._run(Call(function, arguments, {}, on_stage is not None), returns, on_stage, timeout)
 
-        With `on_stage`, the function gets one more argument, to call as it enters each stage. `timeout` is in
-        seconds for each stage; neither the wait for a turn nor the child's start counts.
-        """
+    async def _run(self, call: Call, returns: type[T], on_stage: OnStage | None, timeout: float) -> T:
+        """Wait for a turn, start a child if there is none, and make the call."""
         async with self._turn:
             if self._process and not self._process.is_alive():
                 await self._retire()  # It died while idle, which is no fault of this job.
@@ -115,11 +130,10 @@ class Sandbox:
                 if not process.ready:
                     await self._converse(process, None, type(None), None, _START_SECONDS)
                     process.ready = True
-                call = Call(function, arguments, on_stage is not None)
                 outcome = await self._converse(process, call, returns, on_stage, timeout)
                 reusable = not process.is_worn(self._model_bytes)
             except EOFError:
-                raise Problem(Reason.CHILD_CRASHED, cause=_cause(await self._retire())) from None
+                raise Problem(Reason.CHILD_CRASHED, cause=_describe_exit(await self._retire())) from None
             finally:
                 if not reusable:
                     await self._retire()
@@ -141,7 +155,7 @@ class Sandbox:
     async def _converse(
         self, process: Process, call: Call | None, returns: type[T], on_stage: OnStage | None, timeout: float
     ) -> T | Problem:
-        """Returns the function's own Problem, and raises one that leaves the child unfit."""
+        """Send the call and follow its stages. Return the function's own Problem; raise one that spoils the child."""
         stage = "working" if call else "starting"
         for _ in range(_MAX_STAGES + 1):
             try:
@@ -149,10 +163,10 @@ class Sandbox:
                     if call:
                         await process.send(call)
                         call = None
-                    kind, value = await self._next(process)
+                    kind, value = await self._receive(process)
                 if kind is not ReplyKind.STAGE:
-                    return self._outcome(kind, value, returns)
-                phase = _STAGES[_STAGES.index(_checked(Phase, value))]
+                    return self._parse_outcome(kind, value, returns)
+                phase = _STAGES[_STAGES.index(_validate(Phase, value))]
             except TimeoutError:
                 raise Problem(Reason.TIMED_OUT, stage=stage, seconds=math.ceil(timeout)) from None
             except (ValueError, KeyError, TypeError):
@@ -162,23 +176,23 @@ class Sandbox:
                 on_stage(phase)
         raise Problem(Reason.CHILD_CRASHED, cause="its answer was malformed or too large")
 
-    async def _next(self, process: Process) -> tuple[ReplyKind, object]:
-        """Progress within a stage does not renew the time limit."""
+    async def _receive(self, process: Process) -> tuple[ReplyKind, object]:
+        """Receive the next reply that is not about a page. Progress within a stage does not renew the time limit."""
         while (reply := await process.receive())[0] is ReplyKind.PAGE:
             if self.on_page:
-                self.on_page(*_checked(tuple[int, int], reply[1]))
+                self.on_page(*_validate(tuple[int, int], reply[1]))
             await asyncio.sleep(0)  # or a child that never stops talking would never be timed out
         return reply
 
-    def _outcome(self, kind: ReplyKind, value: object, returns: type[T]) -> T | Problem:
+    def _parse_outcome(self, kind: ReplyKind, value: object, returns: type[T]) -> T | Problem:
         if kind is ReplyKind.RESULT:
-            return _checked(returns, value)
+            return _validate(returns, value)
         if kind is ReplyKind.MEMORY:
             raise Problem(Reason.OUT_OF_MEMORY, mebibytes=self._memory_bytes // 2**20)
         if kind is ReplyKind.ERROR:
-            error, frames = _checked(tuple[_Name, _Frames], value)
+            error, frames = _validate(tuple[_Name, _Frames], value)
             raise stacks.internal_error(error, [stacks.Frame(*frame) for frame in frames])
-        reason, facts = _checked(tuple[Reason, dict[str, str | int | float]], value)
+        reason, facts = _validate(tuple[Reason, dict[str, str | int | float]], value)
         if reason.effect not in _EFFECTS:
             raise ValueError("not the child's to decide")
         return Problem(reason, **{k: v if isinstance(v, int) else str(v)[:_MAX_FACT_LENGTH] for k, v in facts.items()})
@@ -189,12 +203,12 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _checked(kind: type[T], value: object) -> T:
+def _validate(kind: type[T], value: object) -> T:
     result: T = _adapter(kind).validate_python(value)  # type: ignore[arg-type]
     return result
 
 
-def _cause(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"exit status {status}"
     # Native code aborts when it cannot allocate, and the kernel kills when the Pod cannot.

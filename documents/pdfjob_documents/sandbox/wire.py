@@ -34,8 +34,11 @@ class Setup(NamedTuple):
 
 
 class Call(NamedTuple):
+    """A request to run the function named `module:name`. If it is `staged`, the child adds an `on_stage` argument."""
+
     function: str
     arguments: tuple[object, ...]
+    keywords: dict[str, object]
     staged: bool
 
 
@@ -48,15 +51,19 @@ class ReplyKind(StrEnum):
     MEMORY = "memory"
 
 
+def ping() -> None:
+    """Do nothing. The answer shows that the child has started."""
+
+
 def request(message: Setup | Call) -> list[bytes]:
-    """The pieces to send. The pickler hands large byte strings to `write` as they are."""
+    """Encode a request as pieces to send. The pickler hands large byte strings to `write` as they are."""
     pieces: list[bytes] = []
     pickle.dump(message, SimpleNamespace(write=pieces.append), pickle.HIGHEST_PROTOCOL)
     return pieces
 
 
 def reply(kind: ReplyKind, value: object = None) -> list[bytes]:
-    """The pieces to send. A value is made of JSON's types, bytes, dataclasses and pydantic models."""
+    """Encode a reply as pieces to send. A value is made of JSON's types, bytes, dataclasses and pydantic models."""
     strings: list[bytes] = []
 
     def plain(item: Any) -> object:
@@ -75,7 +82,7 @@ def reply(kind: ReplyKind, value: object = None) -> list[bytes]:
 
 
 def parse_reply(text: bytes, strings: Sequence[bytes]) -> tuple[ReplyKind, object]:
-    """Raises ValueError for whatever `reply` would not have written."""
+    """Decode a reply. Raises ValueError for whatever `reply` would not have written."""
 
     def restore(item: dict[str, Any]) -> object:
         return strings[item[_PLACEHOLDER]] if _PLACEHOLDER in item else item

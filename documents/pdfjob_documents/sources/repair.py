@@ -45,7 +45,7 @@ def as_pictures(data: bytes) -> bytes:
     """
     from pdfjob_documents.pdf import pdfium
 
-    with pdfium.opened(data) as document, files.open_pdf(data) as original, pikepdf.new() as pdf:
+    with pdfium.open_untrusted(data) as document, files.open_pdf(data) as original, pikepdf.new() as pdf:
         for index in range(len(document)):
             with closing(document[index]) as source:
                 width, height = source.get_size()

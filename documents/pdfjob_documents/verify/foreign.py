@@ -48,7 +48,7 @@ def check(data: bytes, finder: Finder, terms: Sequence[str], max_pixels: int) ->
 
 
 def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
-    with files.open_pdf(data) as pdf, pdfium.opened(data) as document:
+    with files.open_pdf(data) as pdf, pdfium.open_untrusted(data) as document:
         attachments = [item for item in pdf.objects if values.get(item, "/EF") is not None]
         if attachments or pdf.attachments:
             verifier.doubts.append(Doubt(0, "an attachment, of which only plain text is read", NOWHERE))

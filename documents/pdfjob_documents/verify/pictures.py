@@ -24,7 +24,7 @@ def review(
 ) -> Review:
     """Draw the redacted pages. What was removed is blue, what is ignored purple, a doubt orange and a leak red."""
     pictures = []
-    with pdfium.opened(pdf) as document:
+    with pdfium.open_document(pdf) as document:
         longest = max(max(document.get_page_size(index)) for index in range(len(document)))
         scale = min(_PIXELS_PER_POINT, _LONGEST_SIDE / longest)
         for number in range(1, len(document) + 1):

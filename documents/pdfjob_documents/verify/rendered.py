@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-import pypdfium2 as pdfium
-
 from pdfjob_documents.detect import Detector
-from pdfjob_documents.pdf import files
+from pdfjob_documents.pdf import files, pdfium
 from pdfjob_documents.pdf.geometry import rounded
 from pdfjob_documents.verify import objects, text
 from pdfjob_documents.work import Doubt
@@ -18,7 +16,7 @@ def verify(data: bytes, detector: Detector, terms: Sequence[str]) -> list[Doubt]
     with files.open_pdf(data) as pdf:
         kinds = [*objects.carriers(pdf), *objects.leaks(pdf, detector, terms, None)]
     doubts = [Doubt(0, kind, (0, 0, 0, 0), is_leak=True) for kind in kinds]
-    with closing(pdfium.PdfDocument(data)) as document:
+    with pdfium.open_document(data) as document:
         for number in range(1, len(document) + 1):
             with closing(document[number - 1]) as page:
                 found = text.leaks(page, (1, 0, 0, -1, 0, page.get_height()), detector)

@@ -50,7 +50,7 @@ class Verifier:
             scanner.begin_file()
 
     def result(self, data: bytes, originals: Sequence[bytes], changes: Sequence[Changes]) -> list[Doubt]:
-        with files.open_pdf(data) as pdf, pdfium.opened(data) as document, closing(_pages(originals)) as before:
+        with files.open_pdf(data) as pdf, pdfium.open_document(data) as document, closing(_pages(originals)) as before:
             self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in objects.carriers(pdf)]
             reader = Reader(pdf, self.max_pixels, len(data) + sum(map(len, originals)))
             for (number, content, page), original in zip(self.pages(reader, document, changes), before, strict=True):
@@ -122,7 +122,7 @@ class Verifier:
 
 def _pages(sources: Sequence[bytes]) -> Generator[pdfium.PdfiumPage, None, None]:
     for number, data in enumerate(sources, 1):
-        with files.parse_errors_as(number), pdfium.opened(data) as document:
+        with files.parse_errors_as(number), pdfium.open_untrusted(data) as document:
             for page in document:
                 with closing(page):
                     yield page

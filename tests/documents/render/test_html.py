@@ -20,7 +20,7 @@ from pdfjob_cli.support.policy_file import load_rules
 from pdfjob_cli.support.templates import read_template
 from pdfjob_documents import api
 from pdfjob_documents.jobs import may_go_remote
-from pdfjob_documents.remote import outgoing
+from pdfjob_documents.remote import build_page
 from pdfjob_documents.render.html import wording
 from pdfjob_documents.render.html.bundle import bundle
 from pdfjob_documents.render.html.fill import fill
@@ -93,7 +93,7 @@ def test_a_value_stays_text_in_an_element_an_attribute_a_macro_and_an_include(va
     ids=lambda value: value[:40],
 )
 def test_a_faulty_template_is_rejected_with_its_cause_and_none_of_the_data(html, cause):
-    said = refusal(outgoing, work(html, {"v": "Zanzibar"}))
+    said = refusal(build_page, work(html, {"v": "Zanzibar"}))
     assert said.startswith("InvalidTemplate")
     assert cause in said
     assert "Zanzibar" not in said
@@ -132,11 +132,11 @@ def test_a_reference_to_a_server_or_a_file_is_refused(html, tmp_path):
 def test_what_only_a_browser_would_act_on_is_left_out():
     html = """<meta http-equiv=refresh content=0><link rel=attachment href=x.bin><!-- x.bin -->
         <p onclick="x.bin">a<img srcset="x.bin 2x">"""
-    assert not re.search(b"x.bin|refresh", outgoing(work(html)))
+    assert not re.search(b"x.bin|refresh", build_page(work(html)))
 
 
 def test_what_leaves_is_redacted_and_stands_alone():
-    page = outgoing(RECEIPT).decode()
+    page = build_page(RECEIPT).decode()
     assert leaked(page, SECRETS) == []
     assert "Saline spray" in page
     assert {address[:5] for address in re.findall('(?:src|href)="(.*?)"', page)} == {"data:"}
@@ -146,7 +146,7 @@ def test_what_leaves_is_redacted_and_stands_alone():
     "html", ["<p hidden>{{ a }}@{{ b }}", "<a href='mailto:{{ a }}%40{{ b }}'>x</a>", "<p data-to='{{ a }}@{{ b }}'>"]
 )
 def test_what_a_template_puts_together_does_not_leave(html):
-    said = refusal(outgoing, work(html, {"a": "marisol", "b": "example.com"}))
+    said = refusal(build_page, work(html, {"a": "marisol", "b": "example.com"}))
     assert said == "LeakFound: The verifier found email in the filled template, which was not sent."
 
 
@@ -213,7 +213,7 @@ class TestLayout:
         assert said in refusal(api.produce, work(html, files={"a.png": b"junk", "a.ttf": b"junk"}))
 
     def test_a_reply_is_rebuilt_without_its_metadata(self, judge):
-        reply = pdf_of(outgoing(RECEIPT).decode())
+        reply = pdf_of(build_page(RECEIPT).decode())
         document = api.produce(replace(RECEIPT, reply=reply))
         assert judge.words(document.pdf) == judge.words(reply)
         assert ("Fake Renderer" in judge.stored(reply), "Fake Renderer" in judge.stored(document.pdf)) == (True, False)
@@ -229,7 +229,7 @@ class TestLayout:
     )
     def test_a_reply_that_is_not_the_page_goes_to_review(self, judge, old, new, reason):
         made = work("<style>.x {display: none}</style><p>One dozen</p><div class=x>unseen</div>")
-        page = outgoing(made).decode()
+        page = build_page(made).decode()
         assert api.produce(replace(made, reply=pdf_of(page))).verification.result == "clean"
         altered = replace(made, reply=pdf_of(page.replace(old, new)))
         assert refusal(api.produce, altered).startswith(reason)

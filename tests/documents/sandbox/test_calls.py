@@ -14,6 +14,7 @@ import pytest
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob_documents.jobs import list_looked_for
 from pdfjob_documents.sandbox import Sandbox, process, wire
 from pdfjob_documents.sandbox.wire import ReplyKind
 from pdfjob_documents.work import Document, Finding, Probe, Template, Verification, Work
@@ -203,3 +204,8 @@ def test_a_damaged_reply_parses_or_raises_value_error():
         except ValueError:
             refused += 1
     assert 0 < refused < 3000
+
+
+async def test_a_wrapped_function_takes_keywords_and_gives_its_annotated_type(sandbox):
+    work = Work((b"{}",), DEFAULT_RULES)
+    assert await sandbox.wrap(list_looked_for, timeout=60)(work=work) == list_looked_for(work)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pikepdf
 from pikepdf import Dictionary, Stream
 
-from pdfjob_documents.pdf import limits, lines, syntax, values
+from pdfjob_documents.pdf import glyph_lines, limits, syntax, values
 from pdfjob_documents.pdf.content.paths import PathOperators
 from pdfjob_documents.pdf.content.state import State
 from pdfjob_documents.pdf.content.text import TextOperators
@@ -217,4 +217,4 @@ _BY_GROUP: dict[bytes, _Handler] = {
     b"' \"": Interpreter.show_on_next_line,
 }
 _HANDLERS = {operator: handler for group, handler in _BY_GROUP.items() for operator in group.split()}
-_HANDLERS[lines.LINE] = Interpreter.show_line
+_HANDLERS[glyph_lines.LINE] = Interpreter.show_line

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pikepdf
 from pikepdf import Dictionary, Name, Stream
 
-from pdfjob_documents.pdf import annotations, fields, fonts, images, inline, limits, lines, syntax, values
+from pdfjob_documents.pdf import annotations, fields, fonts, glyph_lines, images, inline, limits, syntax, values
 from pdfjob_documents.pdf.content.interpreter import Interpreter
 from pdfjob_documents.pdf.content.state import State
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, multiply, overlap
@@ -143,7 +143,7 @@ class PageReading:
             if (room := room - len(parts[-1])) < 0:
                 raise limits.exceeded("bytes of content on one page", limits.CONTENT_BYTES)
         data, named = b"\n".join(parts), dict[bytes, Value]()
-        if lines.are_likely(data, resources) and (joined := lines.operators(data)):
+        if glyph_lines.are_likely(data, resources) and (joined := glyph_lines.operators(data)):
             return joined
         if (found := syntax.operators(data)) is not None:
             return found, named

@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 import cssselect2
-import pypdfium2 as pdfium
 import tinycss2
 
+from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.render.html.bundle import BundledPage
 
 _UNSHOWN = {"head", "style", "template", "svg", "math", "select", "textarea", "datalist", "rp", "details", "dialog"}
@@ -68,7 +68,7 @@ def shown(page: BundledPage) -> str:
 def printed(pdf: bytes) -> str:
     """The text within the edges of a PDF's pages."""
     texts = []
-    with closing(pdfium.PdfDocument(pdf)) as document:
+    with pdfium.open_document(pdf) as document:
         for page in document:
             with closing(page), closing(page.get_textpage()) as characters:
                 texts.append(characters.get_text_bounded())

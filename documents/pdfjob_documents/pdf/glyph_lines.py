@@ -1,6 +1,8 @@
-"""Lines that are drawn with one move and one operator for each glyph, as browsers and some printers do.
+"""A fast path for text that has one move and one operator for each glyph, as browsers and some printers write it.
 
-Such a line becomes one TJ. That is several times as quick to follow, and no move is left where a glyph is removed.
+This lexer joins such a line into one TJ, and leaves every other operator as `syntax.operators` gives it. No move is
+then left where a glyph is removed. In the "operator per glyph" case of `benchmarks/redaction.py` it saves about two
+thirds of the CPU time of an edit.
 """
 
 import re
@@ -17,6 +19,11 @@ from pdfjob_documents.pdf.values import Value, get
 
 #: Stands for a line among the operators. With its space, no file can spell it.
 LINE = b"a line"
+
+#: Content with fewer Tj operators, or with more bytes to each, is not set glyph by glyph.
+_FEWEST_SHOWS, _MOST_BYTES_A_SHOW = 20, 200
+#: Longer content is left to the general lexer.
+_MOST_BYTES = 4 * 2**20
 
 _NUMBER = rb"-?\d{0,9}+\.?\d{1,9}+|-?\d{1,9}+"
 _PARTS = {b"n": b"(?:%b)" % _NUMBER, b"s": b"(?:%b)" % syntax.STRING, b"or": syntax.OPERATOR.pattern}
@@ -35,7 +42,7 @@ class GlyphLine(NamedTuple):
     tokens: list[bytes]
 
     def shown(self, style: Style) -> bytes:
-        """As the operand of a TJ."""
+        """Format the line as the operand of a TJ."""
         if not (unit := style.size * style.stretch / 1000):
             return b"[%b]" % b"".join(self.tokens)
         advances = {token: glyphs.advance(style, style.font.word(token)) * style.stretch for token in set(self.tokens)}
@@ -47,17 +54,17 @@ class GlyphLine(NamedTuple):
             pen += advances[token] - gap * unit
         # Strings that follow each other are read as one, where that is safe and quick.
         text = b"".join(parts)
-        if all(token[0] == 60 and len(token) % 2 == 0 and token[1:-1].isalnum() for token in advances):
+        if all(token[0] == ord("<") and len(token) % 2 == 0 and token[1:-1].isalnum() for token in advances):
             return b"[%b]" % text.replace(b"><", b"")
         return b"[%b]" % (
-            text.replace(b")(", b"") if all(len(token) == 3 and token[0] == 40 for token in advances) else text
+            text.replace(b")(", b"") if all(len(token) == 3 and token[0] == ord("(") for token in advances) else text
         )
 
 
 def are_likely(data: bytes, resources: Value) -> bool:
-    """Whether to look for lines. A TJ can stand in only where every viewer agrees on the glyphs' widths."""
+    """Tell whether to look for lines. A TJ can stand in only where every viewer agrees on the glyphs' widths."""
     count = data.count(b"Tj")
-    if count < 20 or len(data) > min(200 * count, 4 * 2**20) or b"BI" in data:
+    if count < _FEWEST_SHOWS or len(data) > min(_MOST_BYTES_A_SHOW * count, _MOST_BYTES) or b"BI" in data:
         return False
     return all(_has_sure_widths(font) for _, font in values.entries(get(resources, "/Font")))
 
@@ -71,7 +78,10 @@ def _has_sure_widths(font: Value) -> bool:
 
 
 def operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | None:
-    """Like `syntax.operators`. A line is its first move, LINE with a key, and the move to where its last one went."""
+    """Split content into operators, as `syntax.operators` does.
+
+    A line becomes its first move, LINE with a key, and the move to where its last one went.
+    """
     found: list[Operator] = []
     lines: dict[bytes, GlyphLine] = {}
     for match in _LINE_OR_OPERATOR.finditer(data):
@@ -86,7 +96,9 @@ def operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | No
             continue
         xs = list(map(float, places))
         offsets = accumulate(xs[1:], initial=0.0) if is_relative else ((x - xs[0]) / float(scale or 1) for x in xs)
-        line = lines[key := b"%d" % len(lines)] = GlyphLine(list(offsets), list(tokens))
+        key = b"%d" % len(lines)
+        line = lines[key] = GlyphLine(list(offsets), list(tokens))
         found += syntax.operators(before + places[0] + after) or ()
         found += [(key, LINE), (syntax.format_numbers(line.offsets[-1], 0), b"Td")]
-    return (whole, lines) if (whole := syntax.if_whole(found)) is not None else None
+    whole = syntax.if_whole(found)
+    return None if whole is None else (whole, lines)
