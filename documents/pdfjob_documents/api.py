@@ -139,20 +139,20 @@ def _check(work: Work) -> None:
 def _build_candidate(work: Work, on_stage: OnStage) -> Candidate:
     on_stage(Phase.RENDERING)
     if work.reply is not None:
-        from pdfjob_documents.remote import from_reply
+        from pdfjob_documents.remote import redact_reply
 
         with _within_memory():
-            return from_reply(work, work.reply, on_stage)
+            return redact_reply(work, work.reply, on_stage)
     if work.template:
-        from pdfjob_documents.pipeline import from_template
+        from pdfjob_documents.pipeline import render_template
 
         _check(work)
-        return from_template(work, on_stage)
-    from pdfjob_documents.pipeline import from_uploads
+        return render_template(work, on_stage)
+    from pdfjob_documents.pipeline import redact_uploads
 
     probe(work)
     with _within_memory():
-        return from_uploads(work, on_stage)
+        return redact_uploads(work, on_stage)
 
 
 @contextmanager

@@ -44,6 +44,9 @@ def list_looked_for(work: Work) -> LookedFor:
 
 
 def may_go_remote(work: Work) -> bool:
-    """What a policy's regions remove is known only after layout, and a rebuilt reply is no PDF/A. Both stay here."""
+    """Tell whether a remote renderer may lay this work out.
+
+    What a policy's regions remove is known only after layout, and a rebuilt reply is no PDF/A. Both stay here.
+    """
     is_html = work.template is not None and "main.html" in work.template.files
     return is_html and not work.rules.regions and not is_archival(work.profile)

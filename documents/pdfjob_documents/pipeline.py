@@ -25,26 +25,26 @@ if TYPE_CHECKING:
 ROUNDS = 3
 
 
-def from_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
+def render_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
     from pdfjob_documents import render
     from pdfjob_documents.verify import rendered
 
     result = render.render(work)
     on_stage(Phase.REDACTING)
     detector = Detector(context_free(work.rules), result.terms, result.keep)
-    data = metadata.dropped(result.pdf, is_archival(work.profile))
+    data = metadata.drop_metadata(result.pdf, is_archival(work.profile))
     findings, doubts, checks = list(result.findings), [], rendered.CHECKS
     if work.rules.regions or work.regions:
         cut = redact_and_verify([data], replace(work, rules=Rules(regions=work.rules.regions)), [], lambda _: None)
         findings, checks = findings + cut.findings, cut.checks
         doubts = [doubt for doubt in cut.doubts if doubt.is_leak]  # A template's own pictures are trusted.
-        data = metadata.archival_like(data, cut.pdf) if is_archival(work.profile) else cut.pdf
+        data = metadata.restore_archival(data, cut.pdf) if is_archival(work.profile) else cut.pdf
     on_stage(Phase.VERIFYING)
     doubts += rendered.verify(data, detector, result.terms)
     return Candidate(data, result.pages, findings, doubts, checks, result.detector_seconds)
 
 
-def from_uploads(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
+def redact_uploads(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
     """Redact uploads. One whose content cannot be followed is tried once more, as pictures of its pages."""
     pdfs = [uploads.as_pdf(number, data) for number, data in enumerate(work.sources, 1)]
     on_stage(Phase.REDACTING)

@@ -10,7 +10,7 @@ from pdfjob_documents.pipeline import redact_and_verify
 from pdfjob_documents.redact.editor import REGION
 from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.proof import proofread
-from pdfjob_documents.render.steps import html_page
+from pdfjob_documents.render.steps import build_html_page
 from pdfjob_documents.sources import uploads
 from pdfjob_documents.work import TEXT_MISSING, Candidate, Doubt, Work
 
@@ -22,16 +22,19 @@ _UNREADABLE = (Reason.EMPTY_FILE, Reason.UNSUPPORTED_TYPE, Reason.TRUNCATED_FILE
 
 
 def build_page(work: Work) -> bytes:
-    """The filled page. A template can put together what no single field held, so the whole is looked at again."""
-    page, redacted = html_page(work)
-    if found := Detector(context_free(work.rules), redacted.terms, redacted.keep).find(wording.sent(page)):
+    """Build the filled page. A template can put together what no single field held, so the whole is looked at again."""
+    page, redacted = build_html_page(work)
+    if found := Detector(context_free(work.rules), redacted.terms, redacted.keep).find(wording.extract_sent(page)):
         raise Problem(Reason.LEAK_FOUND, kind=found[0].kind, place="in the filled template, which was not sent")
     return page.html.encode()
 
 
-def from_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) -> Candidate:
-    """The reply is a stranger's file, so it is rebuilt and verified as an upload is."""
-    page, redacted = html_page(work)
+def redact_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) -> Candidate:
+    """Make a candidate of a renderer's reply.
+
+    The reply is a stranger's file, so it is rebuilt and verified as an upload is.
+    """
+    page, redacted = build_html_page(work)
     on_stage(Phase.REDACTING)
     try:
         if uploads.probe((reply,), work.rules.limits).types != (uploads.PDF,):
@@ -44,7 +47,9 @@ def from_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) -> C
         raise
     # No personal data was sent, so a reply that has some is not of this page alone.
     attempt.doubts += [Doubt(each.page, _STRANGE, each.box) for each in attempt.findings if each.kind != REGION]
-    if wording.missing(wording.shown(page), wording.printed(reply if work.regions else attempt.pdf)):
+    if wording.count_missing(
+        wording.extract_shown(page), wording.extract_printed(reply if work.regions else attempt.pdf)
+    ):
         attempt.doubts.insert(0, Doubt(0, TEXT_MISSING, (0, 0, 0, 0)))
     attempt.findings += proofread(attempt.pdf).findings
     return replace(attempt, checks=(*attempt.checks, "completeness"), seconds=redacted.detector_seconds)

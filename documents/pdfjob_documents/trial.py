@@ -9,7 +9,7 @@ from typing import Any
 from pdfjob_documents.detect import TERM, Detector, read_terms
 from pdfjob_documents.render.data import read_data
 from pdfjob_documents.render.redaction import MARKER
-from pdfjob_documents.render.steps import redacted_data
+from pdfjob_documents.render.steps import redact_data
 from pdfjob_documents.work import Work
 
 
@@ -45,7 +45,7 @@ def try_text(work: Work) -> Trial:
 
 
 def try_data(work: Work) -> Trial:
-    after = dict(_leaves(redacted_data(work).data))
+    after = dict(_leaves(redact_data(work).data))
     removals = [
         Removal(path, ", ".join(kind or TERM for kind in kinds), len(text))
         for path, text in after.items()

@@ -130,8 +130,8 @@ def test_language_data_is_fetched_where_the_machine_has_none(command, status, mo
     def without_the_machines_own(scratch):
         return {"TESSDATA_PREFIX": str(scratch)} | environment(scratch)
 
-    environment = allowed.environment
-    monkeypatch.setattr(allowed, "environment", without_the_machines_own)
+    environment = allowed.build_environment
+    monkeypatch.setattr(allowed, "build_environment", without_the_machines_own)
     monkeypatch.setenv("TESSDATA_PREFIX", "")
     result = run(command)
     assert (result.exit_code, "ssn" in result.stdout) == (status, True)

@@ -38,7 +38,7 @@ class Judge:
         return self._run("poppler", "pdftotext", *options, "-", "-", data=pdf).decode()
 
     def words(self, pdf):
-        """Each word with its left and top."""
+        """List each word with its left and top."""
         found = re.findall(r'xMin="(.*?)" yMin="(.*?)" .*?>(.*?)</word>', self.text(pdf, "-bbox"))
         return {(word, round(float(x), 1), round(float(y), 1)) for x, y, word in found}
 
@@ -57,7 +57,7 @@ class Judge:
         return self._run("tesseract", "tesseract", "-", "-", "--psm", "6", data=buffer.getvalue()).decode()
 
     def stored(self, pdf):
-        """All that the file holds, with its streams decoded and its hexadecimal strings spelt out."""
+        """Return all that the file holds, with its streams decoded and its hexadecimal strings spelt out."""
         parts = [pdf]
         with pikepdf.open(io.BytesIO(pdf)) as opened:
             for item in opened.objects:

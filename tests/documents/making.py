@@ -93,7 +93,7 @@ class Doc:
         return self.page(f"{before} q {matrix} cm /I Do Q {after}")
 
     def type3(self, text, **drawn):
-        """A font T for this text, whose glyphs are Helvetica's outlines unless they are given."""
+        """Add a font T for this text, whose glyphs are Helvetica's outlines unless they are given."""
         procedures, differences, widths = Dictionary(), [], [0] * 128
         for character in sorted(set(text)):
             path, width = outline(character)
@@ -118,7 +118,7 @@ def simple(content, **entries):
 
 @cache
 def outline(character):
-    """A Helvetica glyph as a filled path on a body of 1000, and its width."""
+    """Return a Helvetica glyph as a filled path on a body of 1000, and its width."""
     with pdfium.PdfDocument.new() as document:
         font = raw.FPDFText_LoadStandardFont(document, b"Helvetica")
         path, x, y = raw.FPDFFont_GetGlyphPath(font, ord(character), 1), ctypes.c_float(), ctypes.c_float()
@@ -144,7 +144,7 @@ def outlined(text, x=40, y=200, size=12):
 
 
 def typeset(text, font="Libertinus Serif"):
-    """With a real embedded subset of a composite font."""
+    """Typeset a page with a real embedded subset of a composite font."""
     source = (
         f'#set page(width: 400pt, height: 300pt)\n#set text(font: "{font}", size: 13pt)\nRental application\n\n{text}'
     )

@@ -13,6 +13,7 @@ from pdfjob.resources.policy import Limits, Pattern, Region, Rules
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.support.policy_file import load_rules
 from pdfjob_documents.api import check, probe, produce
+from pdfjob_documents.pdf.content.interpreter import Interpreter
 from pdfjob_documents.work import Probe, Template
 from tests.documents.hiding import ELSEWHERE, TEXT
 from tests.documents.making import Doc, encoded, line, picture, saved, simple, work
@@ -119,9 +120,21 @@ assert not {"pikepdf", "numpy", "typst", "pypdfium2", "PIL"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], input=data, check=True)
 
 
+@pytest.mark.parametrize("step", [produce, check])
+@pytest.mark.parametrize("bug", [KeyError, IndexError, TypeError, ValueError, AttributeError])
+def test_a_bug_of_ours_is_not_blamed_on_the_file(step, bug, monkeypatch):
+    def crash(*_):
+        raise bug
+
+    monkeypatch.setattr(Interpreter, "run", crash)
+    with pytest.raises(bug):
+        step(work(PDF))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("step", [produce, check])
 def test_a_mangled_file_gives_a_result_or_a_reason(step, no_ocr):
+    """Only a Problem counts as a refusal. Any other exception is a crash of ours, and fails the test."""
     chance = random.Random(0)
     made = [make(Doc()) for make in (TEXT | ELSEWHERE).values()]
     options = {"compress_streams": False, "stream_decode_level": pikepdf.StreamDecodeLevel.generalized}

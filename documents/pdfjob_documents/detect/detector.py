@@ -15,7 +15,7 @@ from pdfjob_documents.detect.models import folder
 from pdfjob_documents.detect.phrases import Phrases
 from pdfjob_documents.detect.recognizers import CONTEXTUAL, FORMATS, patterns
 from pdfjob_documents.detect.spread import Known
-from pdfjob_documents.detect.terms import spellings
+from pdfjob_documents.detect.terms import list_spellings
 from pdfjob_documents.detect.text import Recognizer, Span, Text
 from pdfjob_documents.detect.views import View, fold
 
@@ -159,11 +159,14 @@ class Detector:
 
 @lru_cache(maxsize=2)  # the editor's and the verifier's
 def _terms(terms: tuple[str, ...]) -> Phrases:
-    return Phrases((spelling for term in terms for spelling in spellings(term)), run_on=True)
+    return Phrases((spelling for term in terms for spelling in list_spellings(term)), run_on=True)
 
 
 def _with_brackets(ranges: Iterable[tuple[int, int]], text: str) -> Iterator[tuple[int, int]]:
-    """A term matches from its first digit, which would leave a telephone number's + or ( behind."""
+    """Widen each range over a leading + or (.
+
+    A term matches from its first digit, which would leave a telephone number's + or ( behind.
+    """
     for start, end in ranges:
         before = text[start - 1 : start]
         yield start - (text[start].isdigit() and (before == "+" or (before == "(" and ")" in text[start:end]))), end

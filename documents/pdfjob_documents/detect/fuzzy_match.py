@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.detect.detector import TERM, Detector
 from pdfjob_documents.detect.spread import Known
-from pdfjob_documents.detect.terms import spellings
+from pdfjob_documents.detect.terms import list_spellings
 from pdfjob_documents.detect.text import Span
 from pdfjob_documents.detect.views import fold
 
@@ -94,7 +94,7 @@ class FuzzyMatcher:
             for kind, phrase in sorted(self._known)
             if len(key := _key(phrase)) >= _SHORTEST_LOOSE_GUESS
         }
-        forms = sorted({spelling for term in self._terms for spelling in spellings(term)})
+        forms = sorted({spelling for term in self._terms for spelling in list_spellings(term)})
         given = {key: _Phrase(TERM, form.isalpha(), form.isalpha()) for form in forms if len(key := _key(form)) >= 4}
         return guessed | given
 
@@ -103,7 +103,7 @@ class FuzzyMatcher:
         whole, starts = "".join(keys), [0, *accumulate(map(len, keys))]
         for term, (kind, is_cautious, is_one_word) in self._phrases.items():
             errors = 0 if len(term) < 5 else 1 if len(term) < 9 else len(term) // 5 + (not is_cautious)
-            for first in _candidates(term, errors, whole, starts):
+            for first in _find_candidates(term, errors, whole, starts):
                 for last in range(first + 1, min(first + len(term), len(words)) + 1):
                     seen = whole[starts[first] : starts[last]]
                     if len(seen) > len(term) + errors or (is_one_word and last - first > 2):
@@ -140,13 +140,13 @@ def _mended(match: re.Match[str]) -> str:
 
 
 def _key(text: str) -> str:
-    """Letters and digits, with those that OCR confuses made the same."""
+    """Reduce text to letters and digits, with those that OCR confuses made the same."""
     plain = fold(text).replace("rn", "m").replace("vv", "w").translate(_ALIKE)
     return "".join(filter(str.isalnum, plain))
 
 
-def _candidates(term: str, errors: int, whole: str, starts: list[int]) -> list[int]:
-    """The words at which a match could begin. Of errors + 1 parts of the term, one must be there unharmed."""
+def _find_candidates(term: str, errors: int, whole: str, starts: list[int]) -> list[int]:
+    """List the words at which a match could begin. Of errors + 1 parts of the term, one must be there unharmed."""
     found: set[int] = set()
     size = len(term) // (errors + 1)
     for offset in range(0, size * (errors + 1), size):

@@ -17,28 +17,32 @@ _WRITTEN_OUT = re.compile(r"[@/]|\d-\d|\(\d{3}\)|^\+\d|\d{4} \d{4} \d{4} \d{4}")
 
 
 def is_personal(detector: Detector, name: str) -> bool:
-    """One word is not enough: a person may be called Roman or Gill, and so may a font."""
+    """Tell whether a PDF name holds personal data.
+
+    One word is not enough: a person may be called Roman or Gill, and so may a font.
+    """
     if len(name) < _SHORTEST or not _TELLING.search(name):
         return False
     spans = detector.find(name.replace("_", " "))
     return any(end - start >= _SHORTEST and _TELLING.search(name, start, end) for start, end, *_ in spans)
 
 
-def in_program(detector: Detector, data: bytes) -> Iterator[tuple[slice, str]]:
-    """The bytes and the kind of what is written in a font, a colour profile or a character map."""
+def find_in_program(detector: Detector, data: bytes) -> Iterator[tuple[slice, str]]:
+    """Yield the bytes and the kind of what is written in a font, a colour profile or a character map."""
     strings = [(found.start(), 1 + (0 in found[0]), found[0].replace(b"\0", b"")) for found in _STRINGS.finditer(data)]
     text = b"\n;x;\n".join(string for _, _, string in strings).decode()
     starts = [0, *accumulate(len(string) + 5 for _, _, string in strings)]
     for start, end, kind, *_ in detector.find(text):
-        at, step, string = strings[index := bisect_right(starts, start) - 1]
+        index = bisect_right(starts, start) - 1
+        at, step, string = strings[index]
         first, last = start - starts[index], end - starts[index]
         is_telling = (_TELLING if kind == TERM else _WRITTEN_OUT).search(text[start:end])
         if is_telling and end - start >= _SHORTEST and last <= len(string):
             yield slice(at + first * step, at + last * step, step), kind
 
 
-def spellings(terms: Sequence[str]) -> Iterator[bytes]:
-    """The terms that are too particular to turn up by chance in binary data, in lower case, as they are stored."""
+def encode_terms(terms: Sequence[str]) -> Iterator[bytes]:
+    """Yield the terms too particular to turn up by chance in binary data, in lower case, as they are stored."""
     for term in terms:
         if len(term) >= _SHORTEST and _TELLING.search(term.lower()):
             yield from {term.encode(codec, "replace").lower() for codec in ("utf-8", "latin-1", "utf-16-be")}

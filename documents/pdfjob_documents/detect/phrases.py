@@ -28,7 +28,7 @@ def words(folded: str) -> list[str]:
 
 
 def occurs(phrase: str, text: str) -> bool:
-    """Whether the whole phrase is in the text, whatever their case, accents and layout."""
+    """Tell whether the whole phrase is in the text, whatever their case, accents and layout."""
     return any(Phrases([fold(phrase)]).find(fold(text)))
 
 
@@ -88,7 +88,7 @@ class Phrases:
         return index < len(self._keys) and self._keys[index].startswith(start)
 
     def _reads_as(self, key: str, pieces: list[str]) -> bool:
-        """Whether the gaps between these words are the phrase's own, or come from layout."""
+        """Tell whether the gaps between these words are the phrase's own, or come from layout."""
         parts, gaps = pieces[::2], pieces[1::2]
         if len(key) >= _DISTINCTIVE or (len(parts) == len(key) > 2 and not "".join(gaps).strip("| \t\r\n")):
             return True

@@ -22,7 +22,7 @@ _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": 
 
 
 def read_terms(data: bytes) -> list[str]:
-    """The terms in a file saved by an editor or a spreadsheet: one a line, or one a cell."""
+    """Read the terms in a file saved by an editor or a spreadsheet: one a line, or one a cell."""
     if not data:
         return []
     if len(data) > MAX_BYTES:
@@ -46,16 +46,16 @@ def read_terms(data: bytes) -> list[str]:
     return list(dict.fromkeys(term for term in terms if any(map(str.isalnum, term))))
 
 
-def spellings(term: str) -> Iterator[str]:
-    """The term and all that stands for it, folded."""
+def list_spellings(term: str) -> Iterator[str]:
+    """Yield the term and all that stands for it, folded."""
     yield from _forms(term)
     if not term.isascii():
         yield from _forms(unicodedata.normalize("NFC", term).lower().translate(_UMLAUTS))
 
 
 def lone_words(terms: Iterable[str]) -> set[str]:
-    """The single words that these terms match, folded."""
-    return {spelling for term in terms for spelling in spellings(term) if spelling.isalpha()}
+    """List the single words that these terms match, folded."""
+    return {spelling for term in terms for spelling in list_spellings(term) if spelling.isalpha()}
 
 
 def _forms(term: str) -> Iterator[str]:
@@ -81,7 +81,7 @@ def _name_words(folded: str) -> list[str]:
 
 
 def name_parts(term: str) -> list[str]:
-    """The words of a name that identify someone alone, folded. Initials, titles and particles do not."""
+    """List the words of a name that identify someone alone, folded. Initials, titles and particles do not."""
     words = [word.rstrip(".") for word in _name_words(fold(term))]
     # At either end of a name such a word is a name after all, as in "Al Green" and "Wei Du".
     ends = {word for word in words[:1] + words[-1:] if word in ("al", "van", "du", "das", "di", "bin", "della")}

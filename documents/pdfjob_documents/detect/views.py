@@ -79,7 +79,7 @@ class View:
         return self if view.text == self.text else view
 
     def blanked(self, ranges: Iterable[tuple[int, int]]) -> "View":
-        """With a space in place of each range. They are in order and apart."""
+        """Return this view with a space in place of each range. They are in order and apart."""
         view, pieces, length, done = View("", self), [], 0, 0
         for start, end in ranges:
             pieces.append(self.text[done:start])
@@ -91,7 +91,7 @@ class View:
         return view
 
     def origin(self, start: int, end: int) -> tuple[int, int]:
-        """Where a range of this view lies in the first text."""
+        """Find where a range of this view lies in the first text."""
         if self._source is None:
             return start, end
         return self._source.origin(self._came_from(start)[0], self._came_from(end - 1)[1])
@@ -104,20 +104,20 @@ class View:
         return (start, end) if position < end_here else (end + position - end_here, end + position - end_here + 1)
 
     def plain(self) -> "View":
-        """Without accents, ligatures or invisible characters, and with ASCII digits, dashes and spaces."""
+        """Drop accents, ligatures and invisible characters, and make digits, dashes and spaces ASCII."""
         return self.replaced(_UNUSUAL, _respell)
 
     def lower(self) -> "View":
-        """In lower case. Only for a plain view, in which no letter changes its length."""
+        """Return this view in lower case. Only for a plain view, in which no letter changes its length."""
         return View(self.text.lower().replace("ς", "σ"), self)
 
     def unboxed(self) -> "View":
-        """With characters that were drawn one to a box pushed together."""
+        """Return this view with characters that were drawn one to a box pushed together."""
         inside = {position for run in _BOXED.finditer(self.text) for position in range(*run.span())}
         return self.replaced(_GAP, lambda gap: "" if gap.start() in inside else gap[0]) if inside else self
 
     def unwrapped(self) -> list["View"]:
-        """Each way to read the line ends: as a space, as nothing, and as nothing that also takes a hyphen."""
+        """List each way to read the line ends: as a space, as nothing, and as nothing that also takes a hyphen."""
         if "\n" not in self.text and "\r" not in self.text:
             return []
         spaced, joined = self.replaced(_LINE_END, lambda _: " "), self.replaced(_LINE_END, lambda _: "")

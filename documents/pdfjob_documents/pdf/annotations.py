@@ -24,22 +24,22 @@ class Appearance(NamedTuple):
     is_hidden: bool
 
 
-def appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appearance]:
+def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appearance]:
     for annotation in values.items(get(page, "/Annots")):
         place, form = values.rectangle(get(annotation, "/Rect")), get(annotation, "/AP", "/N")
         if isinstance(form, Dictionary):
             state = get(annotation, "/AS") or values.inherited(annotation, "/V")
             form = next((each for key, each in form.items() if isinstance(state, Name) and state == key), None)
         elif form is None and place:
-            form = _drawn(pdf, annotation, place)
+            form = _draw_appearance(pdf, annotation, place)
         if place and isinstance(form, Stream) and (box := values.rectangle(get(form, "/BBox"))):
             own = onto(bounds(values.matrix(get(form, "/Matrix")), box))
             if not is_flat(own) and not is_flat(onto(place)):
                 yield Appearance(form, multiply(inverse(own), onto(place)), _is_hidden(annotation, layers))
 
 
-def marks(page: Value, layers: Layers) -> list[Value]:
-    """The annotations that stay annotations."""
+def list_kept(page: Value, layers: Layers) -> list[Value]:
+    """List the annotations that stay annotations."""
     return [
         annotation
         for annotation in values.items(get(page, "/Annots"))
@@ -65,8 +65,8 @@ def _is_hidden(annotation: Value, layers: Layers) -> bool:
     )
 
 
-def _drawn(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
-    """An appearance for an annotation that has none, where leaving it out would lose what a reader saw."""
+def _draw_appearance(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
+    """Make an appearance for an annotation that has none, where leaving it out would lose what a reader saw."""
     subtype = values.name(get(annotation, "/Subtype"))
     if subtype in _SCRIBBLES:
         listed = get(annotation, _SCRIBBLES[subtype])
@@ -79,8 +79,8 @@ def _drawn(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
         "",
         "/Off",
     )
-    text = fields.value(annotation) or "X" * is_ticked
-    return fields.typed(pdf, annotation, text, place) if text else None
+    text = fields.read_value(annotation) or "X" * is_ticked
+    return fields.draw_value(pdf, annotation, text, place) if text else None
 
 
 def _stroke(points: list[float], closed: bool) -> bytes:
@@ -88,8 +88,8 @@ def _stroke(points: list[float], closed: bool) -> bytes:
     return pairs[0] + b"m " + b"l ".join(pairs[1:]) + (b"l s\n" if closed else b"l S\n") if len(pairs) > 1 else b""
 
 
-def redrawn(page: Value) -> list[Box]:
-    """Where viewers differ in what they draw, such as form fields and annotations without an appearance."""
+def find_redrawn(page: Value) -> list[Box]:
+    """Find where viewers differ in what they draw, such as form fields and annotations without an appearance."""
     return [
         grown(place, 4)
         for annotation in values.items(get(page, "/Annots"))

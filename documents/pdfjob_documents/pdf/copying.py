@@ -78,7 +78,7 @@ class Copier:
         if isinstance(source, Dictionary):
             return self.entries(source, keys, depth)
         if isinstance(source, Stream):
-            data = limits.salvaged(source)
+            data = limits.decode_or_drop(source)
             if values.number(get(source, "/FunctionType")) == 4 or get(source, "/CMapName") is not None:
                 data = _PROGRAM_COMMENT.sub(b"", data)
             return self.target.make_stream(self.copy_program(data), self.entries(source, keys, depth))
@@ -86,8 +86,8 @@ class Copier:
             return pikepdf.Object.parse(spelling)
         items = values.items(source)
         if len(items) == 4 and values.name(items[0]) in ("/Indexed", "/I"):
-            palette = bytes(items[3]) if isinstance(items[3], String) else limits.decoded(items[3])
-            size = (int(values.number(items[2])) + 1) * components(items[1])
+            palette = bytes(items[3]) if isinstance(items[3], String) else limits.decode(items[3])
+            size = (int(values.number(items[2])) + 1) * count_components(items[1])
             base = self.copy(items[1], keys, depth + 1)
             return Array([Name.Indexed, base, items[2], self.target.make_stream(palette[:size])])
         return Array([self.copy(item, keys, depth + 1) for item in items])
@@ -100,8 +100,8 @@ class Copier:
         return program
 
 
-def components(space: Value) -> int:
-    """How many samples make one pixel in this colour space."""
+def count_components(space: Value) -> int:
+    """Count how many samples make one pixel in this colour space."""
     family, detail, *_ = *values.items(space), None, None
     match values.name(family):
         case "/DeviceRGB" | "/RGB" | "/CalRGB" | "/Lab":

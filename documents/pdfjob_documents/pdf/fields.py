@@ -22,15 +22,18 @@ def fill_in(pdf: pikepdf.Pdf) -> None:
     if get(pdf.Root, "/AcroForm", "/NeedAppearances") is True:
         for page in pdf.pages:
             for field in values.items(get(page.obj, "/Annots")):
-                if get(field, "/AP") is not None and (text := value(field)) and _is_stale(field, text):
+                if get(field, "/AP") is not None and (text := read_value(field)) and _is_stale(field, text):
                     del field["/AP"]
 
 
 def _is_stale(field: Value, text: str) -> bool:
-    """An appearance whose codes are not plain letters is believed, and so is one that only formats a number."""
+    """Tell whether a field's appearance fails to show its value.
+
+    An appearance whose codes are not plain letters is believed, and so is one that only formats a number.
+    """
     if not isinstance(normal := get(field, "/AP", "/N"), Stream):
         return normal is None
-    content = limits.decoded(normal, limits.CONTENT_BYTES)
+    content = limits.decode(normal, limits.CONTENT_BYTES)
     shown = b"".join(map(syntax.string, re.findall(syntax.STRING, content, re.DOTALL)))
     if b"Do" in content or re.search(rb"[^ -~]", shown) or (shown.strip() and not text.isascii()):
         return False
@@ -41,8 +44,8 @@ def _flags(field: Value) -> int:
     return int(values.number(values.inherited(field, "/Ff")))
 
 
-def value(annotation: Value) -> str:
-    """The text that a reader draws for it."""
+def read_value(annotation: Value) -> str:
+    """Read the text that a viewer draws for a field."""
     subtype, kind = values.name(get(annotation, "/Subtype")), values.name(values.inherited(annotation, "/FT"))
     if subtype == "/Stamp":
         return values.name(get(annotation, "/Name"))[1:]
@@ -61,16 +64,16 @@ def value(annotation: Value) -> str:
 
 def _text(item: Value) -> str:
     if isinstance(item, Stream):
-        return syntax.text(limits.decoded(item, limits.OPERAND_BYTES))
-    return syntax.text(bytes(item)) if isinstance(item, pikepdf.String) else ""
+        return syntax.decode_text(limits.decode(item, limits.OPERAND_BYTES))
+    return syntax.decode_text(bytes(item)) if isinstance(item, pikepdf.String) else ""
 
 
-def typed(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box) -> Value:
-    """A form that shows the text in Helvetica, turned, aligned and spaced as the field asks."""
+def draw_value(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box) -> Value:
+    """Make a form that shows the text in Helvetica, turned, aligned and spaced as the field asks."""
     turn = int(values.number(get(annotation, "/MK", "/R"))) // 90 % 4
     width, height = (place[2] - place[0], place[3] - place[1])[:: -1 if turn % 2 else 1]
     defaults = values.inherited(annotation, "/DA") or get(pdf.Root, "/AcroForm", "/DA")
-    stated = syntax.operators(bytes(defaults)) if isinstance(defaults, pikepdf.String) else None
+    stated = syntax.split_operators(bytes(defaults)) if isinstance(defaults, pikepdf.String) else None
     sizes = [size for operands, operator in stated or () if operator == b"Tf" for size in syntax.numbers(operands)]
     line = " ".join(text.split())
     fitting = min(height - 3, 12, 12 if height > 26 else (width - 4) / max(_width(line), 1))
@@ -90,7 +93,7 @@ def typed(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box) -> Value:
             (2 + align * max(width - 4 - size * _width(row), 0), baseline - n * size, row)
             for n, row in enumerate(lines)
         ]
-    font, codes = _font("".join(piece for _, _, piece in pieces))
+    font, codes = _make_font("".join(piece for _, _, piece in pieces))
     shown = b"".join(
         b"1 0 0 1 %bTm %bTj "
         % (syntax.format_numbers(x, y), syntax.hexadecimal(bytes(codes.get(c, 63) for c in piece)))
@@ -106,8 +109,11 @@ def _width(text: str) -> float:
     return sum(_WIDTHS.get(character, 600) for character in text) / 1000
 
 
-def _font(text: str) -> tuple[Value, dict[str, int]]:
-    """With a code for each character, of any script: one that was lost here would hide a name from the detectors."""
+def _make_font(text: str) -> tuple[Value, dict[str, int]]:
+    """Make a Helvetica font for this text.
+
+    With a code for each character, of any script: one that was lost here would hide a name from the detectors.
+    """
     font = Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica, Encoding=Name.WinAnsiEncoding)
     codes = {chr(code): code for code in range(32, 127)}
     if others := dict(zip(sorted(set(text) - codes.keys()), range(128, 256), strict=False)):

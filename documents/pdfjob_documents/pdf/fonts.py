@@ -81,7 +81,7 @@ class Font:
         return data
 
     def word(self, token: bytes) -> DecodedString:
-        """Of a string as it is written. Kerned text is made of the same few strings over and over."""
+        """Decode a string as it is written, with a cache: kerned text is made of the same few strings over and over."""
         if (word := self._words.get(token)) is None:
             codes = self.codes(syntax.string(token))
             word = DecodedString(
@@ -96,14 +96,14 @@ class Font:
         return bytes([code])
 
     def spaces(self, codes: Sequence[int]) -> int:
-        """How many of these take word spacing."""
+        """Count how many of these take word spacing."""
         return codes.count(32)
 
     def name(self, code: int) -> Value:
         return Object.parse(f"/{self.names.get(code, '.notdef')}".encode("latin-1"))
 
     def procedure(self, code: int) -> Value:
-        """The stream that draws a Type 3 glyph."""
+        """Return the stream that draws a Type 3 glyph."""
         procedures = get(self.spec, "/CharProcs")
         return procedures.get(self.name(code)) if isinstance(procedures, Dictionary) else None
 
@@ -132,11 +132,11 @@ class Font:
 
     def _own_encoding(self, base_font: str) -> dict[int, str]:
         if isinstance(program := get(self.descriptor, "/FontFile"), Stream):
-            header = limits.salvaged(program).partition(b"eexec")[0]
+            header = limits.decode_or_drop(program).partition(b"eexec")[0]
             if listed := re.findall(rb"dup\s+(\d{1,3})\s*/(\S+)\s+put", header):
                 return {int(code): name.decode("latin-1") for code, name in listed}
         if isinstance(program := get(self.descriptor, "/FontFile3"), Stream):
-            data = limits.salvaged(program)
+            data = limits.decode_or_drop(program)
             with suppress(Exception):  # A wrong guess at the text is caught by the glyphs' shapes.
                 return CFFFontProgram(base_font, io.BytesIO(data)).code2name or ENCODINGS["StandardEncoding"]
         return _BUILT_IN.get(base_font) or ENCODINGS["WinAnsiEncoding"] | ENCODINGS["StandardEncoding"]
@@ -165,7 +165,8 @@ class CompositeFont(Font):
             return struct.unpack_from(f">{len(data) // 2}H", data)
         found = []
         for spelling, cid in self._cmap.decode(data):
-            found.append(code := int.from_bytes(spelling))
+            code = int.from_bytes(spelling)
+            found.append(code)
             self._seen[code] = spelling, cid
         return found
 
@@ -192,9 +193,9 @@ class CompositeFont(Font):
             self._widths = _cid_widths(get(inner, "/W"), 1)
 
     def _read_cmap(self, encoding: Value) -> cmapdb.CMapBase | None:
-        """None for the identity."""
+        """Read a composite font's CMap. Return None for the identity."""
         if isinstance(encoding, Stream):
-            data = limits.decoded(encoding, limits.CONTENT_BYTES)
+            data = limits.decode(encoding, limits.CONTENT_BYTES)
             self.vertical = bool(re.search(rb"/WMode\s+1", data))
             ranges = re.findall(rb"<([0-9A-Fa-f]+)>\s*<([0-9A-Fa-f]+)>\s*\d", data)
             if sum(abs(int(last, 16) - int(first, 16)) for first, last in ranges) > 4 * _MAX_MAPPED:
@@ -249,14 +250,14 @@ def _cid_widths(listed: Value, step: int) -> dict[int, float]:
 def _to_unicode(stream: Value) -> dict[int, str]:
     mapped: dict[int, str] = {}
     room = _MAX_MAPPED
-    data = limits.salvaged(stream, limits.CONTENT_BYTES) if isinstance(stream, Stream) else b""
+    data = limits.decode_or_drop(stream, limits.CONTENT_BYTES) if isinstance(stream, Stream) else b""
     for kind, body in _SECTION.findall(data):
         tokens, step = _TOKEN.findall(body), 2 if kind == b"char" else 3
         for *ends, target in zip(*(tokens[offset::step] for offset in range(step)), strict=False):
             first, last = (int.from_bytes(syntax.string(end)[:4]) for end in (ends[0], ends[-1]) if end[:1] != b"[")
             if (room := room - max(last - first + 1, 0)) < 0:
                 raise limits.exceeded("codes in one font", _MAX_MAPPED)
-            texts = [_utf16(item) for item in syntax.shown(target) if isinstance(item, bytes)]
+            texts = [_utf16(item) for item in syntax.parse_shown(target) if isinstance(item, bytes)]
             if not target.startswith(b"[") and texts[0]:
                 start = ord(texts[0][-1])
                 texts = [texts[0][:-1] + chr(min(start + n, 0x10FFFF)) for n in range(last - first + 1)]
@@ -268,8 +269,8 @@ def _utf16(data: bytes) -> str:
     return data.decode("latin-1") if len(data) == 1 else data[:512].decode("utf-16-be", "replace")
 
 
-def unicode_map(font: Font, codes: set[int]) -> bytes:
-    """A ToUnicode stream for these codes alone: the rest would tell which characters were removed."""
+def build_unicode_map(font: Font, codes: set[int]) -> bytes:
+    """Build a ToUnicode stream for these codes alone: the rest would tell which characters were removed."""
     pairs = [
         syntax.hexadecimal(font.encoded(code))
         + syntax.hexadecimal(font.to_unicode[code].encode("utf-16-be", "replace"))

@@ -57,7 +57,7 @@ def turning(radians: float) -> Matrix:
 
 
 def onto(box: Box) -> Matrix:
-    """Takes the unit square to this box."""
+    """Return the matrix that takes the unit square to this box."""
     return box[2] - box[0], 0, 0, box[3] - box[1], box[0], box[1]
 
 
@@ -113,7 +113,7 @@ class Area(NamedTuple):
         return bounds(self.matrix)
 
     def holds(self, points: Iterable[Point], slack: float = 0) -> list[bool]:
-        """For each point, whether it is inside, or no further than `slack` from an edge."""
+        """Tell, for each point, whether it is inside, or no further than `slack` from an edge."""
         back = inverse(self.matrix)
         across, down = 0.5 + slack / math.hypot(*self.matrix[:2]), 0.5 + slack / math.hypot(*self.matrix[2:4])
         return [abs(x - 0.5) <= across and abs(y - 0.5) <= down for x, y in (apply(back, *p) for p in points)]

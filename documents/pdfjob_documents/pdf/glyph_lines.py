@@ -1,8 +1,8 @@
 """A fast path for text that has one move and one operator for each glyph, as browsers and some printers write it.
 
-This lexer joins such a line into one TJ, and leaves every other operator as `syntax.operators` gives it. No move is
-then left where a glyph is removed. In the "operator per glyph" case of `benchmarks/redaction.py` it saves about two
-thirds of the CPU time of an edit.
+This lexer joins such a line into one TJ, and leaves every other operator as `syntax.split_operators` gives it. No move
+is then left where a glyph is removed. In the "operator per glyph" case of `benchmarks/redaction.py` it saves about
+two thirds of the CPU time of an edit.
 """
 
 import re
@@ -78,7 +78,7 @@ def _has_sure_widths(font: Value) -> bool:
 
 
 def operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | None:
-    """Split content into operators, as `syntax.operators` does.
+    """Split content into operators, as `syntax.split_operators` does.
 
     A line becomes its first move, LINE with a key, and the move to where its last one went.
     """
@@ -92,13 +92,13 @@ def operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | No
         places, tokens = zip(*_GLYPH.findall(match[0]), strict=True)
         is_relative = scale is None and b"BT" not in before
         if (is_relative and float(y)) or not float(scale or 1):
-            found += syntax.operators(match[0]) or ()
+            found += syntax.split_operators(match[0]) or ()
             continue
         xs = list(map(float, places))
         offsets = accumulate(xs[1:], initial=0.0) if is_relative else ((x - xs[0]) / float(scale or 1) for x in xs)
         key = b"%d" % len(lines)
         line = lines[key] = GlyphLine(list(offsets), list(tokens))
-        found += syntax.operators(before + places[0] + after) or ()
+        found += syntax.split_operators(before + places[0] + after) or ()
         found += [(key, LINE), (syntax.format_numbers(line.offsets[-1], 0), b"Td")]
     whole = syntax.if_whole(found)
     return None if whole is None else (whole, lines)

@@ -75,7 +75,7 @@ def glyphs(style: Style, operands: bytes) -> Glyphs:
     font, found, pen = style.font, Glyphs([], [], []), 0.0
     between, after_space, unit = _spacings(style)
     after_space *= font.spaces((32,))
-    for token, number in syntax.tokens(operands):
+    for token, number in syntax.split_shown(operands):
         if token:
             codes = font.word(token).codes
             widths = [font.width[code] * style.size for code in codes]
@@ -89,14 +89,14 @@ def glyphs(style: Style, operands: bytes) -> Glyphs:
     return found
 
 
-def laid_out(style: Style, operands: bytes) -> LaidOut:
+def lay_out(style: Style, operands: bytes) -> LaidOut:
     font, size, found = style.font, style.size, list[Piece]()
     between, after_space, unit = _spacings(style)
     gap, tight = abs(WORD_GAP * style.em), abs(TIGHT_SPACE * style.em)
     least, most = (-gap, tight) if size > 0 else (-tight, gap)
     pen = start = end = 0.0
     text, first, count, drawn = "", 0, 0, set[int]()
-    for token, number in _one_by_one(font, operands) if abs(between) > gap else syntax.tokens(operands):
+    for token, number in _one_by_one(font, operands) if abs(between) > gap else syntax.split_shown(operands):
         if not token:
             pen += float(number or 0) * unit
             continue
@@ -113,14 +113,16 @@ def laid_out(style: Style, operands: bytes) -> LaidOut:
 
 
 def _one_by_one(font: Font, operands: bytes) -> Iterator[tuple[bytes, bytes]]:
-    for token, number in syntax.tokens(operands):
+    for token, number in syntax.split_shown(operands):
         yield b"", number
         for code in font.word(token).codes if token else ():
             yield syntax.hexadecimal(font.encoded(code)), b""
 
 
-def without(style: Style, operands: bytes, removed: set[int]) -> tuple[bytes, set[int]]:
-    """The operand of a TJ that leaves the other glyphs and the pen where they were, and the codes that it draws.
+def remove_glyphs(style: Style, operands: bytes, removed: set[int]) -> tuple[bytes, set[int]]:
+    """Remove glyphs from a text operator.
+
+    Return the operand of a TJ that leaves the other glyphs and the pen where they were, and the codes that it draws.
 
     Neighbouring gaps become one number, since a number for each glyph would spell out their widths.
     """
@@ -142,9 +144,9 @@ def _number(gap: float) -> bytes:
 
 
 def _steps(style: Style, operands: bytes, removed: set[int]) -> Iterator[Sequence[int] | float]:
-    """Codes that stay, and TJ's numbers."""
+    """Yield the codes that stay, and TJ's numbers."""
     font, unit, index = style.font, _spacings(style)[2], 0
-    for token, number in syntax.tokens(operands):
+    for token, number in syntax.split_shown(operands):
         if not token:
             yield float(number or 0)
             continue

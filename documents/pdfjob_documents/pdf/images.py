@@ -33,14 +33,14 @@ _MARKER = re.compile(rb"\xff+([^\0\xd0-\xd7\xff])")
 Image.MAX_IMAGE_PIXELS = None  # The policy's limit is checked instead, before anything is decoded.
 
 
-def compressed(target: pikepdf.Pdf, data: bytes, entries: Dictionary | None = None) -> Value:
+def make_compressed_stream(target: pikepdf.Pdf, data: bytes, entries: Dictionary | None = None) -> Value:
     stream = target.make_stream(b"", entries or Dictionary())
     stream.write(zlib.compress(data, 4), filter=Name.FlateDecode)
     return stream
 
 
-def planes(image: Value) -> Iterator[tuple[str, Value]]:
-    """The image's own samples under no key, then each of its masks."""
+def list_planes(image: Value) -> Iterator[tuple[str, Value]]:
+    """Yield the image's own samples under no key, then each of its masks."""
     yield "", image
     for key in "/SMask", "/Mask":
         if isinstance(mask := get(image, key), Stream) and min(limits.size(mask)):
@@ -52,18 +52,21 @@ def is_stencil(image: Value) -> bool:
 
 
 def stored_size(image: Value) -> tuple[int, int]:
-    """What decoding it takes. A JPEG has a size of its own, whatever the dictionary says."""
+    """Return the size that decoding gives. A JPEG has a size of its own, whatever the dictionary says."""
     if _codec(image) in (_JPEG, _JPX):
         with suppress(OSError), Image.open(io.BytesIO(_encoded(image)), formats=["JPEG", "JPEG2000"]) as picture:
             return max(picture.size, limits.size(image), key=math.prod)
     return limits.size(image)
 
 
-def written(copier: Copier, image: Value, blanks: Sequence[Matrix]) -> Value:
-    """`blanks` take the unit square to parts of the image's unit square."""
+def copy_blanked(copier: Copier, image: Value, blanks: Sequence[Matrix]) -> Value:
+    """Copy an image and its masks, with parts blanked.
+
+    `blanks` take the unit square to parts of the image's unit square.
+    """
     copies = {
         key: _blanked(copier, plane, blanks, key == "/SMask") if blanks else _cleaned(copier, plane)
-        for key, plane in planes(image)
+        for key, plane in list_planes(image)
     }
     copy = copies.pop("")
     for key, mask in copies.items():
@@ -73,8 +76,8 @@ def written(copier: Copier, image: Value, blanks: Sequence[Matrix]) -> Value:
     return copy
 
 
-def verbatim(copier: Copier, image: Value) -> Value:
-    """One plane without its masks, and with its data untouched."""
+def copy_verbatim(copier: Copier, image: Value) -> Value:
+    """Copy one plane without its masks, and with its data untouched."""
     copy = copier.target.make_stream(b"", copier.entries(image, copying.IMAGE))
     copy.write(image.read_raw_bytes(), type_check=False)
     for key in "/Filter", "/DecodeParms":
@@ -91,7 +94,7 @@ def _codec(image: Value) -> str:
 
 
 def _encoded(image: Value) -> bytes:
-    """The data as the last filter, which is an image codec, gets it."""
+    """Return the data as the last filter, which is an image codec, gets it."""
     *outer, _ = values.items(image.Filter)
     if not outer:
         return bytes(image.read_raw_bytes())
@@ -100,12 +103,12 @@ def _encoded(image: Value) -> bytes:
         inner.Filter = Array(outer)
         if parameters := values.items(get(image, "/DecodeParms"))[: len(outer)]:
             inner.DecodeParms = Array([Copier(scratch).copy(item, copying.FILTER) for item in parameters])
-        return limits.decoded(inner)
+        return limits.decode(inner)
 
 
 def _layout(image: Value) -> tuple[int, int, int]:
-    """Samples in a pixel, bits in a sample, and bytes in a row."""
-    count = copying.components(get(image, "/ColorSpace"))
+    """Count the samples in a pixel, bits in a sample, and bytes in a row."""
+    count = copying.count_components(get(image, "/ColorSpace"))
     bits = int(values.number(get(image, "/BitsPerComponent"), 8))
     if is_stencil(image) or _codec(image) in _BILEVEL:
         count = bits = 1
@@ -118,22 +121,25 @@ def _layout(image: Value) -> tuple[int, int, int]:
 
 
 def _cleaned(copier: Copier, image: Value) -> Value:
-    copy, codec = verbatim(copier, image), _codec(image)
+    copy, codec = copy_verbatim(copier, image), _codec(image)
     if codec == _JPEG:
         parameters = [None, *values.items(get(copy, "/DecodeParms"))][-1]
-        copy.write(bare_jpeg(_encoded(image)), filter=Name.DCTDecode, decode_parms=parameters)
+        copy.write(strip_jpeg(_encoded(image)), filter=Name.DCTDecode, decode_parms=parameters)
     elif codec == _JPX:
-        copy.write(_bare_jpx(_encoded(image)), filter=Name.JPXDecode)
+        copy.write(_strip_jpx(_encoded(image)), filter=Name.JPXDecode)
     elif codec:
         return _blanked(copier, image, (), is_alpha=False)
     elif not _holds_only_samples(image):
         needed = _layout(image)[2] * limits.size(image)[1]
-        copy.write(zlib.compress(memoryview(limits.salvaged(image))[:needed], 4), filter=Name.FlateDecode)
+        copy.write(zlib.compress(memoryview(limits.decode_or_drop(image))[:needed], 4), filter=Name.FlateDecode)
     return copy
 
 
 def _holds_only_samples(image: Value) -> bool:
-    """Rows below the last, and bytes after the end of the compressed data, could hold anything."""
+    """Tell whether an image's data is its samples and no more.
+
+    Rows below the last, and bytes after the end of the compressed data, could hold anything.
+    """
     if list(map(values.name, values.items(get(image, "/Filter")))) != ["/FlateDecode"]:
         return False
     parameters = [None, *values.items(get(image, "/DecodeParms"))][-1]
@@ -144,8 +150,8 @@ def _holds_only_samples(image: Value) -> bool:
     return room >= 0 and inflater.eof and not inflater.unused_data.strip()
 
 
-def bare_jpeg(data: bytes) -> bytes:
-    """Without EXIF, XMP, thumbnails, comments and trailers. Nothing is compressed again."""
+def strip_jpeg(data: bytes) -> bytes:
+    """Return a JPEG without EXIF, XMP, thumbnails, comments and trailers. Nothing is compressed again."""
     kept, position = [b"\xff\xd8"], 0
     while (found := _MARKER.search(data, position)) and (marker := found[1][0]) != 0xD9:
         start = found.end() - 2
@@ -161,8 +167,8 @@ def bare_jpeg(data: bytes) -> bytes:
     return b"".join([*kept, b"\xff\xd9"])
 
 
-def _bare_jpx(data: bytes) -> bytes:
-    """Only the boxes that decoding needs, and with the comments blanked."""
+def _strip_jpx(data: bytes) -> bytes:
+    """Keep only the boxes that decoding needs, and blank the comments."""
     kept, position = [], 0
     while data[4:8] == b"jP  " and position + 8 <= len(data):
         length = int.from_bytes(data[position : position + 4])
@@ -183,8 +189,8 @@ def _bare_jpx(data: bytes) -> bytes:
     return bytes(bare)
 
 
-def covered(blank: Matrix, width: int, height: int) -> tuple[slice, slice, NDArray[np.bool_]]:
-    """The rows and columns around a blank, and which pixels there it touches."""
+def find_covered(blank: Matrix, width: int, height: int) -> tuple[slice, slice, NDArray[np.bool_]]:
+    """Find the rows and columns around a blank, and which pixels there it touches."""
     points = corners(multiply(blank, (width, 0, 0, -height, 0, height)))
     xs, ys = zip(*points, strict=True)
     left, right = (min(max(n, 0), width) for n in (math.floor(min(xs)), math.ceil(max(xs))))
@@ -198,18 +204,18 @@ def covered(blank: Matrix, width: int, height: int) -> tuple[slice, slice, NDArr
 
 def _blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: bool) -> Value:
     count, bits, row = _layout(image)
-    copy = verbatim(copier, image)
+    copy = copy_verbatim(copier, image)
     if (codec := _codec(image)) in (_JPEG, _JPX):
         _blank_picture(copy, Image.open(io.BytesIO(_encoded(image))), blanks, is_alpha, codec)
         return copy
     width, height = limits.size(image)
-    data = _bilevel(image) if codec else limits.salvaged(image)
+    data = _decode_bilevel(image) if codec else limits.decode_or_drop(image)
     rows = np.zeros((height, row), np.uint8)
     rows.reshape(-1)[: len(data)] = np.frombuffer(data, np.uint8)[: rows.size]
     del data
 
     def unpacked(band: Samples) -> Samples:
-        """With the last axis holding one pixel: its bytes, or its bits."""
+        """Return the samples with the last axis holding one pixel: its bytes, or its bits."""
         if bits >= 8:
             return band.reshape(len(band), width, count * bits // 8)
         return np.unpackbits(band, axis=1, count=width * count * bits).reshape(len(band), width, count * bits)
@@ -220,7 +226,7 @@ def _blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: b
     else:
         fill = np.uint8(level * (255 if bits >= 8 else 1))
     for blank in blanks:
-        down, across, inside = covered(blank, width, height)
+        down, across, inside = find_covered(blank, width, height)
         band = unpacked(rows[down])
         band[:, across][inside] = fill
         if bits < 8 and band.size:
@@ -230,11 +236,11 @@ def _blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: b
 
 
 def _fixed_level(image: Value, is_alpha: bool) -> int | None:
-    """Whether black, or opaque, is all zeros or all ones, where the dictionary alone tells."""
+    """Tell whether black, or opaque, is all zeros or all ones, where the dictionary alone tells."""
     space = get(image, "/ColorSpace")
     family = values.name([*values.items(space), None][0])
     is_plain = family in ("/DeviceGray", "/DeviceRGB", "/CalGray", "/CalRGB", "/ICCBased")
-    if not (is_alpha or is_stencil(image) or (is_plain and copying.components(space) < 4)):
+    if not (is_alpha or is_stencil(image) or (is_plain and copying.count_components(space) < 4)):
         return None
     first, second, *_ = *values.numbers(get(image, "/Decode")), 0, 1
     return int((first > second) != is_alpha)
@@ -242,18 +248,18 @@ def _fixed_level(image: Value, is_alpha: bool) -> int | None:
 
 def _darkest(image: Value) -> tuple[int, int]:
     with pikepdf.new() as scratch:
-        grey = pdfium.samples(scratch, verbatim(Copier(scratch), image))
+        grey = pdfium.decode_samples(scratch, copy_verbatim(Copier(scratch), image))
     y, x = divmod(int(grey.argmin()), grey.shape[1])
     return x, y
 
 
-def _bilevel(image: Value) -> bytes:
-    """The packed bits of a fax or JBIG2 image."""
+def _decode_bilevel(image: Value) -> bytes:
+    """Decode the packed bits of a fax or JBIG2 image."""
     with pikepdf.new() as scratch:
-        copy = verbatim(Copier(scratch), image)
+        copy = copy_verbatim(Copier(scratch), image)
         copy.ImageMask, copy.ColorSpace, copy.BitsPerComponent = False, Name.DeviceGray, 1
         copy.Decode = [0, 1]
-        return np.packbits(pdfium.samples(scratch, copy) > 127, axis=1).tobytes()
+        return np.packbits(pdfium.decode_samples(scratch, copy) > 127, axis=1).tobytes()
 
 
 def _blank_picture(copy: Value, picture: Image.Image, blanks: Sequence[Matrix], is_alpha: bool, codec: str) -> None:
@@ -263,7 +269,7 @@ def _blank_picture(copy: Value, picture: Image.Image, blanks: Sequence[Matrix], 
     else:
         fill = (255 * level,) * len(picture.getbands())
     for blank in blanks:
-        down, across, inside = covered(blank, *picture.size)
+        down, across, inside = find_covered(blank, *picture.size)
         if inside.size:
             picture.paste(fill, (across.start, down.start), Image.fromarray(inside))  # type: ignore[arg-type]
     buffer = io.BytesIO()

@@ -34,8 +34,8 @@ def _inflating(most: int) -> Iterator[None]:
         pikepdf.settings.set_qpdf_limits(**before)  # type: ignore[arg-type]
 
 
-def decoded(stream: Value, most: int = STREAM_BYTES) -> bytes:
-    """A stream's data. Inflating stops at the limit."""
+def decode(stream: Value, most: int = STREAM_BYTES) -> bytes:
+    """Decode a stream's data. Inflating stops at the limit."""
     try:
         with _inflating(most):
             data: bytes = stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
@@ -50,10 +50,13 @@ def decoded(stream: Value, most: int = STREAM_BYTES) -> bytes:
     return data
 
 
-def salvaged(stream: Value, most: int = STREAM_BYTES) -> bytes:
-    """None of a broken font or image is kept. Viewers do without it, and the verifier notices if they do not."""
+def decode_or_drop(stream: Value, most: int = STREAM_BYTES) -> bytes:
+    """Decode a stream, or return nothing if it is broken.
+
+    None of a broken font or image is kept. Viewers do without it, and the verifier notices if they do not.
+    """
     try:
-        return decoded(stream, most)
+        return decode(stream, most)
     except pikepdf.PikepdfError:
         return b""
 

@@ -69,7 +69,7 @@ class Run(NamedTuple):
         return Glyphs(whole.codes[own], whole.starts[own], whole.ends[own])
 
     def span(self, start: float, end: float) -> Matrix:
-        """Takes the unit square to the glyphs between these places on the baseline."""
+        """Return the matrix that takes the unit square to the glyphs between these places on the baseline."""
         em = self.style.em
         low, high = (-0.5, 0.5) if self.style.font.vertical else (_DESCENT, _ASCENT)
         return multiply(onto((start, low * em, end, high * em)), self.matrix)

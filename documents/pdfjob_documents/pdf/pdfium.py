@@ -51,7 +51,8 @@ def rewrite(data: bytes) -> bytes:
     """Copy the pages that PDFium finds in a file into a new one."""
     with open_untrusted(data) as source, closing(pdfium.PdfDocument.new()) as target:
         target.import_pages(source)
-        target.save(buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        target.save(buffer)
     return buffer.getvalue()
 
 
@@ -73,7 +74,7 @@ def _only_page(
         yield document[0]
 
 
-def canvas(
+def draw_content(
     scratch: pikepdf.Pdf, content: bytes, resources: Dictionary, width: float, height: float, *, grey: bool = True
 ) -> Grey:
     """Draw content whose coordinates are pixels from the top left corner."""
@@ -84,7 +85,7 @@ def canvas(
         return draw_page(page, 1, grey=grey)
 
 
-def samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
+def decode_samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
     """Decode an image's pixels as they are, one for one."""
     with _only_page(scratch, b"/I Do", Dictionary(XObject=Dictionary(I=image)), (1, 1)) as page:
         for item in page.get_objects():

@@ -32,8 +32,11 @@ _COMMENT = re.compile(rb"%b|(%%[^\r\n]*)" % STRING, re.DOTALL)
 _WORD = re.compile(rb"[A-Za-z'\"]++")
 
 
-def operators(data: bytes) -> list[Operator] | None:
-    """None if the stream has a comment, an inline image, deeply nested brackets or an error."""
+def split_operators(data: bytes) -> list[Operator] | None:
+    """Split content into operators.
+
+    Return None if the stream has a comment, an inline image, deeply nested brackets or an error.
+    """
     for count, match in enumerate(OPERATOR.finditer(data) if len(data) > 2 * limits.PAGE_OPERATORS else ()):
         if count > limits.PAGE_OPERATORS:
             raise limits.exceeded("operators on one page", limits.PAGE_OPERATORS)
@@ -44,7 +47,10 @@ def operators(data: bytes) -> list[Operator] | None:
 
 
 def if_whole(found: list[Operator]) -> list[Operator] | None:
-    """Where the expression meets what it does not know, it takes all the rest for one operator."""
+    """Return the operators, or None if the lexer gave up.
+
+    Where the expression meets what it does not know, it takes all the rest for one operator.
+    """
     while found and not found[-1][1]:
         found.pop()
     return None if found and not _WORD.match(found[-1][1]) else found
@@ -91,34 +97,34 @@ def _unescaped(match: re.Match[bytes]) -> bytes:
     return bytes([int(what, 8) & 255]) if what[0] in b"01234567" else _ESCAPED.get(what, what)
 
 
-def shown(operands: bytes) -> list[bytes | float]:
-    """The strings and numbers among the operands."""
+def parse_shown(operands: bytes) -> list[bytes | float]:
+    """Parse the strings and numbers among the operands."""
     return [string(text) if text else float(digits) for text, digits in _ITEM.findall(operands) if text or digits]
 
 
-def tokens(operands: bytes) -> list[tuple[bytes, bytes]]:
-    """The same, still as they are written: each a string or else a number. A name is neither."""
+def split_shown(operands: bytes) -> list[tuple[bytes, bytes]]:
+    """List the strings and numbers among the operands, still as they are written. A name is neither."""
     return _ITEM.findall(operands)
 
 
 def last_shown(operands: bytes, is_array: bool) -> bytes:
-    """The operand of a text operator that has stray ones too."""
+    """Pick the operand of a text operator that has stray ones too."""
     if not is_array:
-        return hexadecimal([b"", *(item for item in shown(operands) if isinstance(item, bytes))][-1])
+        return hexadecimal([b"", *(item for item in parse_shown(operands) if isinstance(item, bytes))][-1])
     return b"[%b]" % b"".join(
-        hexadecimal(item) if isinstance(item, bytes) else format_numbers(item) for item in shown(operands)
+        hexadecimal(item) if isinstance(item, bytes) else format_numbers(item) for item in parse_shown(operands)
     )
 
 
-def text(data: bytes) -> str:
-    """A string outside a page's content, as text."""
+def decode_text(data: bytes) -> str:
+    """Decode a string outside a page's content, as text."""
     if data.startswith((b"\xfe\xff", b"\xff\xfe")):
         return data.decode("utf-16", "replace")
     return data.decode("utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "pdfdoc_pikepdf", "replace")
 
 
 def numbers(operands: bytes) -> list[float]:
-    return [item for item in shown(operands) if isinstance(item, float)]
+    return [item for item in parse_shown(operands) if isinstance(item, float)]
 
 
 def names(operands: bytes) -> list[bytes]:
@@ -134,7 +140,7 @@ def comments(data: bytes) -> list[bytes]:
 
 
 def format_numbers(*values: float) -> bytes:
-    """Numbers as operands, with the space that an operator needs after them."""
+    """Format numbers as operands, with the space that an operator needs after them."""
     return b"".join([(b"%.8f" % value).rstrip(b"0").rstrip(b".") + b" " for value in values])
 
 

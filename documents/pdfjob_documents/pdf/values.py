@@ -18,7 +18,7 @@ def get(holder: Value, *path: str) -> Value:
 
 
 def inherited(holder: Value, key: str) -> Value:
-    """An entry of a page or a form field, or of its nearest ancestor that has it."""
+    """Look up an entry of a page or a form field, or of its nearest ancestor that has it."""
     for _ in range(64):
         if holder is None or (found := get(holder, key)) is not None:
             return None if holder is None else found
@@ -27,17 +27,17 @@ def inherited(holder: Value, key: str) -> Value:
 
 
 def items(value: Value) -> list[Value]:
-    """An array's items. Where the format allows one item without the array, that item."""
+    """List an array's items. Where the format allows one item without the array, that item."""
     return list(value.as_list()) if isinstance(value, Array) else [] if value is None else [value]
 
 
 def entries(value: Value) -> list[tuple[str, Value]]:
-    """In order of their keys, so that equal input gives equal output."""
+    """List a dictionary's entries in order of their keys, so that equal input gives equal output."""
     return sorted(value.items(), key=lambda entry: entry[0]) if isinstance(value, Dictionary | Stream) else []
 
 
 def name(value: Value) -> str:
-    """With its slash, and with whatever is not ASCII left escaped."""
+    """Return a name with its slash, and with whatever is not ASCII left escaped."""
     return value.unparse(resolved=True).decode("latin-1") if isinstance(value, Name) else ""
 
 
@@ -62,5 +62,5 @@ def rectangle(value: Value) -> Box | None:
 
 
 def identity(value: Value) -> object:
-    """Tells objects of one file apart."""
+    """Return a key that tells objects of one file apart."""
     return value.objgen if value.is_indirect else value.unparse()

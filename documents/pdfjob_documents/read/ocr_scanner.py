@@ -111,8 +111,8 @@ class OcrScanner:
                 (run, math.hypot(*span[2:4])) for run, span in spans if intersects(bounds(span), around) == is_near
             ]
             shapes = [shape for shape in content.shapes if intersects(shape.box, around) == is_near]
-            pictures += [([], paths, size) for paths, size in outlines.letterings(shapes)]
-            for chosen in outlines.by_size(np.array([size for _, size in sized])):
+            pictures += [([], paths, size) for paths, size in outlines.find_letterings(shapes)]
+            for chosen in outlines.group_by_size(np.array([size for _, size in sized])):
                 pictures.append(([sized[n][0] for n in chosen], [], float(np.median([sized[n][1] for n in chosen]))))
         for own, paths, size in pictures:
             if raster := rasterize.draw_lettering(_with_neighbours(layout, own, paths, size), paths, max(size, 0.01)):
@@ -147,12 +147,15 @@ def _box(run: Run) -> Box:
 
 
 def _is_lost(run: Run) -> bool:
-    """Its codes are glyph numbers, which only a machine with that very font can draw."""
+    """Tell whether a run is in a composite font that is not embedded.
+
+    Its codes are glyph numbers, which only a machine with that very font can draw.
+    """
     return isinstance(font := run.style.font, CompositeFont) and not font.is_embedded
 
 
 def _with_neighbours(layout: Layout, runs: list[Run], paths: list[list[Shape]], size: float) -> list[Run]:
-    """A name or a number may go on in ordinary text."""
+    """Add the visible runs that lie beside these runs and paths. A name or a number may go on in ordinary text."""
     boxes = [_box(run) for run in runs]
     boxes += [union(shape.box for shape in path) for path in paths]
     beside = [

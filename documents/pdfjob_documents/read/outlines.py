@@ -17,8 +17,8 @@ _TALLEST = 300
 _WORD = 4
 
 
-def by_size(sizes: Table) -> Iterator[Indices]:
-    """Groups that can each be read at one scale, the commonest first."""
+def group_by_size(sizes: Table) -> Iterator[Indices]:
+    """Yield groups that can each be read at one scale, the commonest first."""
     left = np.arange(len(sizes))
     while len(left):
         usual = np.sort(sizes[left])[len(left) // 2]
@@ -27,8 +27,8 @@ def by_size(sizes: Table) -> Iterator[Indices]:
         left = left[~is_alike]
 
 
-def letterings(shapes: list[Shape]) -> Iterator[tuple[list[list[Shape]], float]]:
-    """For each size of letter, the paths to read and the usual height of their letters."""
+def find_letterings(shapes: list[Shape]) -> Iterator[tuple[list[list[Shape]], float]]:
+    """Yield, for each size of letter, the paths to read and the usual height of their letters."""
     if len(shapes) < _WORD:
         return
     boxes = np.nan_to_num(np.array([shape.box for shape in shapes]))
@@ -41,8 +41,10 @@ def letterings(shapes: list[Shape]) -> Iterator[tuple[list[list[Shape]], float]]
     is_part = is_small & (size < 16) & ~is_letter & ((sides.min(1) > size / 8) | (points > 0))
     letters = _in_company(boxes, size, np.flatnonzero(is_letter), 2.5, _WORD)
     parts = _in_company(boxes, size, np.flatnonzero(is_part), 0.3, 6 * _WORD)
-    groups = [letters[chosen] for chosen in by_size(size[letters]) if len(chosen) >= _WORD]
-    for group in groups or [letters] * bool(len(letters) or len(parts)):
+    groups = [letters[chosen] for chosen in group_by_size(size[letters]) if len(chosen) >= _WORD]
+    if not groups and (len(letters) or len(parts)):
+        groups = [letters]
+    for group in groups:
         usual = float(np.median(size[group])) if len(group) else min(max(7 * float(np.median(size[parts])), 5), 12)
         if paths := _around(shapes, boxes, group, parts, usual):
             yield paths, 1.3 * usual
@@ -65,7 +67,7 @@ def _around(shapes: list[Shape], boxes: Table, letters: Indices, parts: Indices,
 
 
 def _in_company(boxes: Table, size: Table, chosen: Indices, gap: float, fewest: int) -> Indices:
-    """Those with a neighbour of like size, if there are enough of them."""
+    """Keep those with a neighbour of like size, if there are enough of them."""
     if len(chosen) < fewest:
         return chosen[:0]
     has_neighbour = np.zeros(len(boxes), bool)
@@ -82,7 +84,7 @@ def _in_company(boxes: Table, size: Table, chosen: Indices, gap: float, fewest: 
 
 
 def _is_backdrop(path: list[Shape], letters: Table) -> bool:
-    """A button or a badge behind letters, which would hide them if both were black."""
+    """Tell whether a path is a button or a badge behind letters, which would hide them if both were black."""
     if len(path) > 1 or path[0].paint_with in (b"S", b"s"):
         return False
     x0, y0, x1, y1 = path[0].box

@@ -18,7 +18,7 @@ class _Edge(NamedTuple):
     text: str
 
 
-def layouts(contents: Iterable[PageContent], detector: Detector) -> Iterator[tuple[Layout, list[Span]]]:
+def lay_out_pages(contents: Iterable[PageContent], detector: Detector) -> Iterator[tuple[Layout, list[Span]]]:
     """Yield each page's layout, with its shares of what runs on from the page before or to the page after."""
     held, shares = None, list[Span]()
     for layout in map(Layout, contents):

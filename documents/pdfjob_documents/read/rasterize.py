@@ -60,12 +60,12 @@ def draw_images(placements: Sequence[Placement]) -> Iterator[Raster]:
     boxes = [bounds(placement.matrix) for placement in placements]
     for group in _touching(boxes):
         members = [placements[index] for index in group]
-        if len(members) == 1 and len(list(images.planes(members[0].image))) == 1:
+        if len(members) == 1 and len(list(images.list_planes(members[0].image))) == 1:
             yield from _rasters(members, members[0].image)
             continue
         yield from _rasters(members, None)
         for index in group:
-            planes = list(images.planes(placements[index].image))
+            planes = list(images.list_planes(placements[index].image))
             is_covered = any(
                 other != index and overlap(boxes[index], boxes[other]) > 0.1 * box_area(boxes[index]) for other in group
             )
@@ -91,7 +91,7 @@ def _touching(boxes: list[Box]) -> list[list[int]]:
 
 
 def _density(image: Value, matrix: Matrix) -> float:
-    """Pixels in a point."""
+    """Count the pixels in a point."""
     width, height = limits.size(image)
     return max(width / math.hypot(*matrix[:2]), height / math.hypot(*matrix[2:4]))
 
@@ -102,7 +102,7 @@ def _rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
     straight = turning(-((angle + math.pi / 4) % (math.pi / 2) - math.pi / 4))
     x0, y0, x1, y1 = union(bounds(multiply(member.matrix, straight)) for member in members)
     if plane is None:
-        density = max(_density(each, main.matrix) for _, each in images.planes(main.image))
+        density = max(_density(each, main.matrix) for _, each in images.list_planes(main.image))
     else:
         density = _density(plane, main.matrix)
     width, height = (x1 - x0) * density, (y1 - y0) * density
@@ -118,9 +118,11 @@ def _rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
         with pikepdf.new() as scratch:
             copier, drawn = Copier(scratch), Dictionary()
             for index, member in enumerate(members):
-                drawn[f"/I{index}"] = _masked(copier, member.image) if plane is None else _alone(copier, plane)
+                drawn[f"/I{index}"] = _masked(copier, member.image) if plane is None else _copy_plane(copier, plane)
             content = b"".join(b"q %bcm /I%d Do Q\n" % (syntax.format_numbers(*m), n) for n, m in enumerate(matrices))
-            return pdfium.canvas(scratch, content, Dictionary(XObject=drawn), width * zoom, height * zoom, grey=False)
+            return pdfium.draw_content(
+                scratch, content, Dictionary(XObject=drawn), width * zoom, height * zoom, grey=False
+            )
 
     sources = [member.image for member in members] if plane is None else [plane]
     key = plane is None, *(each.objgen for each in sources), *(round(n, 1) for matrix in matrices for n in matrix)
@@ -132,9 +134,12 @@ def _fitting(zoom: float, width: float, height: float) -> float:
     return min(zoom, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST / max(width, height))
 
 
-def _alone(copier: Copier, plane: Value) -> Value:
-    """A Decode array can show all samples as one colour."""
-    copy = images.verbatim(copier, plane)
+def _copy_plane(copier: Copier, plane: Value) -> Value:
+    """Copy one plane of an image, without a Decode array that flattens it.
+
+    A Decode array can show all samples as one colour.
+    """
+    copy = images.copy_verbatim(copier, plane)
     ends = numbers(get(copy, "/Decode"))
     if any(abs(low - high) < 0.5 for low, high in zip(ends[::2], ends[1::2], strict=False)):
         del copy["/Decode"]
@@ -142,23 +147,21 @@ def _alone(copier: Copier, plane: Value) -> Value:
 
 
 def _masked(copier: Copier, image: Value) -> Value:
-    copies = {key: images.verbatim(copier, plane) for key, plane in images.planes(image)}
+    copies = {key: images.copy_verbatim(copier, plane) for key, plane in images.list_planes(image)}
     copy = copies.pop("")
     for key, mask in copies.items():
         copy[key] = mask
     return copy
 
 
-def font_copy(copier: Copier, font: Font) -> Value:
-    """For drawing only: a Type 3 font keeps its glyphs as they are."""
+def copy_font(copier: Copier, font: Font) -> Value:
+    """Copy a font for drawing only: a Type 3 font keeps its glyphs as they are."""
     copy = copier.target.make_indirect(copier.entries(font.spec, copying.FONT))
     if font.is_type3:
         procedures = (
             (key, value) for key, value in entries(get(font.spec, "/CharProcs")) if isinstance(value, pikepdf.Stream)
         )
-        copy.CharProcs = Dictionary(
-            {key: copier.target.make_stream(limits.decoded(value)) for key, value in procedures}
-        )
+        copy.CharProcs = Dictionary({key: copier.target.make_stream(limits.decode(value)) for key, value in procedures})
         copy.Resources = Dictionary()
         if any(b"Do" in each.read_bytes() for each in copy.CharProcs.values()):
             drawn = (
@@ -183,8 +186,8 @@ def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: 
     def draw() -> Picture:
         with pikepdf.new() as scratch:
             copier = Copier(scratch)
-            resources = Dictionary(Font=Dictionary({f"/F{n}": font_copy(copier, font) for n, font in enumerate(fonts)}))
-            return pdfium.canvas(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale, grey=False)
+            resources = Dictionary(Font=Dictionary({f"/F{n}": copy_font(copier, font) for n, font in enumerate(fonts)}))
+            return pdfium.draw_content(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale, grey=False)
 
     return Raster(None, draw, inverse(to_picture), box, scale < 0.3 * wanted)
 

@@ -72,7 +72,7 @@ class Layout:
         return self._pieces(np.arange(len(self.texts)), self.texts) if self.texts else []
 
     def line(self, index: int) -> list[Run]:
-        """The runs that are drawn on one line with this one."""
+        """List the runs that are drawn on one line with this one."""
         first = last = index
         while first and not self.drawn[first - 1].endswith("\n"):
             first -= 1
@@ -81,7 +81,10 @@ class Layout:
         return self.content.runs[first : last + 1]
 
     def hits(self, detector: Detector, known: Sequence[Span] = ()) -> Iterator[Hit]:
-        """Each once, however many readings find it. `known` are more spans of the text as it is drawn."""
+        """Yield the hits, each once, however many readings find it.
+
+        `known` are more spans of the text as it is drawn.
+        """
         read: set[str] = set()
         found: set[tuple[Part, ...]] = set()
         for order, pieces in self._readings(found):
@@ -97,7 +100,10 @@ class Layout:
                     yield Hit(span.kind, list(parts), span.score, span.reason)
 
     def _readings(self, found: set[tuple[Part, ...]]) -> Iterator[tuple[Indices, list[str]]]:
-        """`found` grows as the caller searches each reading."""
+        """Yield each order and spacing in which the runs can be read.
+
+        `found` grows as the caller searches each reading.
+        """
         if not self.texts:
             return
         yield (drawn := np.arange(len(self.texts))), self.drawn
@@ -113,7 +119,7 @@ class Layout:
                 yield seen, self._pieces(seen, self.texts)
 
     def _respaced(self, found: set[tuple[Part, ...]]) -> Iterator[list[str]]:
-        """The text as drawn: without gaps that may be kerning, with tight spaces, and broken where it is uneven."""
+        """Yield the text as drawn: without gaps that may be kerning, with tight spaces, and broken where uneven."""
         runs, texts = self.content.runs, self.texts
         step, em = self._steps(np.arange(len(texts)))
         close = np.flatnonzero((-em <= step.real) & (step.real < _KERNING[0] * em) & (np.abs(step.imag) < 0.6 * em))
@@ -139,7 +145,10 @@ class Layout:
         yield from (joined, spaced, parted)
 
     def _borders(self, found: set[tuple[Part, ...]]) -> set[int]:
-        """The runs whose gap parts a plain word from a find. Were it closed, an email address would take the word."""
+        """Find the runs whose gap parts a plain word from a find.
+
+        Were it closed, an email address would take the word.
+        """
         texts = self.texts
         before = {first.run - 1 for first, *_ in found if first.run and not first.start}
         after = {last.run for *_, last in found if last.run + 1 < len(texts) and last.end == len(texts[last.run])}
@@ -148,7 +157,7 @@ class Layout:
         }
 
     def telling_replacements(self, detector: Detector) -> list[tuple[Replacement, str]]:
-        """Those that hold personal data, alone or with the text around them; each with its kind."""
+        """List the replacement texts that hold personal data, alone or in their context; each with its kind."""
         found = []
         texts = self.texts.copy()
         owners = {}
@@ -175,12 +184,12 @@ class Layout:
                 yield from self.with_twins(Part(run, start, end))
 
     def _steps(self, order: Indices) -> tuple[NDArray[np.complex128], NDArray[np.float64]]:
-        """From the end of each run to the start of the next, along and across its line; and their larger size."""
+        """Measure the gap from each run to the next, along and across its line; and their larger size."""
         one, other = order[:-1], order[1:]
         return (self.start[other] - self.end[one]) / self.direction[one], np.maximum(self.em[one], self.em[other])
 
     def _pieces(self, order: Indices, texts: Sequence[str]) -> list[str]:
-        """The text of each run with what separates it from the next."""
+        """List the text of each run with what separates it from the next."""
         step, em = self._steps(order)
         turned = (self.direction[order[1:]] / self.direction[order[:-1]]).real < 0.7
         breaks = turned | (np.abs(step.imag) > 0.6 * em) | (step.real < -em)
@@ -230,7 +239,7 @@ class Layout:
 
 
 def _abut(one: str, other: str) -> bool:
-    """Whether two runs that touch look like two words, such as a label and its value."""
+    """Tell whether two runs that touch look like two words, such as a label and its value."""
     if len(one) < _WORD_LENGTH or len(other) < _WORD_LENGTH:
         return False
     return (one[-_WORD_LENGTH:] + other[:_WORD_LENGTH]).isalnum() and not other[0].islower()

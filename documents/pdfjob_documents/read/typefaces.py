@@ -21,7 +21,7 @@ from pdfjob_documents.pdf.copying import Copier
 from pdfjob_documents.pdf.fonts import UNKNOWN, Font
 from pdfjob_documents.pdf.page_content import Run
 from pdfjob_documents.pdf.pdfium import Grey
-from pdfjob_documents.read.rasterize import font_copy
+from pdfjob_documents.read.rasterize import copy_font
 from pdfjob_documents.read.text_layer import Layout
 
 _EM, _CELL, _COLUMNS, _GRID = 28, 56, 32, 10
@@ -55,13 +55,13 @@ class Typefaces:
         ]
         for start in range(0, len(new), 2048):
             batch = new[start : start + 2048]
-            for (font, code), shape in zip(batch, _shapes(batch), strict=True):
+            for (font, code), shape in zip(batch, _draw_shapes(batch), strict=True):
                 self._judged[font].add(code)
                 self._judge(font, code, shape)
         return self._failed.intersection(used)
 
     def odd_runs(self, layout: Layout) -> Iterator[Run]:
-        """The lines with an odd glyph in a word. For a page whose fonts have been judged."""
+        """Yield the lines with an odd glyph in a word. For a page whose fonts have been judged."""
         runs = layout.content.runs
         for index, run in enumerate(runs if self._odd else ()):
             font = run.style.font
@@ -101,7 +101,10 @@ class Typefaces:
 
 
 def _is_cut_short(font: Font, code: int) -> bool:
-    """A ligature that is mapped to its first letter is much wider than that letter."""
+    """Tell whether a glyph seems to stand for more letters than its text.
+
+    A ligature that is mapped to its first letter is much wider than that letter.
+    """
     if (claim := font.text[code]) not in ("f", "t"):
         return False
     return any(0 < 1.5 * font.width[other] < font.width[code] for other, text in font.text.items() if text == claim)
@@ -118,13 +121,16 @@ def _may_look_latin(claim: str, best: str) -> bool:
 
 
 def _is_standard(font: Font) -> bool:
-    """The viewer picks the glyphs of such a font by the same names that give its text."""
+    """Tell whether a font is a standard one.
+
+    The viewer picks the glyphs of such a font by the same names that give its text.
+    """
     is_named = all(text != UNKNOWN for text in font.text.values())
     return is_named and not (font.is_embedded or font.to_unicode or isinstance(font, fonts.CompositeFont))
 
 
-def _shapes(glyphs: Sequence[tuple[Font, int]]) -> list[NDArray[np.float32] | None]:
-    """Each glyph's ink, stretched to a square, as a vector of length 1. None where there is none."""
+def _draw_shapes(glyphs: Sequence[tuple[Font, int]]) -> list[NDArray[np.float32] | None]:
+    """Draw each glyph's ink, stretched to a square, as a vector of length 1. None where there is none."""
     names = {font: f"/F{number}" for number, font in enumerate(dict.fromkeys(font for font, _ in glyphs))}
     content = []
     for place, (font, code) in enumerate(glyphs):
@@ -136,9 +142,9 @@ def _shapes(glyphs: Sequence[tuple[Font, int]]) -> list[NDArray[np.float32] | No
         )
     with pikepdf.new() as scratch:
         copier = Copier(scratch)
-        resources = Dictionary(Font=Dictionary({name: font_copy(copier, font) for font, name in names.items()}))
+        resources = Dictionary(Font=Dictionary({name: copy_font(copier, font) for font, name in names.items()}))
         size = _COLUMNS * _CELL, -(-len(glyphs) // _COLUMNS) * _CELL
-        ink = 255 - pdfium.canvas(scratch, b"\n".join(content), resources, *size)
+        ink = 255 - pdfium.draw_content(scratch, b"\n".join(content), resources, *size)
     cells = ink.reshape(-1, _CELL, _COLUMNS, _CELL).swapaxes(1, 2).reshape(-1, _CELL, _CELL)
     return [_vector(cell) for cell in cells[: len(glyphs)]]
 
@@ -158,5 +164,5 @@ def _references() -> NDArray[np.float32]:
         Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name(f"/{face}"), Encoding=Name.WinAnsiEncoding)
         for face in _FACES
     )
-    shapes = _shapes([(font, ord(character)) for font in map(fonts.load, specs) for character in _CHARACTERS])
+    shapes = _draw_shapes([(font, ord(character)) for font in map(fonts.load, specs) for character in _CHARACTERS])
     return np.array([np.zeros(_GRID**2, np.float32) if shape is None else shape for shape in shapes])

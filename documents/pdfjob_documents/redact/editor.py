@@ -61,14 +61,14 @@ class Editor:
         writer = Writer(reader, ScrubbingCopier(target, detector))
         self.finder.begin_file()
         first = len(edit.changes) + 1
-        for number, (layout, shares) in enumerate(page_breaks.layouts(source.pages(), detector), first):
+        for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(source.pages(), detector), first):
             progress.reached(number, first + len(source) - 1)
             content, page = layout.content, layout.content.root.source
             decision = self.finder.decide(layout, number, source.drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
             changes = self._apply(layout, decision, number, self._regions_on(number), edit)
-            writer.page(content, changes.boxes, annotations.marks(page, reader.layers))
-            changes.touched += [bounds(content.to_view, box) for box in annotations.redrawn(page)]
+            writer.page(content, changes.boxes, annotations.list_kept(page, reader.layers))
+            changes.touched += [bounds(content.to_view, box) for box in annotations.find_redrawn(page)]
             edit.changes.append(changes)
             for glyph in map(Layout, writer.procedures()):
                 if self._apply(glyph, self.finder.decide(glyph, number, None), number, (), edit).touched:
@@ -90,7 +90,8 @@ class Editor:
         found = self._cut_text(layout, decision.hits, changes)
         in_text = [bounds(spot.matrix) for spot in found]
         for spot in decision.spots:
-            self._clear(layout, area := Area(spot.matrix, spot.kind), changes)
+            area = Area(spot.matrix, spot.kind)
+            self._clear(layout, area, changes)
             # A scan's own text layer repeats what OCR finds, and the two are one finding.
             if not any(overlap(area.box, box) > 0.4 * box_area(area.box) for box in in_text):
                 found.append(spot)
@@ -117,15 +118,15 @@ class Editor:
         found = []
         # The longest first, so that a part of a finding is not counted beside the whole.
         for hit in sorted(hits, key=lambda hit: (-sum(part.end - part.start for part in hit.parts), -hit.score)):
-            parts = erase.stretches(layout.content, hit)
+            parts = erase.find_stretches(layout.content, hit)
             is_new = any(not run.is_cut(position) for run, positions, _ in parts for position in positions)
             is_hidden = all(run.content_stream.is_hidden or not run.is_seen for run, _, _ in parts)
             if not is_new and not is_hidden:
                 continue
             for run, positions, matrix in parts:
                 run.cut(positions)
-                changes.touched.append(erase.ink(run, matrix))
-            for matrix in erase.joined([matrix for _, _, matrix in parts]):
+                changes.touched.append(erase.bound_ink(run, matrix))
+            for matrix in erase.join_neighbours([matrix for _, _, matrix in parts]):
                 found.append(Spot(hit.kind, matrix, hit.score, hit.reason))
                 # Text that is invisible, or that an image is drawn over, is a scanner's reading of those pixels.
                 under = -1 if parts[0][0].style.is_invisible else hit.parts[0].run

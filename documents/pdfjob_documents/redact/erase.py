@@ -45,8 +45,8 @@ class Changes:
     """The page may look different only here."""
 
 
-def stretches(content: PageContent, hit: Hit) -> list[tuple[Run, range, Matrix]]:
-    """For each part of a hit: its run, the positions of its glyphs there, and where they lie."""
+def find_stretches(content: PageContent, hit: Hit) -> list[tuple[Run, range, Matrix]]:
+    """List, for each part of a hit, its run, the positions of its glyphs there, and where they lie."""
     return [_stretch(content.runs[part.run], part) for part in hit.parts]
 
 
@@ -60,8 +60,8 @@ def _stretch(run: Run, part: Part) -> tuple[Run, range, Matrix]:
     return run, range(first, last + 1), run.span(starts[first], ends[last])
 
 
-def joined(matrices: list[Matrix]) -> list[Matrix]:
-    """Neighbours on one line become one, so that a box does not show the width of each glyph or word."""
+def join_neighbours(matrices: list[Matrix]) -> list[Matrix]:
+    """Join neighbours on one line, so that a box does not show the width of each glyph or word."""
     lines: list[Matrix] = []
     for matrix in (matrix for matrix in matrices if not is_flat(matrix)):
         if lines:
@@ -77,8 +77,8 @@ def joined(matrices: list[Matrix]) -> list[Matrix]:
     return lines
 
 
-def glyphs_in(layout: Layout, area: Area, *, any_part: bool) -> list[tuple[Run, int, Matrix]]:
-    """The glyphs, not yet cut, whose middle is in the area; or with `any_part`, those that reach well into it."""
+def find_glyphs(layout: Layout, area: Area, *, any_part: bool) -> list[tuple[Run, int, Matrix]]:
+    """Find the glyphs, not yet cut, whose middle is in the area; or with `any_part`, those that reach well into it."""
     found, box = [], area.box
     for run in layout.near(box):
         first, last = _reach(run, area)
@@ -95,7 +95,7 @@ def glyphs_in(layout: Layout, area: Area, *, any_part: bool) -> list[tuple[Run, 
 
 
 def _reach(run: Run, area: Area) -> tuple[float, float]:
-    """The part of a run's baseline that an area can concern."""
+    """Find the part of a run's baseline that an area can concern."""
     if is_flat(band := run.span(0, 1)):
         return -math.inf, math.inf
     first, low, last, high = bounds(multiply(area.matrix, inverse(band)))
@@ -103,27 +103,27 @@ def _reach(run: Run, area: Area) -> tuple[float, float]:
 
 
 def cut_glyphs(layout: Layout, area: Area, changes: Changes, *, any_part: bool) -> bool:
-    """Whether any of them could be seen."""
-    found = glyphs_in(layout, area, any_part=any_part)
+    """Mark the glyphs in an area for removal. Return whether any of them could be seen."""
+    found = find_glyphs(layout, area, any_part=any_part)
     for run, position, matrix in found:
         run.cut([position])
-        changes.touched.append(ink(run, matrix))
+        changes.touched.append(bound_ink(run, matrix))
     return any(run.is_seen for run, _, _ in found)
 
 
-def ink(run: Run, matrix: Matrix) -> Box:
-    """All that the glyphs in this part of a run can have darkened, accents and swashes included."""
+def bound_ink(run: Run, matrix: Matrix) -> Box:
+    """Bound all that the glyphs in this part of a run can have darkened, accents and swashes included."""
     return grown(bounds(matrix), 0.4 * math.hypot(matrix[2], matrix[3]) * (2 if run.style.font.is_type3 else 1))
 
 
 def hides_text(layout: Layout, area: Area) -> bool:
     """Say whether a box would cover glyphs that stay. A form's dotted or underscored line is no text."""
-    left = glyphs_in(layout, area, any_part=False)
+    left = find_glyphs(layout, area, any_part=False)
     return any(run.is_seen and run.style.font.text[run.glyphs().codes[at]].strip(" _.…\xa0") for run, at, _ in left)
 
 
-def shapes_in(content: PageContent, area: Area, slack: float = 0) -> list[tuple[Shape, list[bool]]]:
-    """The subpaths that an area concerns, each with which of its points lie inside.
+def find_shapes(content: PageContent, area: Area, slack: float = 0) -> list[tuple[Shape, list[bool]]]:
+    """Find the subpaths that an area concerns, each with which of its points lie inside.
 
     A rule or a frame that only passes through says nothing, and is left out.
     """
@@ -139,7 +139,7 @@ def shapes_in(content: PageContent, area: Area, slack: float = 0) -> list[tuple[
 
 
 def cut_shapes(content: PageContent, area: Area, changes: Changes, slack: float) -> bool:
-    found = shapes_in(content, area, slack)
+    found = find_shapes(content, area, slack)
     for shape, inside in found:
         if all(inside):
             shape.drop()
@@ -175,7 +175,7 @@ def _outside(area: Area, point: Point) -> Point:
 
 
 def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: int = -1) -> None:
-    """In every image there, or in those that are drawn after a given run."""
+    """Mark an area for blanking in every image there, or in those that are drawn after a given run."""
     for placement in content.placements:
         if placement.runs_before > after_run and intersects(bounds(placement.matrix), area.box):
             placement.blanks.append(area)
@@ -183,7 +183,7 @@ def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: 
 
 
 def _pixel(placement: Placement) -> float:
-    """How far beyond an area the blanking of whole pixels can show."""
+    """Measure how far beyond an area the blanking of whole pixels can show."""
     planes = [placement.image, get(placement.image, "/SMask"), get(placement.image, "/Mask")]
     sizes = [limits.size(plane) for plane in planes if min(limits.size(plane))]
     a, b, c, d, _, _ = placement.matrix

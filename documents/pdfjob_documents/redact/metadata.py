@@ -8,7 +8,7 @@ from pdfjob_documents.pdf.values import get
 _DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB}
 
 
-def dropped(data: bytes, is_archival: bool) -> bytes:
+def drop_metadata(data: bytes, is_archival: bool) -> bytes:
     with files.open_pdf(data) as pdf:
         for key in {"/Info", "/ID"} & set(pdf.trailer.keys()):
             del pdf.trailer[key]
@@ -21,15 +21,18 @@ def dropped(data: bytes, is_archival: bool) -> bytes:
 
 
 def _drop_colour_profiles(spaces: values.Value) -> None:
-    """They say sRGB, which viewers assume anyway, and reading them is a fifth of what a receipt costs."""
+    """Drop the colour profiles.
+
+    They say sRGB, which viewers assume anyway, and reading them is a fifth of what a receipt costs.
+    """
     for key, space in values.entries(spaces):
         family, profile, *_ = *values.items(space), None, None
         if values.name(family) == "/ICCBased" and get(profile, "/N") in _DEVICE_SPACES:
             spaces[key] = _DEVICE_SPACES[get(profile, "/N")]
 
 
-def archival_like(original: bytes, edited: bytes) -> bytes:
-    """The edited file, with what made the original PDF/A."""
+def restore_archival(original: bytes, edited: bytes) -> bytes:
+    """Return the edited file, with what made the original PDF/A."""
     with files.open_pdf(original) as source, files.open_pdf(edited) as pdf:
         for key in "/Metadata", "/OutputIntents":
             if key in source.Root:

@@ -24,6 +24,6 @@ class ScrubbingCopier(Copier):
     def copy_program(self, program: bytes) -> bytes:
         """Overwrite what is found, and keep the length, since a program's parts are found by their offsets."""
         edited = bytearray(program)
-        for place, _ in pdf_names.in_program(self._detector, program):
+        for place, _ in pdf_names.find_in_program(self._detector, program):
             edited[place] = re.sub(rb"[^ ()]", b"x", edited[place])
         return bytes(edited)

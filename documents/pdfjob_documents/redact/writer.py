@@ -41,7 +41,7 @@ class Writer:
         data = self._content(content.root, resources) + _painted(content, boxes)
         page = self._copier.entries(source, copying.PAGE)
         page.Type, page.Resources = Name.Page, resources.dictionary()
-        page.Contents = images.compressed(self._target, data)
+        page.Contents = images.make_compressed_stream(self._target, data)
         page.MediaBox = [0, 0, 612, 792]
         for key in "/MediaBox", "/CropBox":
             if box := values.rectangle(values.inherited(source, key)):
@@ -53,13 +53,14 @@ class Writer:
         self._target.pages.append(pikepdf.Page(self._target.make_indirect(page)))
 
     def procedures(self) -> Iterator[PageContent]:
-        """The Type 3 glyphs that have come into use. Each is written when the caller has edited it."""
+        """Yield the Type 3 glyphs that have come into use. Each is written when the caller has edited it."""
         while new := [(f, c) for f, held in self._type3.items() for c in sorted(self._codes[f] - held.written)]:
             for font, code in new:
                 held, written = self._type3[font], self._fonts[font]
                 held.written.add(code)
                 if isinstance(stream := font.procedure(code), Stream):
-                    yield (content := self._reader.procedure(font, stream, held.outer))
+                    content = self._reader.procedure(font, stream, held.outer)
+                    yield content
                     name = self._copier.copy(font.name(code), copying.FONT)
                     written.CharProcs[name] = self._target.make_stream(self._content(content.root, held.resources))
                     written.Resources = held.resources.dictionary()
@@ -67,7 +68,7 @@ class Writer:
     def finish(self) -> None:
         for font, written in self._fonts.items():
             if font.to_unicode:
-                written.ToUnicode = self._target.make_stream(fonts.unicode_map(font, self._codes[font]))
+                written.ToUnicode = self._target.make_stream(fonts.build_unicode_map(font, self._codes[font]))
             elif values.name(get(font.spec, "/ToUnicode")).startswith("/Identity"):
                 written.ToUnicode = Name("/Identity-H")
 
@@ -94,7 +95,7 @@ class Writer:
                 self._codes[style.font] |= codes
         for index, removed in sorted(content_stream.cuts.items()):
             style = content_stream.shown[index][0]
-            operands, kept = glyphs.without(style, operators[index][0], removed)
+            operands, kept = glyphs.remove_glyphs(style, operators[index][0], removed)
             operators[index] = operands, b"TJ"
             self._codes[style.font] |= kept
             if not kept and index not in content_stream.ahead:
@@ -107,7 +108,7 @@ class Writer:
         if isinstance(value, Placement):
             blanks = tuple(multiply(area.matrix, inverse(value.matrix)) for area in value.blanks)
             key = value.image.objgen, tuple(round(n, 5) for blank in blanks for n in blank)
-            return self._once(key, lambda: images.written(self._copier, value.image, blanks))
+            return self._once(key, lambda: images.copy_blanked(self._copier, value.image, blanks))
         if isinstance(value, ContentStream):
             return self._form(value) if value.state is None else self._state(value.state, user, value)
         if use.category == "/ExtGState":
@@ -143,7 +144,9 @@ class Writer:
         data = self._content(content_stream, resources)
 
         def make() -> Value:
-            form = images.compressed(self._target, data, self._copier.entries(content_stream.source, copying.FORM))
+            form = images.make_compressed_stream(
+                self._target, data, self._copier.entries(content_stream.source, copying.FORM)
+            )
             form.Resources = resources.dictionary()
             if "/PatternType" not in form:
                 form.Type, form.Subtype = Name.XObject, Name.Form

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.render.template import Files, sources
+from pdfjob_documents.render.template import Files, read_sources
 
 _ENGINE_WORDS = """
 a access add already an and apply are argument arguments array assertion at attribute be block boolean bounds bracket
@@ -21,14 +21,17 @@ _SCRIPTS = {"CJK": "Han (Chinese, Japanese or Korean)", "IDEOGRAPHIC": "CJK", "F
 
 
 def template_fault(files: Files, where: str, message: str) -> Problem:
-    """An engine's message may quote the data, so only its own vocabulary and the template's words get through."""
-    known = set(_WORD.findall(" ".join([_ENGINE_WORDS, *files, *sources(files).values()]).lower()))
+    """Build the Problem for a template's error.
+
+    An engine's message may quote the data, so only its own vocabulary and the template's words get through.
+    """
+    known = set(_WORD.findall(" ".join([_ENGINE_WORDS, *files, *read_sources(files).values()]).lower()))
     safe = _WORD.sub(lambda word: word[0] if word[0].lower() in known else "…", message[:300].partition("\n")[0])
     return Problem(Reason.INVALID_TEMPLATE, cause=f"{where}: {re.sub(r'…[^A-Za-z]*…', '…', safe).rstrip('.')}")
 
 
 def missing_glyph(text: str) -> Problem:
-    """Names the script and not the character, which may be part of a name."""
+    """Build the Problem for a missing glyph. It names the script and not the character, which may be part of a name."""
     character = next((character for character in text if not character.isascii()), "")
     category = unicodedata.category(character or "\0")
     if category == "So" or "\U0001f000" <= character <= "\U0001faff" or character == "\ufe0f":

@@ -107,7 +107,10 @@ class Receipt(DataModel):
         return self._rounded(_EXACT.multiply(item.quantity, item.unit_price))
 
     def _sums(self) -> dict[str, Decimal]:
-        """Each line is rounded before it is added, so that the printed figures add up."""
+        """Work out the subtotal and the total.
+
+        Each line is rounded before it is added, so that the printed figures add up.
+        """
         extras = {"discount": self.discount and -abs(self.discount), "shipping": self.shipping, "tax": self.tax}
         with localcontext(_EXACT):
             sums = {"subtotal": sum(map(self._amount, self.items), Decimal(0))}
@@ -119,7 +122,7 @@ class Receipt(DataModel):
         return f"{rounded if rounded == amount else amount.normalize():z,f}"
 
     def printed(self) -> Data:
-        """What the template shows, under the paths of the data that it came from."""
+        """Return what the template shows, under the paths of the data that it came from."""
         return {
             "merchant": self.merchant.wire(),
             "number": self.number,

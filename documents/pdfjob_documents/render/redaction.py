@@ -71,7 +71,7 @@ def _text(value: Any) -> str | None:
 
 
 def _values(value: Any, place: Place) -> Iterator[tuple[str, str]]:
-    """Each value that a field rule covers, with the rule's action."""
+    """Yield each value that a field rule covers, with the rule's action."""
     if place.is_unruled:
         return
     if isinstance(value, dict | list):
@@ -82,7 +82,10 @@ def _values(value: Any, place: Place) -> Iterator[tuple[str, str]]:
 
 
 def _identifies(text: str) -> bool:
-    """A flag, a count or a country code would otherwise take every "1" and "us" out of the document."""
+    """Tell whether a value is particular enough to be removed wherever it occurs.
+
+    A flag, a count or a country code would otherwise take every "1" and "us" out of the document.
+    """
     characters = sum(map(str.isalnum, text))
     if not any(map(str.isalpha, text)):
         return characters >= 4
@@ -91,7 +94,7 @@ def _identifies(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _label(key: str) -> str:
-    """A key as the label of its value, which tells a passportNumber from an orderNumber."""
+    """Spell a key as the label of its value, which tells a passportNumber from an orderNumber."""
     if key in ("text", "message", "messages") or not _PLAIN_KEY.fullmatch(key) or len(key) > 40:
         return ""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key).lower()

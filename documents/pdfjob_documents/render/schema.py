@@ -35,7 +35,7 @@ _EXPECTED = {
 
 
 def unfit(expected: str, field: str = "") -> PydanticCustomError:
-    """For a validator to raise. `field` is one of the model's own, when the fault lies below the validator."""
+    """Build an error for a validator to raise. `field` is one of the model's own, if the fault lies below it."""
     return PydanticCustomError("unfit", "{expected}", {"expected": expected, "field": field})
 
 

@@ -12,7 +12,7 @@ from pdfjob_documents.render.faults import missing_glyph
 from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.receipt import Receipt
 from pdfjob_documents.render.redaction import Redacted, redact
-from pdfjob_documents.render.template import HTML, Files, files_of, sources
+from pdfjob_documents.render.template import HTML, Files, files_of, read_sources
 from pdfjob_documents.render.transcript import Transcript
 from pdfjob_documents.work import Finding, Probe, Work
 
@@ -53,7 +53,7 @@ def render(work: Work) -> Rendered:
 
     files = files_of(work.template)
     if HTML in files:
-        page, redacted = html_page(work)
+        page, redacted = build_html_page(work)
         from pdfjob_documents.render.html.layout import layout
 
         pdf = layout(page, work.profile)
@@ -69,7 +69,7 @@ def render(work: Work) -> Rendered:
     return Rendered(pdf, proof.pages, redacted.terms, redacted.keep, proof.findings, redacted.detector_seconds)
 
 
-def html_page(work: Work) -> tuple["BundledPage", Redacted]:
+def build_html_page(work: Work) -> tuple["BundledPage", Redacted]:
     with importing():
         from pdfjob_documents.render.html.bundle import bundle
         from pdfjob_documents.render.html.fill import fill
@@ -84,7 +84,7 @@ def _model(work: Work, data: Data) -> Receipt | Transcript | None:
     return None if not builtin else Receipt.read(data) if builtin == "receipt" else Transcript.read(data)
 
 
-def redacted_data(work: Work) -> Redacted:
+def redact_data(work: Work) -> Redacted:
     data = read_data(work)
     model = _model(work, data)
     terms = read_terms(work.terms) + (model.customer_names() if isinstance(model, Transcript) else [])
@@ -92,9 +92,9 @@ def redacted_data(work: Work) -> Redacted:
 
 
 def _redacted(work: Work, files: Files) -> Redacted:
-    redacted = redacted_data(work)
+    redacted = redact_data(work)
     # The heading "Unit price" says nothing of a Ms Price, and blanking it would.
-    own_words = _words(*sources(files).values()) & lone_words(redacted.terms)
+    own_words = _words(*read_sources(files).values()) & lone_words(redacted.terms)
     return replace(redacted, keep=(*redacted.keep, *sorted(own_words)))
 
 

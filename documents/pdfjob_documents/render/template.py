@@ -31,15 +31,15 @@ def files_of(template: Template | None) -> Files:
         raise Problem(Reason.INVALID_TEMPLATE, cause="a file's name must be letters, digits, '-', '_' and '.' alone")
     if sum(map(len, files.values())) > MAX_BYTES:
         raise Problem(Reason.INVALID_TEMPLATE, cause=f"it is larger than {MAX_BYTES} bytes")
-    for name, source in sources(files).items():
+    for name, source in read_sources(files).items():
         # Only for the clear message: the sandbox is what keeps a template off the network.
         if name.endswith(".typ") and _PACKAGE.search(source):
             raise Problem(Reason.INVALID_TEMPLATE, cause=f"{name} imports a package; copy its files into the template")
     return files
 
 
-def sources(files: Files) -> dict[str, str]:
-    """The files that are code."""
+def read_sources(files: Files) -> dict[str, str]:
+    """Return the files that are code."""
     found = {}
     for name in files:
         try:

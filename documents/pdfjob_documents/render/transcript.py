@@ -45,7 +45,7 @@ class Transcript(DataModel):
     messages: Annotated[list[Message], Field(max_length=MAX_MESSAGES)]
 
     def printed(self) -> Data:
-        """What the template shows, under the paths of the data that it came from."""
+        """Return what the template shows, under the paths of the data that it came from."""
         return {
             "title": self.title,
             "revision": self.revision,

@@ -53,8 +53,8 @@ SYSTEM_PATHS = (
 )
 
 
-def environment(scratch: Path) -> dict[str, str]:
-    """The child's whole environment, made in the parent."""
+def build_environment(scratch: Path) -> dict[str, str]:
+    """Build the child's whole environment, made in the parent."""
     from pdfjob_documents.detect.models.folder import models_folder
 
     plain = {name: os.environ[name] for name in PLAIN_VARIABLES if name in os.environ}
@@ -68,8 +68,8 @@ def environment(scratch: Path) -> dict[str, str]:
     return plain | folders | FIXED_VARIABLES | own
 
 
-def readable() -> Iterable[Path]:
-    """What the child may read, worked out in the child: its `sys.path` holds neither a script's folder nor `.`."""
+def list_readable() -> Iterable[Path]:
+    """Yield what the child may read, worked out there: its `sys.path` holds neither a script's folder nor `.`."""
     yield from map(Path, (*sys.path, *SYSTEM_PATHS))
     for prefix in (sys.prefix, sys.base_prefix):
         yield from (Path(prefix, "lib"), Path(prefix, "share/tessdata"))

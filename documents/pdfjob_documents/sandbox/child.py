@@ -34,7 +34,7 @@ def main() -> None:
 def _prepare(setup: wire.Setup) -> None:
     confine.limit(setup.memory_bytes, setup.parent)
     if setup.landlock:
-        confine.isolate(allowed.readable(), setup.scratch)
+        confine.isolate(allowed.list_readable(), setup.scratch)
     # Only now: a thread that an import had started earlier would not be confined.
     for module in setup.preload:
         importlib.import_module(module)

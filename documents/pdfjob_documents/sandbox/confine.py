@@ -39,7 +39,7 @@ _MACHINES = {"x86_64": (0xC000003E, 56, (41, 53, 57, 58)), "aarch64": (0xC00000B
 
 
 def landlock_abi() -> int:
-    """The kernel's Landlock version, or 0 if it has none."""
+    """Return the kernel's Landlock version, or 0 if it has none."""
     try:
         return _call("syscall", _CREATE_RULESET, 0, 0, 1) if sys.platform == "linux" else 0
     except OSError:
@@ -47,7 +47,7 @@ def landlock_abi() -> int:
 
 
 def limit(memory_bytes: int, parent: int) -> None:
-    """What holds with or without Landlock."""
+    """Set the limits that hold with or without Landlock."""
     for kind, most in (resource.RLIMIT_AS, memory_bytes), (resource.RLIMIT_FSIZE, memory_bytes):
         inherited = resource.getrlimit(kind)[1]
         resource.setrlimit(kind, (most if inherited == resource.RLIM_INFINITY else min(most, inherited),) * 2)
@@ -122,7 +122,7 @@ def _refuse_sockets_and_processes(architecture: int, clone: int, refused: tuple[
 
 
 def _capabilities() -> int:
-    """The first 32 of those in effect."""
+    """Return the first 32 of the capabilities in effect."""
     sets = (ctypes.c_uint32 * 6)()
     _call("capget", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), ctypes.addressof(sets))
     return int(sets[0])

@@ -30,7 +30,7 @@ class Process:
                 stdout=subprocess.DEVNULL,  # Libraries quote documents in their warnings.
                 stderr=subprocess.DEVNULL,
                 cwd=self._scratch.path,
-                env=allowed.environment(self._scratch.path),
+                env=allowed.build_environment(self._scratch.path),
                 start_new_session=True,  # Ctrl-C and a drain's SIGTERM are for the parent to act on.
             )
             setup = wire.Setup(os.getpid(), memory_bytes, landlock, self._scratch.path, preload)
@@ -70,7 +70,10 @@ class Process:
             pass  # It may have said why before it went, which `receive` will find.
 
     async def receive(self) -> tuple[wire.ReplyKind, object]:
-        """Raises EOFError if the child has gone, and ValueError for a reply that is malformed or too large."""
+        """Receive one reply.
+
+        Raises EOFError if the child has gone, and ValueError for a reply that is malformed or too large.
+        """
         text_length, count = wire.HEADER.unpack(await self._read(wire.HEADER.size))
         if text_length > wire.MAX_JSON_BYTES or count > wire.MAX_BYTE_STRINGS:
             raise ValueError("reply too large")

@@ -31,7 +31,7 @@ _PAPER = 842
 
 
 def _frames(data: bytes) -> Iterator[Image.Image]:
-    """A TIFF's pages. Other formats have one: their further frames are previews, depth maps or animation."""
+    """Yield a TIFF's pages. Other formats have one: their further frames are previews, depth maps or animation."""
     formats = ["JPEG", "PNG", "TIFF"]
     if data[4:8] == b"ftyp":
         from pi_heif import register_heif_opener
@@ -51,7 +51,7 @@ def _frames(data: bytes) -> Iterator[Image.Image]:
 
 
 def measure(number: int, data: bytes, most: Limits) -> list[tuple[int, int]]:
-    """The size of each page, from the headers."""
+    """Read the size of each page, from the headers."""
     sizes: list[tuple[int, int]] = []
     for picture in _frames(data):
         limits.check_pixels(*picture.size, most.max_image_pixels)
@@ -77,7 +77,7 @@ def _is_whole(picture: Image.Image, data: bytes) -> bool:
         while position + 8 <= len(data) and (length := int.from_bytes(data[position : position + 4])):
             position += max(int.from_bytes(data[position + 8 : position + 16]) if length == 1 else length, 8)
         return position <= len(data)
-    return images.bare_jpeg(data)[-12:] in data  # That ends in an end marker whether or not the file has one.
+    return images.strip_jpeg(data)[-12:] in data  # That ends in an end marker whether or not the file has one.
 
 
 def as_pdf(data: bytes) -> bytes:
@@ -93,7 +93,7 @@ def _add_page(pdf: pikepdf.Pdf, picture: Image.Image, data: bytes) -> None:
     orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
     turn = IDENTITY
     if picture.format in ("JPEG", "MPO"):
-        image = _image(pdf, picture, images.bare_jpeg(data), Name.DCTDecode)
+        image = _image(pdf, picture, images.strip_jpeg(data), Name.DCTDecode)
         if picture.mode == "CMYK" and "adobe" in picture.info:
             image.Decode = [1, 0] * 4
         turn = _UPRIGHT.get(orientation, turn)
@@ -117,7 +117,8 @@ def _decoded(pdf: pikepdf.Pdf, picture: Image.Image) -> Value:
     if picture.mode.startswith(("I", "F")):
         picture = picture.convert("F").point(lambda level: level / 257).convert("L")
     elif picture.has_transparency_data:
-        alpha = (picture := picture.convert("RGBA")).getchannel("A")
+        picture = picture.convert("RGBA")
+        alpha = picture.getchannel("A")
     picture = picture if picture.mode in _SPACES else picture.convert("RGB")
     image = _image(pdf, picture, zlib.compress(picture.tobytes(), 4), Name.FlateDecode)
     if alpha and alpha.getextrema() != (255, 255):

@@ -66,5 +66,5 @@ def as_pictures(data: bytes) -> bytes:
 def _is_meant_to_be_blank(page: values.Value) -> bool:
     """Say whether a page's content can be read, and draws neither text nor a picture."""
     streams = [each for each in values.items(values.get(page, "/Contents")) if isinstance(each, pikepdf.Stream)]
-    found = syntax.operators(b"\n".join(limits.decoded(stream, limits.CONTENT_BYTES) for stream in streams))
+    found = syntax.split_operators(b"\n".join(limits.decode(stream, limits.CONTENT_BYTES) for stream in streams))
     return found is not None and not any(operator in (b"BT", b"Do") for _, operator in found)

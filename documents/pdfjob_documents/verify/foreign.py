@@ -57,7 +57,7 @@ def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
         reader = Reader(pdf, verifier.max_pixels, len(data))
         for number, content, page in verifier.pages(reader, document):
             drawn |= content.streams | _planes(content)
-            for box in text.blacked_out(page, content.to_view):
+            for box in text.find_blacked_out(page, content.to_view):
                 verifier.doubts.append(Doubt(number, "text under a painted box", rounded(box)))
         for content in _undrawn(reader, stored, drawn):
             verifier.read(0, Layout(content))
@@ -75,7 +75,8 @@ def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -
         if stream.objgen in drawn:
             continue
         if "/BBox" in stream and "/ShadingType" not in stream:
-            yield (content := reader.alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR")))
+            content = reader.alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR"))
+            yield content
             drawn |= content.streams | _planes(content)
         elif min(size := limits.size(stream)):
             reader.admit(stream)

@@ -28,22 +28,22 @@ _OF_MAKERS = ("email", "url", "phone", "date")
 _APART = "\n;x;\n"
 
 
-def carriers(pdf: pikepdf.Pdf) -> Iterator[str]:
-    """Parts of a result that could hold anything."""
+def find_carriers(pdf: pikepdf.Pdf) -> Iterator[str]:
+    """Yield the parts of a result that could hold anything."""
     unwanted = set(_CARRIERS.split())
     for item in pdf.trailer, pdf.Root, get(pdf.Root, "/Names"), *(page.obj for page in pdf.pages):
         yield from (f"an entry {key}" for key, _ in values.entries(item) if key in unwanted)
 
 
-def leaks(
+def find_leaks(
     pdf: pikepdf.Pdf, detector: Detector, terms: Sequence[str], drawn: set[object] | None, is_own: bool = False
 ) -> Iterator[str]:
-    """The kinds that are found. `drawn` are the content streams that were read as pages; None stands for all.
+    """Yield the kinds that are found. `drawn` are the content streams that were read as pages; None stands for all.
 
     The editor overwrites the addresses in fonts and colour profiles. In a file that is not its own, they are taken for
     their makers'.
     """
-    spellings = list(pdf_names.spellings(terms))
+    spellings = list(pdf_names.encode_terms(terms))
     texts: dict[str, None] = {}
     names_seen: set[bytes] = set()
     for item in pdf.trailer, *pdf.objects:
@@ -52,14 +52,14 @@ def leaks(
         source = (item.stream_dict if isinstance(item, Stream) else item).unparse(resolved=True)
         texts.update(dict.fromkeys(_strings(source, names_seen)))
         if isinstance(item, Stream) and not (drawn and item.objgen in drawn):
-            data = _data(item)
+            data = _read_data(item)
             if (text := _stream_text(item, data, drawn is None)) is not None:
                 texts[text] = None
             elif spellings and any(map(data.lower().__contains__, spellings)):
                 yield TERM
             elif not limits.is_image(item):
                 yield from (
-                    kind for _, kind in pdf_names.in_program(detector, data) if is_own or kind not in _OF_MAKERS
+                    kind for _, kind in pdf_names.find_in_program(detector, data) if is_own or kind not in _OF_MAKERS
                 )
     yield from (span.kind for span in detector.find(_APART.join(texts)))
     long_names = [
@@ -76,32 +76,37 @@ def _strings(source: bytes, names_seen: set[bytes]) -> Iterator[str]:
     for name, value, alone in _TOKEN.findall(_NOT_TEXT.sub(b"", source)):
         names_seen.add(name)
         if (value or alone) and name not in _TECHNICAL:
-            text = syntax.text(syntax.string(value or alone))
+            text = syntax.decode_text(syntax.string(value or alone))
             if not _VOCABULARY.fullmatch(text) and len(_BINARY.findall(text)) <= len(text) // 8 + 1:
                 yield unquote(text)
 
 
-def _data(stream: Value) -> bytes:
-    """An image's pixels are for OCR. Its stored bytes may still carry a comment."""
+def _read_data(stream: Value) -> bytes:
+    """Read a stream's data, but leave an image encoded.
+
+    An image's pixels are for OCR. Its stored bytes may still carry a comment.
+    """
     try:
-        return bytes(stream.read_raw_bytes()) if limits.is_image(stream) else limits.decoded(stream)
+        return bytes(stream.read_raw_bytes()) if limits.is_image(stream) else limits.decode(stream)
     except pikepdf.PikepdfError:
         return bytes(stream.read_raw_bytes())
 
 
 def _stream_text(stream: Value, data: bytes, is_drawn: bool) -> str | None:
-    """None for binary data and programs, in which a detector would find the addresses of their makers."""
+    """Return a stream's text, or None for binary data and programs, which hold their makers' addresses."""
     kind = values.name(get(stream, "/Type"))
     if kind in ("/ObjStm", "/XRef"):
         return ""
-    text = syntax.text(data) if data[:2] in (b"\xfe\xff", b"\xff\xfe") else data[:2000].decode("utf-8", "replace")
+    text = (
+        syntax.decode_text(data) if data[:2] in (b"\xfe\xff", b"\xff\xfe") else data[:2000].decode("utf-8", "replace")
+    )
     is_binary = len(_BINARY.findall(text, 0, 2000)) > min(len(text), 2000) // 8
     if kind != "/EmbeddedFile":
         is_program = data.startswith(b"%!") or b"begincmap" in data[:4096] or "/FunctionType" in stream
         if is_program or limits.is_image(stream) or {"/Length1", "/N"} & set(stream.keys()):
             return None
-        if (found := syntax.operators(data)) and all(len(operator) <= 3 for _, operator in found):
-            shown = () if is_drawn else syntax.shown(data)
+        if (found := syntax.split_operators(data)) and all(len(operator) <= 3 for _, operator in found):
+            shown = () if is_drawn else syntax.parse_shown(data)
             return b"".join(item for item in shown if isinstance(item, bytes)).decode("latin-1")
     if is_binary:
         return None

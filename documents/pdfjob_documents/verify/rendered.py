@@ -14,11 +14,11 @@ CHECKS: tuple[str, ...] = ("text", "objects")
 
 def verify(data: bytes, detector: Detector, terms: Sequence[str]) -> list[Doubt]:
     with files.open_pdf(data) as pdf:
-        kinds = [*objects.carriers(pdf), *objects.leaks(pdf, detector, terms, None)]
+        kinds = [*objects.find_carriers(pdf), *objects.find_leaks(pdf, detector, terms, None)]
     doubts = [Doubt(0, kind, (0, 0, 0, 0), is_leak=True) for kind in kinds]
     with pdfium.open_document(data) as document:
         for number in range(1, len(document) + 1):
             with closing(document[number - 1]) as page:
-                found = text.leaks(page, (1, 0, 0, -1, 0, page.get_height()), detector)
+                found = text.find_leaks(page, (1, 0, 0, -1, 0, page.get_height()), detector)
                 doubts += [Doubt(number, kind, rounded(box), is_leak=True) for kind, box in found]
     return doubts

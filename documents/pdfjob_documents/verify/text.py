@@ -13,8 +13,10 @@ from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, bounds, intersects, inverse, union
 
 
-def leaks(page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area] = ()) -> Iterator[tuple[str, Box]]:
-    """What the detector finds, line by line; and any character that is left in a cleared area."""
+def find_leaks(
+    page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area] = ()
+) -> Iterator[tuple[str, Box]]:
+    """Yield what the detector finds, line by line; and any character that is left in a cleared area."""
     with closing(page.get_textpage()) as text_page:
         text = _text(text_page)
         for start, end, kind, *_ in detector.find(text):
@@ -33,8 +35,8 @@ def leaks(page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area
                     yield "text in a cleared area", area.box
 
 
-def blacked_out(page: Any, to_view: Matrix) -> list[Box]:
-    """The words, whatever they say, that can be extracted from where the page is a solid dark colour."""
+def find_blacked_out(page: Any, to_view: Matrix) -> list[Box]:
+    """Find the words, whatever they say, that can be extracted from where the page is a solid dark colour."""
     scale = min(2, 3000 / max(*page.get_size(), 1))
     picture = pdfium.draw_page(page, scale)
 
@@ -57,7 +59,10 @@ def _text(text_page: Any) -> str:
 
 
 def _index(text_page: Any, text: str, position: int) -> int:
-    """PDFium counts in UTF-16, and leaves some characters out of its text."""
+    """Turn a position in the text into PDFium's index of a character.
+
+    PDFium counts in UTF-16, and leaves some characters out of its text.
+    """
     return int(raw.FPDFText_GetCharIndexFromTextIndex(text_page, len(text[:position].encode("utf-16-le")) // 2))
 
 

@@ -51,41 +51,42 @@ class Verifier:
 
     def result(self, data: bytes, originals: Sequence[bytes], changes: Sequence[Changes]) -> list[Doubt]:
         with files.open_pdf(data) as pdf, pdfium.open_document(data) as document, closing(_pages(originals)) as before:
-            self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in objects.carriers(pdf)]
+            self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in objects.find_carriers(pdf)]
             reader = Reader(pdf, self.max_pixels, len(data) + sum(map(len, originals)))
             for (number, content, page), original in zip(self.pages(reader, document, changes), before, strict=True):
                 faults = visual_diff.compare(original, page, changes[number - 1])
                 self.doubts += [Doubt(number, kind, rounded(box), is_leak) for kind, box, is_leak in faults]
-                for kind, box in visual_diff.left_in(content, changes[number - 1]):
+                for kind, box in visual_diff.find_left_in(content, changes[number - 1]):
                     self.doubts.append(Doubt(number, kind, rounded(box), is_leak=True))
         return list(dict.fromkeys(self.doubts))
 
     def pages(
         self, reader: Reader, document: pdfium.PdfiumPage, changes: Sequence[Changes] = ()
     ) -> Iterator[tuple[int, PageContent, pdfium.PdfiumPage]]:
-        """Reads each page with both engines and by OCR, and yields it; then reads the objects."""
+        """Read each page with both engines and by OCR, and yield it; then read the objects."""
         pdf = reader.pdf
         drawn: set[object] = set()
         contents = (reader.page(page.obj) for page in pdf.pages)
-        for number, (layout, shares) in enumerate(page_breaks.layouts(contents, self.detector), 1):
+        for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(contents, self.detector), 1):
             progress.reached(number, len(document))
             self.read(number, layout, shares, has_place=True)
-            drawn |= (content := layout.content).streams
+            content = layout.content
+            drawn |= content.streams
             for glyph in self._procedures(reader, content, drawn):
                 self.read(number, Layout(glyph))
                 drawn |= glyph.streams
             with closing(document[number - 1]) as page:
                 cleared = changes[number - 1].cleared if changes else ()
-                for kind, box in text.leaks(page, content.to_view, self.detector, cleared):
+                for kind, box in text.find_leaks(page, content.to_view, self.detector, cleared):
                     self._found(number, Area(onto(grown(box, 0.5)), kind), has_place=box != NOWHERE)
                 yield number, content, page
-        found = objects.leaks(pdf, self.detector, self.terms, drawn, is_own=bool(changes))
+        found = objects.find_leaks(pdf, self.detector, self.terms, drawn, is_own=bool(changes))
         self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in found]
 
     def read(self, number: int, layout: Layout, shares: Sequence[Span] = (), has_place: bool = False) -> None:
         content = layout.content
         for hit in layout.hits(self.detector, shares):
-            lines = erase.joined([matrix for _, _, matrix in erase.stretches(content, hit)])
+            lines = erase.join_neighbours([matrix for _, _, matrix in erase.find_stretches(content, hit)])
             for matrix in lines or [onto(NOWHERE)]:
                 self._found(number, Area(matrix, hit.kind), has_place and bool(lines))
         kinds = [kind for _, kind in layout.telling_replacements(self.detector)]
@@ -111,12 +112,13 @@ class Verifier:
             self.missed.setdefault(number, []).append(Spot(area.kind, area.matrix, 1.0, "the verifier found it"))
 
     def _procedures(self, reader: Reader, content: PageContent, drawn: set[object]) -> Iterator[PageContent]:
-        """Every glyph of the Type 3 fonts on this page, used or not, unless it has been read."""
+        """Yield every glyph of the Type 3 fonts on this page, used or not, unless it has been read."""
         for font in dict.fromkeys(run.style.font for run in content.runs if run.style.font.is_type3):
             for _, stream in values.entries(values.get(font.spec, "/CharProcs")):
                 if isinstance(stream, pikepdf.Stream) and stream.objgen not in drawn:
                     drawn.add(stream.objgen)
-                    yield (glyph := reader.procedure(font, stream, content.root.resources))
+                    glyph = reader.procedure(font, stream, content.root.resources)
+                    yield glyph
                     yield from self._procedures(reader, glyph, drawn)
 
 
@@ -131,4 +133,4 @@ def _pages(sources: Sequence[bytes]) -> Generator[pdfium.PdfiumPage, None, None]
 def _texts(aside: bytes) -> list[str]:
     if aside.startswith(b"%"):
         return [aside.decode("utf-8", "replace")]
-    return [syntax.text(item) for item in syntax.shown(aside) if isinstance(item, bytes)]
+    return [syntax.decode_text(item) for item in syntax.parse_shown(aside) if isinstance(item, bytes)]

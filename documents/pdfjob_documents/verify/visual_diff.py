@@ -24,7 +24,7 @@ _PROBES = [(x / 8, y / 4) for x in range(1, 8) for y in range(1, 4)]
 
 
 def compare(before: PdfiumPage, after: PdfiumPage, changes: Changes) -> Iterator[tuple[str, Box, bool]]:
-    """Each fault with its box, and whether it is a leak."""
+    """Compare two pages, and yield each fault with its box, and whether it is a leak."""
     scale = _SIDE / max(*after.get_size(), 1)
     # In grey, PDFium moves glyphs to whole pixels by a rule that depends on their neighbours.
     old, new = (np.ascontiguousarray(pdfium.draw_page(page, scale, grey=False)[..., 1]) for page in (before, after))
@@ -46,7 +46,10 @@ def compare(before: PdfiumPage, after: PdfiumPage, changes: Changes) -> Iterator
 
 
 def _really_changed(old: Grey, new: Grey, changed: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
-    """A glyph snaps to one pixel or the next on a rounding error, so a pixel may be like any of its neighbours."""
+    """Find the pixels that changed by more than rounding.
+
+    A glyph snaps to one pixel or the next on a rounding error, so a pixel may be like any of its neighbours.
+    """
     ys, xs = np.nonzero(changed)
     real = np.zeros(len(ys), bool)
     for one, other in (old, new), (new, old):
@@ -65,10 +68,12 @@ def _is_black(picture: Grey, area: Area) -> bool:
     return all(picture[int(y), int(x)] < _TOLERANCE for x, y in inner if 0 <= x < width and 0 <= y < height)
 
 
-def left_in(content: PageContent, changes: Changes) -> Iterator[tuple[str, Box]]:
-    """What a black box would hide from the comparison."""
+def find_left_in(content: PageContent, changes: Changes) -> Iterator[tuple[str, Box]]:
+    """Yield what a black box would hide from the comparison."""
     for area in changes.cleared:
-        shapes = [shape for shape, inside in erase.shapes_in(content, area, -1) if all(inside) and box_area(shape.box)]
+        shapes = [
+            shape for shape, inside in erase.find_shapes(content, area, -1) if all(inside) and box_area(shape.box)
+        ]
         if any(not any(_is_same(shape.box, box.box) for box in changes.boxes) for shape in shapes):
             yield "a drawing in a cleared area", area.box
     for placement in content.placements:
@@ -81,11 +86,13 @@ def _is_same(one: Box, other: Box) -> bool:
 
 
 def _not_blank(placement: Placement, areas: list[Area]) -> Iterator[Area]:
-    for _, plane in images.planes(placement.image):
+    for _, plane in images.list_planes(placement.image):
         with pikepdf.new() as scratch:
-            grey = pdfium.samples(scratch, images.verbatim(Copier(scratch), plane))
+            grey = pdfium.decode_samples(scratch, images.copy_verbatim(Copier(scratch), plane))
         for area in areas:
-            down, across, inside = images.covered(multiply(area.matrix, inverse(placement.matrix)), *grey.shape[::-1])
+            down, across, inside = images.find_covered(
+                multiply(area.matrix, inverse(placement.matrix)), *grey.shape[::-1]
+            )
             # Lossy compression blurs a blank as far as one of its blocks reaches.
             for edge, tolerance, share in (2, _TOLERANCE, 0.02), (9, 12, 0):
                 if min(inside.shape) <= 2 * edge:
@@ -102,6 +109,6 @@ def _not_blank(placement: Placement, areas: list[Area]) -> Iterator[Area]:
 
 
 def _shrunk(inside: NDArray[np.bool_], edge: int) -> NDArray[np.bool_]:
-    """The pixels that are this far inside a convex shape."""
+    """Find the pixels that are this far inside a convex shape."""
     ends = slice(None, -2 * edge), slice(2 * edge, None)
     return reduce(np.logical_and, (inside[down, across] for down in ends for across in ends))

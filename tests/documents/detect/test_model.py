@@ -137,7 +137,7 @@ def test_a_damaged_model_is_unavailable(model, empty, tmp_path):
 
 
 def bert(own, labels):
-    """A BERT of one layer, which gives every word its first label."""
+    """Build a BERT of one layer, which gives every word its first label."""
     shapes = {f"embeddings.{name}_embeddings.weight": (200, 8) for name in ("word", "position", "token_type")}
     dense = "attention.self.query attention.self.key attention.self.value attention.output.dense intermediate.dense"
     for name in *dense.split(), "output.dense":

@@ -16,7 +16,10 @@ pytestmark = pytest.mark.slow
 
 
 def deflated(piece, mebibytes):
-    """Blocks that are flushed in full can be repeated, so this costs one mebibyte's work."""
+    """Deflate many mebibytes of one byte.
+
+    Blocks that are flushed in full can be repeated, so this costs one mebibyte's work.
+    """
     compressor = zlib.compressobj()
     first, block = (
         compressor.compress(piece * (2**20 // len(piece))) + compressor.flush(zlib.Z_FULL_FLUSH) for _ in "12"
@@ -125,7 +128,7 @@ def test_a_stream_that_exhausts_memory_is_not_taken_for_a_broken_one():
             raise pikepdf.PdfError("object 7 0: error decoding stream data: std::bad_alloc")
 
     with pytest.raises(MemoryError):
-        limits.salvaged(Exhausting())
+        limits.decode_or_drop(Exhausting())
 
 
 async def test_a_form_that_draws_itself_and_a_vast_page_are_no_trouble():

@@ -152,7 +152,7 @@ def test_a_clip_that_loses_its_whole_path_still_clips(judge):
 
 @st.composite
 def planted(draw):
-    """A secret between two words, cut into pieces that are each drawn in their own way, in any order."""
+    """Plant a secret between two words, cut into pieces that are each drawn in their own way, in any order."""
     secret = draw(st.sampled_from(SECRETS))
     text, size = f"before {secret} after", draw(st.sampled_from([5, 8, 11]))
     cuts = sorted({0, len(text), *draw(st.lists(st.integers(1, len(text) - 1), max_size=12))})

@@ -38,7 +38,7 @@ def test_operators_are_split_and_written_as_qpdf_reads_them(listed, space):
     with pikepdf.new() as pdf:
         wanted, found = (
             pikepdf.unparse_content_stream(syntax.instructions(pdf, each))
-            for each in (data, syntax.written(syntax.operators(data)))
+            for each in (data, syntax.written(syntax.split_operators(data)))
         )
     assert found == wanted
-    assert [operator for _, operator in syntax.operators(data)] == [operator for _, operator in listed]
+    assert [operator for _, operator in syntax.split_operators(data)] == [operator for _, operator in listed]

@@ -42,7 +42,7 @@ def refusal(given, step=produce):
 
 
 def font(family, character):
-    """A font that draws one character, as a triangle."""
+    """Build a font that draws one character, as a triangle."""
     pen, builder = TTGlyphPen(None), FontBuilder(1000)
     pen.moveTo((0, 0))
     pen.lineTo((400, 700))

@@ -1,14 +1,14 @@
 import pytest
 
 from pdfjob.resources.policy import DEFAULT_RULES, Fields
-from pdfjob_documents.render.steps import redacted_data
+from pdfjob_documents.render.steps import redact_data
 from tests.documents.render.orders import own, work
 
 DATA = {"people": [{"name": "Ada", "role": "owner"}, {"name": "Ben", "role": "guest"}], "shop": {"name": "Elm"}}
 
 
 def redacted(data, detectors=DEFAULT_RULES.detectors, **fields):
-    return redacted_data(work(data, own(""), DEFAULT_RULES.replace(detectors=detectors, fields=Fields(**fields)))).data
+    return redact_data(work(data, own(""), DEFAULT_RULES.replace(detectors=detectors, fields=Fields(**fields)))).data
 
 
 @pytest.mark.parametrize(

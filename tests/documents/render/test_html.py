@@ -170,7 +170,7 @@ def test_work_that_is_finished_only_after_layout_stays_local():
     ],
 )
 def test_missing_words_are_counted_whatever_the_layout(expected, found, lost):
-    assert wording.missing(expected, found) == lost
+    assert wording.count_missing(expected, found) == lost
 
 
 @pytest.mark.slow

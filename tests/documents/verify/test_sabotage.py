@@ -48,7 +48,7 @@ SABOTAGE = {
     "cutting glyphs in a mask": (page_content.Run, "cut", nothing, "soft_mask"),
     "cutting glyphs in a glyph": (page_content.Run, "cut", nothing, "text_inside_a_glyph"),
     "cutting unreadable glyphs": (page_content.Run, "cut", nothing, "no_map"),
-    "rewriting operators": (glyphs, "without", lambda _, shown, __: (b"[%b]" % shown, {32}), "plain"),
+    "rewriting operators": (glyphs, "remove_glyphs", lambda _, shown, __: (b"[%b]" % shown, {32}), "plain"),
     "decoding fonts, in the verifier's copy too": (fonts.Font, "_unmapped", lambda *_: "x", "invisible"),
     "painting boxes": (writer, "_painted", lambda *_: b"", "plain"),
     "dropping replacement text": (editor.Editor, "_drop_replacements", nothing, "replacement_text"),
@@ -57,10 +57,10 @@ SABOTAGE = {
     "blanking masks": (
         images,
         "_blanked",
-        lambda copier, image, *_: images.verbatim(copier, image),
+        lambda copier, image, *_: images.copy_verbatim(copier, image),
         "in_the_soft_mask",
     ),
-    "stripping JPEG metadata": (images, "bare_jpeg", lambda data: data, "jpeg_metadata"),
+    "stripping JPEG metadata": (images, "strip_jpeg", lambda data: data, "jpeg_metadata"),
     "renaming": (editor, "ScrubbingCopier", lambda target, _: copying.Copier(target), "private_entries_of_resources"),
     "dropping metadata": (files, "save", _with_metadata, "plain"),
     "dropping attachments": (files, "save", _with_an_attachment, "plain"),
@@ -98,7 +98,7 @@ def test_a_region_that_is_only_painted_over_is_caught(step, monkeypatch):
 
 
 def test_removing_too_much_is_caught(monkeypatch):
-    monkeypatch.setattr(glyphs, "without", lambda *_: (b"[]", set()))
+    monkeypatch.setattr(glyphs, "remove_glyphs", lambda *_: (b"[]", set()))
     assert refusal(work(CASES["plain"](Doc()))) == Reason.NOT_SHOWN_CLEAN
 
 
@@ -108,7 +108,7 @@ def test_moving_the_rest_is_caught(monkeypatch):
 
 
 def test_losing_a_stamp_is_caught(monkeypatch):
-    monkeypatch.setattr(annotations, "appearances", nothing)
+    monkeypatch.setattr(annotations, "list_appearances", nothing)
     assert refusal(work(CASES["stamp"](Doc()))) == Reason.NOT_SHOWN_CLEAN
 
 
@@ -131,6 +131,6 @@ def test_a_template_that_prints_what_was_redacted_is_caught(monkeypatch):
 
 
 def test_a_templates_metadata_is_caught(monkeypatch, request):
-    monkeypatch.setattr(metadata, "dropped", lambda data, _: data)
+    monkeypatch.setattr(metadata, "drop_metadata", lambda data, _: data)
     data = (request.config.rootpath / "examples" / "receipt.json").read_bytes()
     assert refusal(work(data, template=Template("receipt"))) == Reason.LEAK_FOUND

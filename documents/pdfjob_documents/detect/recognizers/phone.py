@@ -48,15 +48,15 @@ def phones(text: str) -> Iterator[tuple[int, int]]:
         groups = [group.span() for group in _GROUPS.finditer(text, *run.span())]
         first = 0
         while first < len(groups):
-            last = _last_group(text, groups, first)
+            last = _find_last_group(text, groups, first)
             if last is not None:
                 extension = _EXTENSION.match(text, groups[last][1])
                 yield groups[first][0], extension.end() if extension else groups[last][1]
             first = (first if last is None else last) + 1
 
 
-def _last_group(text: str, groups: list[tuple[int, int]], first: int) -> int | None:
-    """Where the number that starts at this group ends. A run of digits may hold several, and other figures too."""
+def _find_last_group(text: str, groups: list[tuple[int, int]], first: int) -> int | None:
+    """Find where the number that starts at this group ends. A run of digits may hold several, and other figures too."""
     start = groups[first][0]
     if first and text[start - 1] in "-./":
         return None
@@ -101,7 +101,7 @@ def _certainty(text: str, start: int, end: int, digits: int, *, alone: bool, lea
 
 
 def _is_grouped_for_dialling(written: str, digits: int) -> bool:
-    """As no amount, range or date is."""
+    """Tell whether digits are grouped as a phone number is, and as no amount, range or date is."""
     grouped = re.fullmatch(r"\d{2,5}(?:[ -]\d{2,4}){2,4}", written)
     other = re.fullmatch(r"[1-9]\d{0,2}(?: \d{3})+", written) or re.match(_DATE, written.replace(" ", "-"))
     return bool(grouped) and 8 <= digits <= 11 and not other

@@ -146,7 +146,9 @@ class Interpreter(TextOperators, PathOperators):
             and not self.is_hidden
             and not any(held for _, held in self.marks)
         ):
-            replacement = Replacement(self.content_stream, index, syntax.text(bytes(text)), len(self.content.runs))
+            replacement = Replacement(
+                self.content_stream, index, syntax.decode_text(bytes(text)), len(self.content.runs)
+            )
             self.operators[index] = b"/Span<</ActualText%b>>" % syntax.hexadecimal(bytes(text)), b"BDC"
         if len(self.marks) > 40 * limits.NESTING:
             raise limits.exceeded("levels of marked content", 40 * limits.NESTING)

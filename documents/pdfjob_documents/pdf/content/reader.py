@@ -18,8 +18,8 @@ from pdfjob_documents.pdf.values import Value, get
 _LETTER: Box = (0, 0, 612, 792)
 
 
-def frame(page: Value) -> tuple[Matrix, Box]:
-    """The matrix from a page's own space to view space, and the page's box there."""
+def find_frame(page: Value) -> tuple[Matrix, Box]:
+    """Return the matrix from a page's own space to view space, and the page's box there."""
     media = values.rectangle(values.inherited(page, "/MediaBox"))
     x0, y0, x1, y1 = media = media if media and overlap(media, media) else _LETTER
     if (crop := values.rectangle(values.inherited(page, "/CropBox"))) and overlap(crop, media):
@@ -56,8 +56,9 @@ class Reader:
 
     def admit(self, image: Value) -> None:
         if image.objgen not in self._admitted:
-            for _, plane in images.planes(image):
-                limits.check_pixels(*(size := images.stored_size(plane)), self._max_pixels)
+            for _, plane in images.list_planes(image):
+                size = images.stored_size(plane)
+                limits.check_pixels(*size, self._max_pixels)
                 if size != limits.size(plane):  # Viewers crop it, and what they leave out must be read too.
                     plane.Width, plane.Height = size
             self._admitted.add(image.objgen)
@@ -68,14 +69,14 @@ class Reader:
             raise limits.exceeded("operators and glyphs beyond what its size and pages explain", limits.FILE_STEPS)
 
     def page(self, page: Value) -> PageContent:
-        """With the appearances of its annotations drawn on top."""
+        """Read a page, with the appearances of its annotations drawn on top."""
         self._steps_left += limits.STEPS_A_PAGE
         reading = PageReading(
-            self, page, values.items(get(page, "/Contents")), values.inherited(page, "/Resources"), *frame(page)
+            self, page, values.items(get(page, "/Contents")), values.inherited(page, "/Resources"), *find_frame(page)
         )
         root = reading.content.root
         root.operators += [(b"", b"Q")]
-        for form, matrix, is_hidden in annotations.appearances(self.pdf, page, self.layers):
+        for form, matrix, is_hidden in annotations.list_appearances(self.pdf, page, self.layers):
             state = State(multiply(matrix, reading.content.to_view), Style(self.fallback))
             resources = get(self.pdf.Root, "/AcroForm", "/DR") or root.resources
             content_stream = reading.enter(form, resources, state, is_hidden, is_seen=True, depth=1)
@@ -86,13 +87,13 @@ class Reader:
         return reading.content
 
     def alone(self, stream: Value, resources: Value) -> PageContent:
-        """A form that no page draws."""
+        """Read a form that no page draws."""
         return PageReading(
             self, stream, [stream], get(stream, "/Resources") or resources, (1, 0, 0, -1, 0, 0), _LETTER
         ).content
 
     def procedure(self, font: fonts.Font, stream: Value, resources: Value) -> PageContent:
-        """One glyph of a Type 3 font, as a page of its own on which a line is 12 points high."""
+        """Read one glyph of a Type 3 font, as a page of its own on which a line is 12 points high."""
         scale = 12 / font.em
         to_view = multiply(values.matrix(get(font.spec, "/FontMatrix")), (abs(scale), 0, 0, -scale, 0, 12))
         return PageReading(self, stream, [stream], get(font.spec, "/Resources") or resources, to_view, _LETTER).content
@@ -135,22 +136,27 @@ class PageReading:
         return content_stream
 
     def _parse(self, streams: list[Value], resources: Value) -> tuple[list[Operator], dict[bytes, Value]]:
-        """The operators, in which an inline image is a `Do` of a name in the second result, as a line is."""
+        """Parse streams into operators.
+
+        An inline image or a joined line is named there, and kept in the second result.
+        """
         parts, room = [], limits.CONTENT_BYTES
         for stream in streams:
-            parts.append(limits.decoded(stream, limits.CONTENT_BYTES))
+            parts.append(limits.decode(stream, limits.CONTENT_BYTES))
             self.content.streams.add(stream.objgen)
-            if (room := room - len(parts[-1])) < 0:
+            room -= len(parts[-1])
+            if room < 0:
                 raise limits.exceeded("bytes of content on one page", limits.CONTENT_BYTES)
         data, named = b"\n".join(parts), dict[bytes, Value]()
         if glyph_lines.are_likely(data, resources) and (joined := glyph_lines.operators(data)):
             return joined
-        if (found := syntax.operators(data)) is not None:
+        if (found := syntax.split_operators(data)) is not None:
             return found, named
         found = []
         for instruction in syntax.instructions(self.reader.pdf, data):
             if isinstance(instruction, pikepdf.ContentStreamInlineImage):
-                named[name := b"/pdfjob.inline.%d" % len(named)] = inline.image(self.reader.pdf, instruction, resources)
+                name = b"/pdfjob.inline.%d" % len(named)
+                named[name] = inline.image(self.reader.pdf, instruction, resources)
                 found.append((name + b" ", b"Do"))
             else:
                 found.append(syntax.format_instruction(instruction))

@@ -44,20 +44,20 @@ class InterpreterState:
         self.begin()
 
     def begin(self) -> None:
-        """Each kind of operator sets up its own state here."""
+        """Set up the state for a pass. Each kind of operator adds its own."""
 
     def drop(self, index: int, operands: bytes = b"") -> None:
         if operands:
             self.content.asides.append(operands)
         self.operators[index] = DROPPED
 
-    def respell(self, index: int, operands: bytes) -> None:
+    def set_operands(self, index: int, operands: bytes) -> None:
         self.content.asides.append(self.operators[index][0])
         self.operators[index] = operands, self.operators[index][1]
 
     def bare(self, index: int, operands: bytes) -> None:
         if operands and not operands.isspace():
-            self.respell(index, b"")
+            self.set_operands(index, b"")
 
     def numbers(self, index: int, operands: bytes, count: int) -> list[float]:
         """Exactly that many; or none, and the operator is dropped."""
@@ -69,7 +69,7 @@ class InterpreterState:
         if len(found := syntax.numbers(operands)[-count:]) < count or max(map(abs, found)) > 1e30:
             self.drop(index, operands)
             return []
-        self.respell(index, syntax.format_numbers(*found))
+        self.set_operands(index, syntax.format_numbers(*found))
         return found
 
     def resource(self, category: str, operands: bytes) -> tuple[bytes, Value]:

@@ -73,8 +73,8 @@ class TextOperators(InterpreterState):
         self.shift(0, -self.state.leading)
 
     def show_on_next_line(self, index: int, operands: bytes) -> None:
-        """Becomes a Tj, with operators ahead of it that do the rest."""
-        ahead, found = b"T*", syntax.shown(operands)
+        """Rewrite the operator as a Tj, with operators ahead of it that do the rest."""
+        ahead, found = b"T*", syntax.parse_shown(operands)
         if self.operators[index][1] == b'"' and len(n := syntax.numbers(operands)[-2:]) == 2:
             self.restyle(self.state.style._replace(word_spacing=n[0], character_spacing=n[1]))
             ahead = b"%bTw %bTc T*" % (syntax.format_numbers(n[0]), syntax.format_numbers(n[1]))
@@ -93,8 +93,9 @@ class TextOperators(InterpreterState):
         if (laid_out := self.laid_out.get(operands)) is None:
             is_array = self.operators[index][1] == b"TJ"
             if not (_ONE_ARRAY if is_array else _ONE_STRING).fullmatch(operands):
-                self.respell(index, operands := syntax.last_shown(operands, is_array))
-            laid_out = self.laid_out[operands] = (glyphs.laid_out(style, operands), self.operators[index][1])
+                operands = syntax.last_shown(operands, is_array)
+                self.set_operands(index, operands)
+            laid_out = self.laid_out[operands] = (glyphs.lay_out(style, operands), self.operators[index][1])
         (pieces, advance, codes), operator = laid_out
         self.operators[index] = operands, operator
         self.content_stream.shown[index] = style, codes
@@ -110,7 +111,8 @@ class TextOperators(InterpreterState):
             font.em = abs(font.em) * (-1 if determinant(matrix) > 0 else 1)
         is_seen = self.is_seen and not self.is_hidden and style.mode != 3
         for piece in pieces:
-            self.content.runs.append(run := Run(matrix, piece, style, self.content_stream, index, is_seen))
+            run = Run(matrix, piece, style, self.content_stream, index, is_seen)
+            self.content.runs.append(run)
             self.reading.glyphs_left -= piece.last - piece.first
             if self.is_hidden:
                 run.cut(range(piece.last - piece.first))

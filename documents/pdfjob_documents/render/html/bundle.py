@@ -19,7 +19,7 @@ from tinycss2 import ast
 from pdfjob.resources.profile import paper
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.fontdirs import FAMILY
-from pdfjob_documents.render.template import Files, sources
+from pdfjob_documents.render.template import Files, read_sources
 
 MAX_CHARACTERS = 64 * 2**20
 
@@ -73,7 +73,7 @@ def _refused(cause: str) -> Problem:
 
 class _Bundler:
     def __init__(self, files: Files) -> None:
-        self._files, self._sources = files, sources(files)
+        self._files, self._sources = files, read_sources(files)
         #: Only what the author wrote may be quoted, or trusted as a picture.
         self._written = [
             *self._sources.values(),
@@ -123,7 +123,8 @@ class _Bundler:
         return self._css(value) if _STYLES.fullmatch(name) else value
 
     def _sheet(self, css: str) -> str:
-        self.styles.append(sheet := self._css(css))
+        sheet = self._css(css)
+        self.styles.append(sheet)
         return sheet
 
     def _css(self, css: str) -> str:
@@ -193,7 +194,7 @@ class _Bundler:
 
 
 def _address(token: Any, keyword: str) -> str | None:
-    """What a CSS token refers to, in the prelude of the at-rule `keyword` if there is one."""
+    """Return what a CSS token refers to, in the prelude of the at-rule `keyword` if there is one."""
     if token.type == "url" or (token.type == "string" and keyword == "import"):
         return str(token.value)
     if token.type == "function" and token.lower_name == "url":

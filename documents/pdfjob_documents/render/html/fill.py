@@ -10,7 +10,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.data import Data
 from pdfjob_documents.render.faults import template_fault
-from pdfjob_documents.render.template import HTML, Files, sources
+from pdfjob_documents.render.template import HTML, Files, read_sources
 
 MAX_CHARACTERS = 16 * 2**20
 
@@ -30,7 +30,7 @@ class _Environment(SandboxedEnvironment):
         return source
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """`order.items` is the order's items, not the method of a dictionary."""
+        """Look up an attribute. `order.items` is the order's items, not the method of a dictionary."""
         return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
 
     def call_filter(self, name: str, *arguments: Any, **options: Any) -> Any:
@@ -45,7 +45,7 @@ def _printed(value: Any) -> Any:
 
 def check(files: Files) -> None:
     """Refuse a template that is wrong whatever its data."""
-    environment = _Environment(sources(files))
+    environment = _Environment(read_sources(files))
     try:
         for name in (name for name in files if name.endswith(".html")):
             environment.get_template(name)
@@ -56,7 +56,7 @@ def check(files: Files) -> None:
 def fill(files: Files, data: Data) -> str:
     pieces, room = [], MAX_CHARACTERS
     try:
-        for piece in _Environment(sources(files)).get_template(HTML).generate({"data": data} | data):
+        for piece in _Environment(read_sources(files)).get_template(HTML).generate({"data": data} | data):
             pieces.append(piece)
             if (room := room - len(piece)) < 0:
                 break

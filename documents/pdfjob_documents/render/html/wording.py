@@ -44,15 +44,15 @@ def _texts(element: Element, hidden: set[Element]) -> Iterator[str]:
         yield edge
 
 
-def sent(page: BundledPage) -> str:
-    """All of the page's text, shown or not, and its attributes that hold words or a link."""
+def extract_sent(page: BundledPage) -> str:
+    """Extract all of the page's text, shown or not, and its attributes that hold words or a link."""
     attributes = (value for each in page.root.iter() for name, value in each.items() if _WORDED.fullmatch(name))
     texts = "".join(_texts(page.root, set(page.root.iter("style"))))
     return _APART.join([texts, *(unquote(value) for value in attributes if not value.startswith("data:"))])
 
 
-def shown(page: BundledPage) -> str:
-    """The text that any renderer must print. What some rule may hide is left out."""
+def extract_shown(page: BundledPage) -> str:
+    """Extract the text that any renderer must print. What some rule may hide is left out."""
     selectors = [each for sheet in page.styles for each in _hiding_selectors(tinycss2.parse_stylesheet(sheet))]
     hidden = {
         node.etree_element
@@ -65,8 +65,8 @@ def shown(page: BundledPage) -> str:
     return "".join(_texts(page.root, hidden))
 
 
-def printed(pdf: bytes) -> str:
-    """The text within the edges of a PDF's pages."""
+def extract_printed(pdf: bytes) -> str:
+    """Extract the text within the edges of a PDF's pages."""
     texts = []
     with pdfium.open_document(pdf) as document:
         for page in document:
@@ -75,17 +75,17 @@ def printed(pdf: bytes) -> str:
     return "\n".join(texts)
 
 
-def words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).replace("\xad", "").upper().casefold())
 
 
-def missing(expected: str, found: str) -> int:
-    """How many words were lost, in whatever order the rest stands.
+def count_missing(expected: str, found: str) -> int:
+    """Count how many words were lost, in whatever order the rest stands.
 
     Hyphenation, letter spacing and inline elements cut words elsewhere than the source does. So a word also counts as
     found if it can be read in the pieces that match no expected word.
     """
-    wanted, pieces = Counter(words(expected)), words(found)
+    wanted, pieces = Counter(split_words(expected)), split_words(found)
     present = Counter(pieces)
     surplus = present - wanted
     loose = "".join(piece for piece in pieces if piece in surplus)
