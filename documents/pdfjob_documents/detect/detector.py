@@ -14,7 +14,7 @@ from pdfjob_documents.detect.decide import SPREAD, Action, decide
 from pdfjob_documents.detect.models import folder
 from pdfjob_documents.detect.phrases import Phrases
 from pdfjob_documents.detect.recognizers import CONTEXTUAL, FORMATS, patterns
-from pdfjob_documents.detect.spread import Known
+from pdfjob_documents.detect.spread import Known, with_given_name
 from pdfjob_documents.detect.terms import list_spellings
 from pdfjob_documents.detect.text import Recognizer, Span, Text
 from pdfjob_documents.detect.views import View, fold
@@ -80,7 +80,8 @@ class Detector:
         found = self._allowed.outside([*self._run(self._formats, whole), *self._find_patterns(whole)], folded)
         found += self._find_terms(folded)
         guesses = [span for span in self._run(self._contextual, whole) if decide(span.score) is Action.REMOVE]
-        found += self._allowed.outside([*guesses, *self._find_known(folded)], folded)
+        known = [with_given_name(span, text) for span in self._find_known(folded)]
+        found += self._allowed.outside([*guesses, *known], folded)
         spans = _merged(self._kept.outside(found, folded), text)
         # Removal brings a label next to the following number, which the verifier would then rightly find.
         for _ in range(_MOST_PASSES):

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 from pdfjob_documents.detect import vocabulary
 from pdfjob_documents.detect.decide import SPREAD
+from pdfjob_documents.detect.models.word_lists import read_everyday_words
 from pdfjob_documents.detect.recognizers import mrz
 from pdfjob_documents.detect.terms import name_parts
+from pdfjob_documents.detect.text import Span
 from pdfjob_documents.detect.views import fold
 
 #: In letters and digits: a shorter word of a name, or a shorter number, turns up by chance.
 _SHORTEST_WORD, _SHORTEST_NUMBER = 4, 6
+_WORD_BEFORE = re.compile(r"(?<![^\s(])([^\W\d_]{3,}) \Z")
 
 
 class Known(NamedTuple):
@@ -40,6 +43,17 @@ def derive_known(kind: str, text: str, score: float) -> set[Known]:
         phrases = [folded] if len(set(filter(str.isalnum, folded))) > 1 else []
         phrases = [phrase for phrase in phrases if sum(map(str.isalnum, phrase)) >= _SHORTEST_NUMBER]
     return {Known(kind, "_".join(re.findall(r"[^\W_]+", phrase))) for phrase in phrases}
+
+
+def with_given_name(span: Span, text: str) -> Span:
+    """Grow a known surname by the rare word before it that is written the same way. It is most likely a relative's."""
+    name = text[span.start : span.end]
+    before = _WORD_BEFORE.search(text, max(span.start - 30, 0), span.start)
+    if span.kind != "person" or not name.isalpha() or not before or name.isupper() != before[1].isupper():
+        return span
+    word = fold(before[1])
+    is_ordinary = word in read_everyday_words() or vocabulary.is_wording(word) or word in vocabulary.load().titles
+    return span if is_ordinary or not before[1][0].isupper() else span._replace(start=before.start())
 
 
 def _of_a_name(folded: str) -> list[str]:

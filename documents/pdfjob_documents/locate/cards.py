@@ -1,9 +1,10 @@
 """Identity cards, licences and passports, which number their fields or leave them unlabelled."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pdfjob_documents.detect import values, vocabulary
+from pdfjob_documents.detect.decide import REMOVE
 from pdfjob_documents.detect.recognizers import mrz
 from pdfjob_documents.detect.views import fold
 from pdfjob_documents.locate.marks import Mark
@@ -17,7 +18,7 @@ _TERSE = 700
 #: European licences and those of the United States and Canada number their fields alike (ISO/IEC 18013-1).
 _NUMBERED = re.compile(r"(1|2|1,2|3|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
 _KINDS = {"1": "person", "2": "person", "1,2": "person", "3": "birthdate", "8": "address"}
-_CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:[- ][A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
+_CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:(?: - |[- ])[A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
 _MACHINE_READABLE_SIGNS = re.compile(r"(?=.*[A-Z\d]{2}<<[A-Z\d<]{2})[A-Z\d< ]{12,60}")
 _MACHINE_READABLE, _FIELD, _GUESS = 0.95, 0.85, 0.7
 
@@ -45,9 +46,9 @@ def find_machine_readable_lines(form: Form) -> Iterator[Mark]:
             yield Mark("passport", line.select(*found), _MACHINE_READABLE, "a machine-readable line")
 
 
-def find_on_card(form: Form) -> Iterator[Mark]:
+def find_on_card(form: Form, marks: Sequence[Mark]) -> Iterator[Mark]:
     yield from _find_numbered_fields(form)
-    yield from _find_second_lines_of_names(form)
+    yield from _find_second_lines_of_names(form, marks)
     for line in form.page.lines:
         undated = values.DATE.sub(lambda date: " " * len(date[0]), values.fold_in_place(line.text))
         opening = next((label.end for label in form.labels[line] if label.start == 0), 0)
@@ -58,15 +59,15 @@ def find_on_card(form: Form) -> Iterator[Mark]:
                 yield Mark("id", line.select(*code.span()), _GUESS, "a number on an identity card")
 
 
-def _find_second_lines_of_names(form: Form) -> Iterator[Mark]:
-    """Yield the line under a labelled name, if it is a name in the same print, as a second surname is."""
-    for field in form.fields:
-        lines = form.page.lines_in(form.page.box_of(field.value)) if field.kind == "person" else []
-        for line in (line for line in lines if line.text == field.value.text):
+def _find_second_lines_of_names(form: Form, marks: Sequence[Mark]) -> Iterator[Mark]:
+    """Yield the line under a name, if it is a name in the same print, as a second surname is."""
+    for name in (mark.value for mark in marks if mark.kind == "person" and mark.score >= REMOVE):
+        lines = form.page.lines_in(form.page.box_of(name))
+        for line in (line for line in lines if line.text.rstrip(",") == name.text):
             under = form.page.below(line)
             if under is None or form.is_printed(under) or under.text.isupper() != line.text.isupper():
                 continue
-            if values.match_name(under.text) == (0, len(under.text)) and under.height > 0.7 * line.height:
+            if values.match_name(under.text) == (0, len(under.text)) and under.height > 0.75 * line.height:
                 yield Mark("person", under, _GUESS, "it goes on from a name on an identity card")
 
 

@@ -19,7 +19,7 @@ _NUMBER = re.compile(
 #: "XXXX-XXXX-1234" and "****1234". The last digits and a name are enough to pass for the holder on the telephone.
 _MASKED = re.compile(
     r"(?<![\w*•])(?:(?<!\d[/.,-])[A-Z]{0,2}\d{2,6}[- ]?(?:\d{4}[- ]?){0,2})?(?:[Xx*•]{2,}+[- ]?){1,8}"
-    r"(?<=[Xx*•]{3}|[Xx*•]{2}[- ])\d{3,4}(?![\w,]|\.\d)"
+    r"(?<=[Xx*•]{3}|[Xx*•]{2}[- ])(?:\d{1,3} )?\d{3,4}(?!\w|[.,]\d)"
 )
 #: A cheque's line of magnetic ink, which has the bank's nine digits. OCR reads its separators as any sign.
 _CHEQUE_LINE = re.compile(r"\D{0,4}(?:\d{3,}\D{1,6}){0,2}\d{9,11}(?:\D{1,6}\d+){2,8}\D{0,4}")
@@ -61,7 +61,7 @@ def _count_digits(text: str) -> int:
     groups = re.findall(r"\d+", text)
     # The ticks of a chart and the days of a calendar are rows of short numbers too.
     is_a_series = max(map(len, groups)) < 3 and " " in text
-    is_a_series = is_a_series or (len(groups) == 2 and len(text) <= 7 and "-" in text)  # a range, such as 70-99
+    is_a_series = is_a_series or (len(groups) == 2 and len(text) <= 7 and text[-1].isdigit())  # 70-99, 58 214
     if is_a_series or _YEARS.fullmatch(text) or values.DATE.search(text.lower()) or values.AMOUNT.search(text):
         return 0
     return sum(map(len, groups))
@@ -69,8 +69,8 @@ def _count_digits(text: str) -> int:
 
 def _is_called_a_number(form: Form, line: Line, start: int) -> bool:
     """Say whether a label that we do not know, such as "Badge no.", stands before or over a number."""
-    before = line.text[:start]
-    neighbours = [] if before.strip() else [form.page.left_of(line, 30), form.page.above(line, 2)]
+    before = re.split(r"\d[;,] ", line.text[:start])[-1]
+    neighbours = [] if line.text[:start].strip() else [form.page.left_of(line, 30), form.page.above(line, 2)]
     for text in before[-40:], *(each.text for each in neighbours if each and len(each.text) < 40):
         words = vocabulary.words_of(text)
         ends = (word in vocabulary.load().number_words for word in words[:1] + words[-1:])

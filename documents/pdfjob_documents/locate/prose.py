@@ -42,6 +42,8 @@ def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
             start, end = max(span.start - offset, 0), min(span.end - offset, len(line.text))
             if span.kind in ("person", "address"):
                 start, end = _without_labels(form, line, start, end)
+            if span.kind == "address" and line.text[:start] == "The ":  # a house's name
+                start = 0
             if span.kind == "person":
                 start, end = _with_misread_words(line, *_with_the_whole_handle(line.text, start, end))
             # In a row of transactions, a place is where the card was used.

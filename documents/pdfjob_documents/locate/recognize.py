@@ -32,7 +32,7 @@ def recognize(form: Form, detector: Detector, kinds: Collection[str], is_card: b
         marks += _find_addresses(form, detector, marks, is_card)
     marks += cards.find_machine_readable_lines(form)
     if is_card:
-        marks += cards.find_on_card(form)
+        marks += list(cards.find_on_card(form, marks))
     if "birthdate" in kinds:
         marks += list(birthdates.find_unlabelled(form, marks, is_card))
     marks += numbers.find_unlabelled(form, kinds)

@@ -23,6 +23,8 @@ _BELOW_IN_A_BOX, _BELOW_IN_A_TABLE = 4.5, 10
 _FEWEST_COLUMNS = 3
 #: OCR that is less sure than this has not read the value.
 UNREAD = 0.6
+#: Under this confidence, some character of a value is often wrong.
+_WELL_READ = 0.95
 _MOST_ADDRESS_LINES, _MOST_BOXES, _MOST_ROWS = 5, 40, 200
 #: Where a value fits several of a label's kinds, the first of these names it.
 _ORDER = ("birthdate", "email", "ssn", "iban", "card", "phone", "mrn", "passport", "account", "id", "person", "address")
@@ -288,6 +290,8 @@ class Form:
         kinds = [kind for kind in _ORDER if kind in label.kinds]
         if not kinds and REFERENCE in label.kinds and (found := values.match_number(candidate.text)):
             return [Field(REFERENCE, candidate.select(*found), label, place)]
+        if kinds and not label.is_weak and _is_a_misread_value(kinds[0], candidate):
+            return [Field(kinds[0], candidate, label, place)]
         for kind in kinds:
             found = values.MATCHERS[kind](candidate.text)
             if found and _fits(kind, label, candidate.text, found, place):
@@ -350,6 +354,8 @@ def _is_a_phrase(field: Field) -> bool:
     """Say whether a label with no colon and the words after it are one phrase, as "Member FDIC" and "City tax" are."""
     if field.kind == "person":
         return field.label.is_weak
+    if field.kind == "address" and field.label.is_weak and field.value.text.istitle():  # "County Council"
+        return field.value.confidence == 1
     words = vocabulary.words_of(field.value.text)
     is_printed = any(len(word) > 2 and vocabulary.is_printed(word) and word not in ("city", "town") for word in words)
     return field.kind == "address" and is_printed and not any(map(str.isdigit, field.value.text))
@@ -393,6 +399,17 @@ def _is_a_hint(line: Line) -> bool:
     text = line.text.strip()
     is_format = set(text.lower()) <= set("mdyjat /.-") and len(text) >= 8
     return (text.startswith("(") and not any(map(str.isdigit, text[:4]))) or is_format
+
+
+def _is_a_misread_value(kind: str, passage: Passage) -> bool:
+    """Say whether a few unsure words are all one value. In handwriting OCR misses capitals, strokes and digits."""
+    if passage.confidence >= _WELL_READ or len(passage.words) > 4 or values.AMOUNT.search(passage.text):
+        return False
+    if kind == "person":
+        words = vocabulary.words_of(passage.text)
+        has_print = any(map(vocabulary.is_printed, words)) or vocabulary.names_a_business(passage.text)
+        return len(words) > 1 and not has_print and not any(map(str.isdigit, passage.text))
+    return kind in NUMBER_KINDS and _has_figures(passage) and sum(map(str.isalpha, passage.text)) <= 3
 
 
 def _is_unread(passage: Passage) -> bool:

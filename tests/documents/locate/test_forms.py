@@ -63,6 +63,16 @@ PAGES = {
         «LS6 2QT»
         """,
     "a row of stars": "*" * 90,
+    "a relative's name before a known surname": """
+        Member name: «BRYCE ALDERETE»
+
+        03 «WYATT ALDERETE»          Specialist      $65
+        """,
+    "a number in spaced groups on a card": """
+        Driver's Licence
+        «P2417 - 39609 - 40722»
+        2022/08/03
+        """,
     "one digit to a box": """
         Social security number    «5  2  9  4  7  8  1  6  3»
 
