@@ -46,14 +46,17 @@ def derive_known(kind: str, text: str, score: float) -> set[Known]:
 
 
 def with_given_name(span: Span, text: str) -> Span:
-    """Grow a known surname by the rare word before it that is written the same way. It is most likely a relative's."""
+    """Grow a known surname in capitals by the rare word before it, which is most likely a relative's name.
+
+    The name model misses these in capitals. In ordinary spelling it does not, and a German noun would pass for one.
+    """
     name = text[span.start : span.end]
     before = _WORD_BEFORE.search(text, max(span.start - 30, 0), span.start)
-    if span.kind != "person" or not name.isalpha() or not before or name.isupper() != before[1].isupper():
+    if span.kind != "person" or not name.isalpha() or not before or not (name + before[1]).isupper():
         return span
     word = fold(before[1])
     is_ordinary = word in read_everyday_words() or vocabulary.is_wording(word) or word in vocabulary.load().titles
-    return span if is_ordinary or not before[1][0].isupper() else span._replace(start=before.start())
+    return span if is_ordinary else span._replace(start=before.start())
 
 
 def _of_a_name(folded: str) -> list[str]:
