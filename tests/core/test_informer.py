@@ -79,6 +79,7 @@ async def test_it_lists_once_and_follows_from_one_watch_to_the_next(server, owne
     await owner.until_watching()
     assert owner.held == {"first": "1"}
     await server.end_watches()
+    assert await owner.clock.end_pause() == 1  # It ended at once, and had told of nothing.
     await server.change("ADDED", "second")
     await server.change("DELETED", "first")
     await eventually(lambda: owner.held == {"second": "2"})
@@ -130,6 +131,7 @@ async def test_an_expired_version_is_no_fault_and_the_listing_reports_what_was_m
     owner.start()
     await owner.until_watching()
     server.script["watch"] = [error_event(410)]
+    owner.clock.jump(60)
     await server.end_watches()
     await eventually(lambda: owner.clock.pause)
     assert owner.informer.fault is None
@@ -147,6 +149,31 @@ async def test_a_late_echo_does_not_undo_the_answer_to_a_write(server, owner):
     await server.change("ADDED", "later")
     await eventually(lambda: "later" in owner.held)
     assert owner.held["written"] == "9"
+
+
+async def test_a_late_answer_does_not_bring_a_deleted_object_back(server, owner):
+    await server.change("ADDED", "gone")
+    owner.start()
+    await owner.until_watching()
+    await server.change("DELETED", "gone")
+    await eventually(lambda: not owner.held)
+    owner.informer.put({"metadata": {"name": "gone", "uid": "gone", "resourceVersion": "1"}})
+    assert not owner.held
+
+
+async def test_changes_that_a_refused_watch_misses_do_not_make_it_dead(server, owner, monkeypatch):
+    async def get(_api, _kind, _namespace, name):
+        return server.objects[name]
+
+    server.script["watch"] = [refusal(403)]
+    owner.start()
+    await eventually(lambda: owner.clock.pause)  # The watch stays in this pause, and the resyncs skip theirs.
+    monkeypatch.setattr(owner.clock, "sleep", lambda _: asyncio.sleep(0))
+    monkeypatch.setattr(Api, "get", get)
+    for name in "abcd":
+        await server.change("ADDED", name)
+        await owner.informer.resync()
+    assert (len(owner.held), owner.informer.watch_is_dead) == (4, False)
 
 
 async def test_an_object_that_its_owner_cannot_read_hides_no_other_and_is_not_quoted(server, owner):

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from pdfjob.clock import Clock
 from pdfjob.kube.api import Api, ApiError, Body, Kind, Refused
 from pdfjob.resources.reasons import Problem
@@ -29,6 +31,8 @@ _RESYNC_DUTY = 0.005
 _CATCH_UP_SECONDS = 1
 #: Resyncs in a row that found changes while the watch said nothing. A broken connection is mended sooner than that.
 _DEAD_AFTER_MISSES = 3
+#: Far more objects than are deleted while one request is under way.
+_MOST_TOMBSTONES = 1024
 
 
 class _Known(NamedTuple):
@@ -65,6 +69,8 @@ class Informer:
         self._known: dict[str, _Known] = {}
         #: Where the watch goes on from. None calls for a listing.
         self._version: str | None = None
+        #: The versions at which objects were deleted. A write's answer can arrive after the watch has told of that.
+        self._tombstones: LRUCache[str, int] = LRUCache(_MOST_TOMBSTONES)
         self._event_count = 0
         self._misses = 0
 
@@ -94,13 +100,18 @@ class Informer:
             try:
                 if self._version is None:
                     await self._list()
+                began, version = self.clock.monotonic(), self._version
                 await self._watch()
+                # A proxy that accepts each watch and closes it at once must not be asked again at once.
+                if self._version == version and self.clock.monotonic() - began < _RETRY_SECONDS:
+                    await self.clock.sleep(_RETRY_SECONDS)
             except Exception as error:
                 await self.clock.sleep(self._note_failure(error))
 
     async def _list(self) -> None:
         """Report every object that has changed, and every known one that is gone."""
         unlisted, version = dict(self._known), ""
+        self._tombstones.clear()  # A server that was restored from a backup counts its versions anew.
         async for page in self.api.pages(self.kind, self.namespace, fields=self.fields, labels=self.labels):
             version = page["metadata"]["resourceVersion"]
             for body in page["items"]:
@@ -149,7 +160,9 @@ class Informer:
         """Apply one watch event. An object that leaves the selectors is `DELETED` too, with its old body."""
         self._note_event()
         if change == "DELETED":
-            self._drop(body["metadata"]["uid"], int(body["metadata"]["resourceVersion"]))
+            uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
+            self._tombstones[uid] = version
+            self._drop(uid, version)
         else:
             self.put(body)
 
@@ -195,7 +208,8 @@ class Informer:
             behind = {uid: listed for uid, listed in behind.items() if self._is_newer(uid, listed.version)}
             unlisted = {uid: known for uid, known in unlisted.items() if self._known.get(uid) == known}
         missed = [uid for uid, known in (behind | unlisted).items() if await self.refresh(uid, known.name)]
-        if missed and self._event_count == event_count:
+        # A watch that is known to be down is a matter for readiness. A restart would not mend a refusal.
+        if missed and self._event_count == event_count and not self._failure:
             self._misses += 1
             log.warning("the watch missed changes", kind=self.kind.name, namespace=self.namespace, count=len(missed))
         return cost
@@ -217,7 +231,7 @@ class Informer:
         self._misses = 0
 
     def _is_newer(self, uid: str, version: int) -> bool:
-        return uid not in self._known or version > self._known[uid].version
+        return version > (self._known[uid].version if uid in self._known else self._tombstones.get(uid, -1))
 
     def _store(self, body: Body) -> None:
         self._known[body["metadata"]["uid"]] = _Known.from_metadata(body["metadata"])

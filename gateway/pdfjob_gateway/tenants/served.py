@@ -76,7 +76,7 @@ class ServedTenant:
         if pool.spec.paused.intake:
             raise Refusal.because(Cause.INTAKE_PAUSED, pool=name, retry_after=_PAUSE_RETRY_SECONDS)
         if queued >= pool.spec.max_queued:
-            # Until there is spool_quota for a tenth, or all who were turned away would come back for one place.
+            # Until there is room for a tenth, or all who were turned away would come back for one place.
             seconds = retry_after(estimate_start_seconds(queued // 10 + 1, pool))
             raise Refusal.because(Cause.QUEUE_FULL, pool=name, limit=pool.spec.max_queued, retry_after=seconds)
         return pool

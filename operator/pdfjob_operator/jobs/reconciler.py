@@ -35,6 +35,8 @@ async def _result_or_problem(job: PdfJob, action: Awaitable[T]) -> T | Problem:
     try:
         return await action
     except Exception as error:
+        if isinstance(error, ApiError) and error.retry_after:
+            raise  # The whole turn backs off, since the server would not welcome a status either.
         problem = as_problem(error)
         if problem.reason is Reason.INTERNAL_ERROR:
             log.error("internal error", reason=problem.reason, **describe(problem), **about(job))

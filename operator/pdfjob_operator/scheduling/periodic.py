@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from pdfjob.clock import Clock
+from pdfjob.kube.api import ApiError
 from pdfjob.telemetry.logs import describe, log
 
 #: A task that takes more than this share of the time rests longer, up to `stretch` times its period.
@@ -54,7 +55,8 @@ class PeriodicTask:
         except Exception as error:
             log.warning(f"cannot {self.name}", namespace=namespace, **describe(error))
             self.is_failing = True
-            return min(max(self.seconds, _MIN_RETRY_SECONDS), _MAX_RETRY_SECONDS)
+            asked_for = error.retry_after if isinstance(error, ApiError) else 0
+            return max(min(max(self.seconds, _MIN_RETRY_SECONDS), _MAX_RETRY_SECONDS), asked_for)
         self.has_succeeded, self.is_failing = True, False
         took = clock.monotonic() - began
         return min(max(self.seconds, took / _DUTY), self.stretch * self.seconds)

@@ -1,4 +1,7 @@
-"""The node's calls to the API server, which outlast its restarts and freezes by trying again for ever."""
+"""The node's calls to the API server, which outlast its restarts and freezes by trying again for ever.
+
+The node stands in for a kubelet, so it shares no client code with the programs that are tested on it.
+"""
 
 import asyncio
 import json
