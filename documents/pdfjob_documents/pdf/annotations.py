@@ -11,8 +11,8 @@ from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, inverse, i
 from pdfjob_documents.pdf.layers import Layers
 from pdfjob_documents.pdf.values import Value, get
 
-_HIDDEN = 2 | 32
-_FIXED = 8 | 16  # keeps its size or its direction, whatever the page does
+_HIDDEN = 2 | 32  # the annotation flags Hidden and NoView
+_FIXED = 8 | 16  # NoZoom and NoRotate: it keeps its size or its direction, whatever the page does
 # Without an appearance, readers draw these from their geometry and colour, which is all that is kept of them.
 _MARKS = {"/Link", "/Highlight", "/Underline", "/StrikeOut", "/Squiggly", "/Square", "/Circle", "/Line", "/Text"}
 _SCRIBBLES = {"/Ink": "/InkList", "/Polygon": "/Vertices", "/PolyLine": "/Vertices"}
@@ -25,6 +25,7 @@ class Appearance(NamedTuple):
 
 
 def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appearance]:
+    """Yield the form XObject that shows each annotation, with the matrix that fits it to the annotation's Rect."""
     for annotation in values.items(get(page, "/Annots")):
         place, form = values.rectangle(get(annotation, "/Rect")), get(annotation, "/AP", "/N")
         if isinstance(form, Dictionary):
@@ -52,6 +53,8 @@ def list_kept(page: Value, layers: Layers) -> list[Value]:
 
 
 def _is_plain_link(annotation: Value) -> bool:
+    """Tell whether an annotation is a link with no border, which draws nothing."""
+    # The third number of Border is its width, which is 1 by default. BS overrides it.
     border = values.numbers(get(annotation, "/Border"))[2:3] or [1]
     is_link = values.name(get(annotation, "/Subtype")) == "/Link"
     return is_link and not values.number(get(annotation, "/BS", "/W"), border[0])
@@ -73,19 +76,21 @@ def _draw_appearance(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
         strokes = values.items(listed) if subtype == "/Ink" else [listed]
         content = b"".join(_stroke(values.numbers(stroke), subtype == "/Polygon") for stroke in strokes)
         colour = values.numbers(get(annotation, "/C"))
-        content = (syntax.format_numbers(*colour) + b"RG\n" if len(colour) == 3 else b"") + content
+        if len(colour) == 3:
+            content = syntax.format_numbers(*colour) + b"RG\n" + content
         return pdf.make_stream(content, Subtype=Name.Form, BBox=list(place))
-    is_ticked = subtype == "/Widget" and values.name(get(annotation, "/AS") or get(annotation, "/V")) not in (
-        "",
-        "/Off",
-    )
-    text = fields.read_value(annotation) or "X" * is_ticked
+    state = values.name(get(annotation, "/AS") or get(annotation, "/V"))
+    is_ticked = subtype == "/Widget" and state not in ("", "/Off")
+    text = fields.read_value(annotation) or ("X" if is_ticked else "")
     return fields.draw_value(pdf, annotation, text, place) if text else None
 
 
 def _stroke(points: list[float], closed: bool) -> bytes:
+    """Write the operators that stroke a line through these points, given as x, y, x, y and so on."""
     pairs = [syntax.format_numbers(x, y) for x, y in zip(points[::2], points[1::2], strict=False)]
-    return pairs[0] + b"m " + b"l ".join(pairs[1:]) + (b"l s\n" if closed else b"l S\n") if len(pairs) > 1 else b""
+    if len(pairs) < 2:
+        return b""
+    return pairs[0] + b"m " + b"l ".join(pairs[1:]) + (b"l s\n" if closed else b"l S\n")
 
 
 def find_redrawn(page: Value) -> list[Box]:

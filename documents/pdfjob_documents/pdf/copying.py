@@ -14,6 +14,7 @@ from pdfjob_documents.pdf.values import Value, get
 
 
 def _keys(*lines: str) -> frozenset[str]:
+    """Make a set of PDF names, each with its slash, from words that spaces separate."""
     return frozenset(f"/{key}" for line in lines for key in line.split())
 
 
@@ -52,7 +53,8 @@ class Copier:
         self.target = target
         self._copies: dict[object, Value] = {}
 
-    def entries(self, source: Value, keys: frozenset[str], depth: int = 0) -> Dictionary:
+    def copy_entries(self, source: Value, keys: frozenset[str], depth: int = 0) -> Dictionary:
+        """Copy the entries of a dictionary or stream that `keys` lists, at every level, into a new dictionary."""
         kept = Dictionary()
         for key, value in values.entries(source):
             if key in keys and (copy := self.copy(value, keys, depth + 1)) is not None:
@@ -60,6 +62,10 @@ class Copier:
         return kept
 
     def copy(self, source: Value, keys: frozenset[str], depth: int = 0) -> Value:
+        """Copy any object, keeping only `keys` in its dictionaries.
+
+        A string could hold anything, so one that does not name a character collection becomes "Identity".
+        """
         if depth > limits.NESTING:
             raise limits.exceeded("levels of nesting", limits.NESTING)
         if isinstance(source, Name):
@@ -69,20 +75,24 @@ class Copier:
         if not isinstance(source, Array | Dictionary | Stream):
             return source
         if not source.is_indirect:
-            return self._fresh(source, keys, depth)
-        if (key := (source.objgen, keys)) not in self._copies:
-            self._copies[key] = self.target.make_indirect(self._fresh(source, keys, depth))
+            return self._copy_container(source, keys, depth)
+        key = source.objgen, keys
+        if key not in self._copies:
+            self._copies[key] = self.target.make_indirect(self._copy_container(source, keys, depth))
         return self._copies[key]
 
-    def _fresh(self, source: Value, keys: frozenset[str], depth: int) -> Value:
+    def _copy_container(self, source: Value, keys: frozenset[str], depth: int) -> Value:
+        """Copy a dictionary, stream or array. Programs lose their comments, and a palette its spare bytes."""
         if isinstance(source, Dictionary):
-            return self.entries(source, keys, depth)
+            return self.copy_entries(source, keys, depth)
         if isinstance(source, Stream):
             data = limits.decode_or_drop(source)
+            # A function of type 4 and a CMap are written in PostScript.
             if values.number(get(source, "/FunctionType")) == 4 or get(source, "/CMapName") is not None:
                 data = _PROGRAM_COMMENT.sub(b"", data)
-            return self.target.make_stream(self.copy_program(data), self.entries(source, keys, depth))
-        if _NUMERIC.fullmatch(spelling := source.unparse(resolved=True)):
+            return self.target.make_stream(self.copy_program(data), self.copy_entries(source, keys, depth))
+        spelling = source.unparse(resolved=True)
+        if _NUMERIC.fullmatch(spelling):
             return pikepdf.Object.parse(spelling)
         items = values.items(source)
         if len(items) == 4 and values.name(items[0]) in ("/Indexed", "/I"):
@@ -93,6 +103,7 @@ class Copier:
         return Array([self.copy(item, keys, depth + 1) for item in items])
 
     def copy_name(self, spelling: bytes) -> Value:
+        """Copy a name, given as it is written. A subclass may replace it."""
         return pikepdf.Object.parse(spelling)
 
     def copy_program(self, program: bytes) -> bytes:

@@ -31,7 +31,12 @@ _ACCENTS = dict(
 )
 _SECTION = re.compile(rb"beginbf(char|range)((?:(?!endbf|beginbf).)*+)", re.DOTALL)
 _TOKEN = re.compile(rb"%b|\[[^\[\]]*+\]" % syntax.STRING, re.DOTALL)
-_MAX_MAPPED, _MAX_WORDS = 2**18, 10_000
+#: The most codes that a ToUnicode CMap may cover. A range of a few bytes can stand for billions.
+_MAX_MAPPED = 2**18
+#: The most decoded strings that one font caches.
+_MAX_WORDS = 10_000
+#: The CMap format allows this many entries between beginbfchar and endbfchar.
+_ENTRIES_A_BLOCK = 100
 
 T = TypeVar("T")
 
@@ -43,6 +48,8 @@ class DecodedString(NamedTuple):
 
 
 class _Table(dict[int, T]):
+    """A dictionary that works out each value when it is first asked for."""
+
     def __init__(self, work_out: Callable[[int], T]) -> None:
         self._work_out = work_out
 
@@ -61,11 +68,11 @@ class Font:
         self.descriptor = get(spec, "/FontDescriptor")
         #: What Type 3 glyphs draw with: the font's own, or else those of the stream that first chose it.
         self.resources = get(spec, "/Resources")
-        self.to_unicode = _to_unicode(get(spec, "/ToUnicode"))
+        self.to_unicode = _parse_to_unicode(get(spec, "/ToUnicode"))
         self.names: dict[int, str] = {}
         #: By code. The keys of `text` are the codes that have been drawn.
-        self.text: dict[int, str] = _Table(self._text)
-        self.width: dict[int, float] = _Table(self._width)
+        self.text: dict[int, str] = _Table(self._look_up_text)
+        self.width: dict[int, float] = _Table(self._look_up_width)
         #: The height of a line at size 1. Negative where the glyphs are stored upside down.
         self.em = 1.0
         #: The codes that have been drawn and stand for a space.
@@ -78,6 +85,7 @@ class Font:
         return self.is_type3 or any(get(self.descriptor, key) is not None for key in PROGRAMS)
 
     def codes(self, data: bytes) -> Sequence[int]:
+        """Split a string's bytes into character codes."""
         return data
 
     def word(self, token: bytes) -> DecodedString:
@@ -93,6 +101,7 @@ class Font:
         return word
 
     def encoded(self, code: int) -> bytes:
+        """Return the bytes that stand for a code in a string."""
         return bytes([code])
 
     def spaces(self, codes: Sequence[int]) -> int:
@@ -100,6 +109,7 @@ class Font:
         return codes.count(32)
 
     def name(self, code: int) -> Value:
+        """Return the glyph name of a code."""
         return Object.parse(f"/{self.names.get(code, '.notdef')}".encode("latin-1"))
 
     def procedure(self, code: int) -> Value:
@@ -108,11 +118,12 @@ class Font:
         return procedures.get(self.name(code)) if isinstance(procedures, Dictionary) else None
 
     def _load(self) -> None:
+        """Read the encoding and the widths, and work out the em of a Type 3 font."""
         spec = self.spec
         base_font = values.name(get(spec, "/BaseFont"))[1:]
         encoding = get(spec, "/Encoding")
         base = values.name(encoding) or values.name(get(encoding, "/BaseEncoding"))
-        self.names = dict(ENCODINGS.get(base[1:]) or self._own_encoding(base_font))
+        self.names = dict(ENCODINGS.get(base[1:]) or self._read_builtin_encoding(base_font))
         code = 0
         for item in values.items(get(encoding, "/Differences")):
             if isinstance(item, Name):
@@ -125,12 +136,15 @@ class Font:
         self._default = values.number(get(self.descriptor, "/MissingWidth")) * scale
         if not widths:
             metrics = FONT_METRICS.get(base_font, FONT_METRICS["Helvetica"])[1]
+            # 278 is the width of Helvetica's space.
             self._widths = {code: metrics.get(name2unicode(name), 278) / 1000 for code, name in self.names.items()}
         elif self.is_type3 and (inked := sorted(filter(None, map(abs, widths)))):
             typical = inked[len(inked) // 2]
+            # A Type 3 font sets its own scale. If its median width is unlike a letter's, take that for half an em.
             self.em = 1.0 if 0.25 < typical < 1.3 else 2 * typical
 
-    def _own_encoding(self, base_font: str) -> dict[int, str]:
+    def _read_builtin_encoding(self, base_font: str) -> dict[int, str]:
+        """Read the encoding in the embedded Type 1 or CFF program, or else choose a standard one."""
         if isinstance(program := get(self.descriptor, "/FontFile"), Stream):
             header = limits.decode_or_drop(program).partition(b"eexec")[0]
             if listed := re.findall(rb"dup\s+(\d{1,3})\s*/(\S+)\s+put", header):
@@ -141,19 +155,21 @@ class Font:
                 return CFFFontProgram(base_font, io.BytesIO(data)).code2name or ENCODINGS["StandardEncoding"]
         return _BUILT_IN.get(base_font) or ENCODINGS["WinAnsiEncoding"] | ENCODINGS["StandardEncoding"]
 
-    def _text(self, code: int) -> str:
-        text = self.to_unicode.get(code) or self._unmapped(code)
+    def _look_up_text(self, code: int) -> str:
+        """Look up a code's text, or UNKNOWN, and note the code in `blanks` if it is a space."""
+        text = self.to_unicode.get(code) or self._guess_text(code)
         if text == " ":
             self.blanks.add(code)
         return _ACCENTS.get(text, text) if text.strip("\0") else UNKNOWN
 
-    def _unmapped(self, code: int) -> str:
+    def _guess_text(self, code: int) -> str:
+        """Guess the text of a code that ToUnicode lacks: from its glyph name, or else as ASCII."""
         with suppress(ValueError):
             if text := name2unicode(self.names.get(code, "")):
                 return text
         return chr(code) if 32 <= code < 127 else ""
 
-    def _width(self, code: int) -> float:
+    def _look_up_width(self, code: int) -> float:
         return self._widths.get(code, self._default)
 
 
@@ -174,23 +190,27 @@ class CompositeFont(Font):
         return code.to_bytes(2) if self._cmap is None else self._seen[code][0]
 
     def spaces(self, codes: Sequence[int]) -> int:
+        """Count how many of these take word spacing, which applies only to a code 32 of one byte."""
         return codes.count(32) if self._seen.get(32, (b"", 0))[0] == b" " else 0
 
     def _load(self) -> None:
+        """Read the CMap, the character collection and the widths for the direction of writing."""
         inner = next(iter(values.items(get(self.spec, "/DescendantFonts"))), None)
         self.descriptor = get(inner, "/FontDescriptor")
         self._seen: dict[int, tuple[bytes, int]] = {}
         self._cmap = self._read_cmap(get(self.spec, "/Encoding"))
         self._collection = None
-        if (ordering := str(get(inner, "/CIDSystemInfo", "/Ordering"))) in ("Japan1", "GB1", "CNS1", "Korea1", "KR"):
+        ordering = str(get(inner, "/CIDSystemInfo", "/Ordering"))
+        if ordering in ("Japan1", "GB1", "CNS1", "Korea1", "KR"):
             with suppress(KeyError):
                 self._collection = cmapdb.get_unicode_map(f"Adobe-{ordering}", self.vertical)
         if self.vertical:
-            self._default = -[0, -1000, *values.numbers(get(inner, "/DW2"))][-1] / 1000
-            self._widths = {cid: -width for cid, width in _cid_widths(get(inner, "/W2"), 3).items()}
+            stated = values.numbers(get(inner, "/DW2"))
+            self._default = -(stated[-1] if stated else -1000) / 1000
+            self._widths = {cid: -width for cid, width in _parse_cid_widths(get(inner, "/W2"), 3).items()}
         else:
             self._default = values.number(get(inner, "/DW"), 1000) / 1000
-            self._widths = _cid_widths(get(inner, "/W"), 1)
+            self._widths = _parse_cid_widths(get(inner, "/W"), 1)
 
     def _read_cmap(self, encoding: Value) -> cmapdb.CMapBase | None:
         """Read a composite font's CMap. Return None for the identity."""
@@ -214,14 +234,15 @@ class CompositeFont(Font):
     def _cid(self, code: int) -> int:
         return code if self._cmap is None else self._seen[code][1]
 
-    def _unmapped(self, code: int) -> str:
+    def _guess_text(self, code: int) -> str:
+        """Guess the text of a code that ToUnicode lacks: from its character collection, or else as UTF-16."""
         with suppress(KeyError):
             if self._collection:
                 return self._collection.get_unichr(self._cid(code))
         is_identity = values.name(get(self.spec, "/ToUnicode")).startswith("/Identity")
-        return chr(code) if is_identity and code < 0xD800 else ""
+        return chr(code) if is_identity and code < 0xD800 else ""  # Surrogates start there.
 
-    def _width(self, code: int) -> float:
+    def _look_up_width(self, code: int) -> float:
         return self._widths.get(self._cid(code), self._default)
 
 
@@ -229,7 +250,11 @@ def load(spec: Value) -> Font:
     return CompositeFont(spec) if values.name(get(spec, "/Subtype")) == "/Type0" else Font(spec)
 
 
-def _cid_widths(listed: Value, step: int) -> dict[int, float]:
+def _parse_cid_widths(listed: Value, step: int) -> dict[int, float]:
+    """Parse a W or W2 array, in which each glyph has `step` numbers and the first is its advance.
+
+    An entry is either `first [numbers of each glyph]` or `first last numbers`.
+    """
     widths: dict[int, float] = {}
     pending: list[float] = []
     room = 4 * _MAX_MAPPED
@@ -238,16 +263,20 @@ def _cid_widths(listed: Value, step: int) -> dict[int, float]:
             if pending:
                 widths.update(enumerate((width / 1000 for width in values.numbers(item)[::step]), int(pending[-1])))
             pending = []
-        elif len(pending := [*pending, values.number(item)]) == 2 + step:
+            continue
+        pending.append(values.number(item))
+        if len(pending) == 2 + step:
             cids = range(max(int(pending[0]), 0), min(int(pending[1]), 0xFFFF) + 1)
-            if (room := room - len(cids)) < 0:
+            room -= len(cids)
+            if room < 0:
                 raise limits.exceeded("codes in one font", 4 * _MAX_MAPPED)
             widths.update(dict.fromkeys(cids, pending[2] / 1000))
             pending = []
     return widths
 
 
-def _to_unicode(stream: Value) -> dict[int, str]:
+def _parse_to_unicode(stream: Value) -> dict[int, str]:
+    """Parse a ToUnicode CMap into the text of each code."""
     mapped: dict[int, str] = {}
     room = _MAX_MAPPED
     data = limits.decode_or_drop(stream, limits.CONTENT_BYTES) if isinstance(stream, Stream) else b""
@@ -255,9 +284,10 @@ def _to_unicode(stream: Value) -> dict[int, str]:
         tokens, step = _TOKEN.findall(body), 2 if kind == b"char" else 3
         for *ends, target in zip(*(tokens[offset::step] for offset in range(step)), strict=False):
             first, last = (int.from_bytes(syntax.string(end)[:4]) for end in (ends[0], ends[-1]) if end[:1] != b"[")
-            if (room := room - max(last - first + 1, 0)) < 0:
+            room -= max(last - first + 1, 0)
+            if room < 0:
                 raise limits.exceeded("codes in one font", _MAX_MAPPED)
-            texts = [_utf16(item) for item in syntax.parse_shown(target) if isinstance(item, bytes)]
+            texts = [_decode_target(item) for item in syntax.parse_shown(target) if isinstance(item, bytes)]
             if not target.startswith(b"[") and texts[0]:
                 start = ord(texts[0][-1])
                 texts = [texts[0][:-1] + chr(min(start + n, 0x10FFFF)) for n in range(last - first + 1)]
@@ -265,7 +295,8 @@ def _to_unicode(stream: Value) -> dict[int, str]:
     return mapped
 
 
-def _utf16(data: bytes) -> str:
+def _decode_target(data: bytes) -> str:
+    """Decode what a ToUnicode CMap maps a code to, which the format limits to 512 bytes of UTF-16."""
     return data.decode("latin-1") if len(data) == 1 else data[:512].decode("utf-16-be", "replace")
 
 
@@ -276,7 +307,7 @@ def build_unicode_map(font: Font, codes: set[int]) -> bytes:
         + syntax.hexadecimal(font.to_unicode[code].encode("utf-16-be", "replace"))
         for code in sorted(codes & font.to_unicode.keys())
     ]
-    blocks = [pairs[start : start + 100] for start in range(0, len(pairs), 100)]
+    blocks = [pairs[start : start + _ENTRIES_A_BLOCK] for start in range(0, len(pairs), _ENTRIES_A_BLOCK)]
     return b"\n".join(
         [
             b"/CIDInit /ProcSet findresource begin 12 dict begin begincmap /CMapName /U def /CMapType 2 def",

@@ -17,6 +17,7 @@ UNIT: Box = (0, 0, 1, 1)
 
 
 def multiply(first: Matrix, second: Matrix) -> Matrix:
+    """Return the matrix that applies `first` and then `second`."""
     a, b, c, d, e, f = first
     g, h, i, j, k, m = second
     return a * g + b * i, a * h + b * j, c * g + d * i, c * h + d * j, e * g + f * i + k, e * h + f * j + m
@@ -27,6 +28,7 @@ def determinant(matrix: Matrix) -> float:
 
 
 def is_flat(matrix: Matrix) -> bool:
+    """Tell whether a matrix has no usable inverse: its determinant is next to zero, infinite or NaN."""
     return not 1e-18 < abs(determinant(matrix)) < math.inf
 
 
@@ -62,11 +64,13 @@ def onto(box: Box) -> Matrix:
 
 
 def corners(matrix: Matrix, box: Box = UNIT) -> list[Point]:
+    """Transform the four corners of a box, in order around it."""
     x0, y0, x1, y1 = box
     return [apply(matrix, x0, y0), apply(matrix, x1, y0), apply(matrix, x1, y1), apply(matrix, x0, y1)]
 
 
 def bounds(matrix: Matrix, box: Box = UNIT) -> Box:
+    """Return the upright box around a transformed box."""
     a, b, c, d, e, f = matrix
     x0, y0, x1, y1 = box
     x, y = (x0 + x1) / 2, (y0 + y1) / 2
@@ -90,6 +94,7 @@ def box_area(box: Box) -> float:
 
 
 def overlap(one: Box, other: Box) -> float:
+    """Return the area that two boxes share."""
     width, height = min(one[2], other[2]) - max(one[0], other[0]), min(one[3], other[3]) - max(one[1], other[1])
     return max(width, 0) * max(height, 0)
 
@@ -99,6 +104,7 @@ def intersects(one: Box, other: Box) -> bool:
 
 
 def rounded(box: Box) -> Box:
+    """Round a box to tenths of a point."""
     return round(box[0], 1), round(box[1], 1), round(box[2], 1), round(box[3], 1)
 
 

@@ -41,9 +41,10 @@ class GlyphLine(NamedTuple):
     """Of each string from the first, in text space."""
     tokens: list[bytes]
 
-    def shown(self, style: Style) -> bytes:
+    def format_operand(self, style: Style) -> bytes:
         """Format the line as the operand of a TJ."""
-        if not (unit := style.size * style.stretch / 1000):
+        unit = style.size * style.stretch / 1000
+        if not unit:
             return b"[%b]" % b"".join(self.tokens)
         advances = {token: glyphs.advance(style, style.font.word(token)) * style.stretch for token in set(self.tokens)}
         parts, pen = [], 0.0
@@ -56,9 +57,9 @@ class GlyphLine(NamedTuple):
         text = b"".join(parts)
         if all(token[0] == ord("<") and len(token) % 2 == 0 and token[1:-1].isalnum() for token in advances):
             return b"[%b]" % text.replace(b"><", b"")
-        return b"[%b]" % (
-            text.replace(b")(", b"") if all(len(token) == 3 and token[0] == ord("(") for token in advances) else text
-        )
+        if all(len(token) == 3 and token[0] == ord("(") for token in advances):
+            return b"[%b]" % text.replace(b")(", b"")
+        return b"[%b]" % text
 
 
 def are_likely(data: bytes, resources: Value) -> bool:
@@ -70,6 +71,7 @@ def are_likely(data: bytes, resources: Value) -> bool:
 
 
 def _has_sure_widths(font: Value) -> bool:
+    """Tell whether a font writes horizontally, and either states its widths or is a standard one. Not Type 3."""
     subtype, encoding = values.name(get(font, "/Subtype")), get(font, "/Encoding")
     if subtype == "/Type0":
         return not isinstance(encoding, Stream) and values.name(encoding).endswith("H")
@@ -77,7 +79,7 @@ def _has_sure_widths(font: Value) -> bool:
     return subtype != "/Type3" and (is_standard or get(font, "/Widths") is not None)
 
 
-def operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | None:
+def split_operators(data: bytes) -> tuple[list[Operator], dict[bytes, GlyphLine]] | None:
     """Split content into operators, as `syntax.split_operators` does.
 
     A line becomes its first move, LINE with a key, and the move to where its last one went.

@@ -32,6 +32,7 @@ class Style(NamedTuple):
 
     @property
     def is_invisible(self) -> bool:
+        """Whether the text rendering mode neither fills nor strokes."""
         return self.mode == 3
 
 
@@ -61,17 +62,19 @@ class Glyphs(NamedTuple):
 
 
 def _spacings(style: Style) -> tuple[float, float, float]:
-    """Character spacing, word spacing and the unit of a number in TJ. Vertical writing runs against its axis."""
+    """Return character spacing, word spacing and the unit of a number in TJ. Vertical writing runs against its axis."""
     sign = -1 if style.font.vertical else 1
     return sign * style.character_spacing, sign * style.word_spacing, -sign * style.size / 1000
 
 
 def advance(style: Style, word: DecodedString) -> float:
+    """Measure how far a string moves the pen."""
     between, after_space, _ = _spacings(style)
     return word.width * style.size + between * len(word.codes) + after_space * style.font.spaces(word.codes)
 
 
-def glyphs(style: Style, operands: bytes) -> Glyphs:
+def place_glyphs(style: Style, operands: bytes) -> Glyphs:
+    """Work out the code, the start and the end of each glyph that a text operator shows."""
     font, found, pen = style.font, Glyphs([], [], []), 0.0
     between, after_space, unit = _spacings(style)
     after_space *= font.spaces((32,))
@@ -79,7 +82,9 @@ def glyphs(style: Style, operands: bytes) -> Glyphs:
         if token:
             codes = font.word(token).codes
             widths = [font.width[code] * style.size for code in codes]
-            steps = [width + between + after_space * (code == 32) for code, width in zip(codes, widths, strict=True)]
+            steps = [
+                width + between + (after_space if code == 32 else 0) for code, width in zip(codes, widths, strict=True)
+            ]
             *starts, pen = accumulate(steps, initial=pen)
             found.codes.extend(codes)
             found.starts.extend(starts)
@@ -90,13 +95,14 @@ def glyphs(style: Style, operands: bytes) -> Glyphs:
 
 
 def lay_out(style: Style, operands: bytes) -> LaidOut:
+    """Split a text operator into pieces, at each gap that may part words and each long step back."""
     font, size, found = style.font, style.size, list[Piece]()
     between, after_space, unit = _spacings(style)
     gap, tight = abs(WORD_GAP * style.em), abs(TIGHT_SPACE * style.em)
     least, most = (-gap, tight) if size > 0 else (-tight, gap)
     pen = start = end = 0.0
     text, first, count, drawn = "", 0, 0, set[int]()
-    for token, number in _one_by_one(font, operands) if abs(between) > gap else syntax.split_shown(operands):
+    for token, number in _split_each_glyph(font, operands) if abs(between) > gap else syntax.split_shown(operands):
         if not token:
             pen += float(number or 0) * unit
             continue
@@ -105,14 +111,18 @@ def lay_out(style: Style, operands: bytes) -> LaidOut:
             continue
         drawn.update(codes)
         if not text or not least <= pen - end <= most:
-            found += [Piece(start, end, text, first, count)] if text else []
+            if text:
+                found.append(Piece(start, end, text, first, count))
             start, text, first = pen, "", count
         pen += width * size + between * len(codes) + (after_space and after_space * font.spaces(codes))
         end, text, count = pen - between, text + letters, count + len(codes)
-    return LaidOut([*found, Piece(start, end, text, first, count)] if text else found, pen, drawn)
+    if text:
+        found.append(Piece(start, end, text, first, count))
+    return LaidOut(found, pen, drawn)
 
 
-def _one_by_one(font: Font, operands: bytes) -> Iterator[tuple[bytes, bytes]]:
+def _split_each_glyph(font: Font, operands: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Split operands as `syntax.split_shown` does, but with a string for each glyph."""
     for token, number in syntax.split_shown(operands):
         yield b"", number
         for code in font.word(token).codes if token else ():
@@ -129,21 +139,21 @@ def remove_glyphs(style: Style, operands: bytes, removed: set[int]) -> tuple[byt
     parts: list[bytes] = []
     kept: set[int] = set()
     gap = 0.0
-    for item in _steps(style, operands, removed):
+    for item in _list_remaining(style, operands, removed):
         if isinstance(item, float):
             gap += item
             continue
-        parts += [_number(gap), syntax.hexadecimal(b"".join(map(style.font.encoded, item)))]
+        parts += [_format_gap(gap), syntax.hexadecimal(b"".join(map(style.font.encoded, item)))]
         kept.update(item)
         gap = 0.0
-    return b"[%b]" % b"".join([*parts, _number(gap)]), kept
+    return b"[%b]" % b"".join([*parts, _format_gap(gap)]), kept
 
 
-def _number(gap: float) -> bytes:
+def _format_gap(gap: float) -> bytes:
     return syntax.format_numbers(round(gap, 4)) if gap else b""
 
 
-def _steps(style: Style, operands: bytes, removed: set[int]) -> Iterator[Sequence[int] | float]:
+def _list_remaining(style: Style, operands: bytes, removed: set[int]) -> Iterator[Sequence[int] | float]:
     """Yield the codes that stay, and TJ's numbers."""
     font, unit, index = style.font, _spacings(style)[2], 0
     for token, number in syntax.split_shown(operands):
@@ -152,7 +162,8 @@ def _steps(style: Style, operands: bytes, removed: set[int]) -> Iterator[Sequenc
             continue
         codes, start = font.word(token).codes, 0
         for is_removed, group in groupby(map(removed.__contains__, range(index, index + len(codes)))):
-            some = codes[start : (start := start + len(list(group)))]
+            end = start + len(list(group))
+            some, start = codes[start:end], end
             if not is_removed:
                 yield some
             elif unit:

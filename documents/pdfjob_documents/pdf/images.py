@@ -28,7 +28,13 @@ Samples = NDArray[np.uint8]
 
 _JPEG, _JPX = "/DCTDecode", "/JPXDecode"
 _BILEVEL = ("/CCITTFaxDecode", "/JBIG2Decode")
+#: A JPEG marker. A stuffed zero and the restart markers are part of a scan's data.
 _MARKER = re.compile(rb"\xff+([^\0\xd0-\xd7\xff])")
+_START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN, _APP0, _APP14 = 0xD8, 0xD9, 0xDA, 0xE0, 0xEE
+#: JPEG 2000 markers: the two that open a codestream (SOC and SIZ), the start of its data (SOD), and a comment (COM).
+_JPX_START, _JPX_DATA, _JPX_COMMENT = b"\xff\x4f\xff\x51", b"\xff\x93", b"\xff\x64"
+#: From this Predictor on, each row starts with a byte that names its PNG filter.
+_FIRST_PNG_PREDICTOR = 10
 
 Image.MAX_IMAGE_PIXELS = None  # The policy's limit is checked instead, before anything is decoded.
 
@@ -53,8 +59,8 @@ def is_stencil(image: Value) -> bool:
 
 def stored_size(image: Value) -> tuple[int, int]:
     """Return the size that decoding gives. A JPEG has a size of its own, whatever the dictionary says."""
-    if _codec(image) in (_JPEG, _JPX):
-        with suppress(OSError), Image.open(io.BytesIO(_encoded(image)), formats=["JPEG", "JPEG2000"]) as picture:
+    if _find_codec(image) in (_JPEG, _JPX):
+        with suppress(OSError), Image.open(io.BytesIO(_read_encoded(image)), formats=["JPEG", "JPEG2000"]) as picture:
             return max(picture.size, limits.size(image), key=math.prod)
     return limits.size(image)
 
@@ -65,7 +71,7 @@ def copy_blanked(copier: Copier, image: Value, blanks: Sequence[Matrix]) -> Valu
     `blanks` take the unit square to parts of the image's unit square.
     """
     copies = {
-        key: _blanked(copier, plane, blanks, key == "/SMask") if blanks else _cleaned(copier, plane)
+        key: _copy_plane_blanked(copier, plane, blanks, key == "/SMask") if blanks else _copy_cleaned(copier, plane)
         for key, plane in list_planes(image)
     }
     copy = copies.pop("")
@@ -78,7 +84,7 @@ def copy_blanked(copier: Copier, image: Value, blanks: Sequence[Matrix]) -> Valu
 
 def copy_verbatim(copier: Copier, image: Value) -> Value:
     """Copy one plane without its masks, and with its data untouched."""
-    copy = copier.target.make_stream(b"", copier.entries(image, copying.IMAGE))
+    copy = copier.target.make_stream(b"", copier.copy_entries(image, copying.IMAGE))
     copy.write(image.read_raw_bytes(), type_check=False)
     for key in "/Filter", "/DecodeParms":
         if (value := get(image, key)) is not None:
@@ -87,13 +93,20 @@ def copy_verbatim(copier: Copier, image: Value) -> Value:
     return copy
 
 
-def _codec(image: Value) -> str:
-    name = values.name([None, *values.items(get(image, "/Filter"))][-1])
+def _get_last(image: Value, key: str) -> Value:
+    """Return the last item of an entry that may be an array, or None if it has none."""
+    listed = values.items(get(image, key))
+    return listed[-1] if listed else None
+
+
+def _find_codec(image: Value) -> str:
+    """Return the image codec that is the last filter, or "" if there is none."""
+    name = values.name(_get_last(image, "/Filter"))
     name = {"/DCT": _JPEG, "/CCF": _BILEVEL[0]}.get(name, name)
     return name if name in (_JPEG, _JPX, *_BILEVEL) else ""
 
 
-def _encoded(image: Value) -> bytes:
+def _read_encoded(image: Value) -> bytes:
     """Return the data as the last filter, which is an image codec, gets it."""
     *outer, _ = values.items(image.Filter)
     if not outer:
@@ -106,11 +119,11 @@ def _encoded(image: Value) -> bytes:
         return limits.decode(inner)
 
 
-def _layout(image: Value) -> tuple[int, int, int]:
+def _measure_samples(image: Value) -> tuple[int, int, int]:
     """Count the samples in a pixel, bits in a sample, and bytes in a row."""
     count = copying.count_components(get(image, "/ColorSpace"))
     bits = int(values.number(get(image, "/BitsPerComponent"), 8))
-    if is_stencil(image) or _codec(image) in _BILEVEL:
+    if is_stencil(image) or _find_codec(image) in _BILEVEL:
         count = bits = 1
     if bits not in (1, 2, 4, 8, 16) or not 0 < count <= 32:
         raise MalformedError("no such image")
@@ -120,17 +133,18 @@ def _layout(image: Value) -> tuple[int, int, int]:
     return count, bits, row
 
 
-def _cleaned(copier: Copier, image: Value) -> Value:
-    copy, codec = copy_verbatim(copier, image), _codec(image)
+def _copy_cleaned(copier: Copier, image: Value) -> Value:
+    """Copy one plane that has no blanks, without the metadata and spare bytes in its data."""
+    copy, codec = copy_verbatim(copier, image), _find_codec(image)
     if codec == _JPEG:
-        parameters = [None, *values.items(get(copy, "/DecodeParms"))][-1]
-        copy.write(strip_jpeg(_encoded(image)), filter=Name.DCTDecode, decode_parms=parameters)
+        parameters = _get_last(copy, "/DecodeParms")
+        copy.write(strip_jpeg(_read_encoded(image)), filter=Name.DCTDecode, decode_parms=parameters)
     elif codec == _JPX:
-        copy.write(_strip_jpx(_encoded(image)), filter=Name.JPXDecode)
+        copy.write(_strip_jpx(_read_encoded(image)), filter=Name.JPXDecode)
     elif codec:
-        return _blanked(copier, image, (), is_alpha=False)
+        return _copy_plane_blanked(copier, image, (), is_alpha=False)
     elif not _holds_only_samples(image):
-        needed = _layout(image)[2] * limits.size(image)[1]
+        needed = _measure_samples(image)[2] * limits.size(image)[1]
         copy.write(zlib.compress(memoryview(limits.decode_or_drop(image))[:needed], 4), filter=Name.FlateDecode)
     return copy
 
@@ -142,8 +156,11 @@ def _holds_only_samples(image: Value) -> bool:
     """
     if list(map(values.name, values.items(get(image, "/Filter")))) != ["/FlateDecode"]:
         return False
-    parameters = [None, *values.items(get(image, "/DecodeParms"))][-1]
-    room = (_layout(image)[2] + (values.number(get(parameters, "/Predictor")) >= 10)) * limits.size(image)[1]
+    parameters = _get_last(image, "/DecodeParms")
+    _, _, row = _measure_samples(image)
+    if values.number(get(parameters, "/Predictor")) >= _FIRST_PNG_PREDICTOR:
+        row += 1
+    room = row * limits.size(image)[1]
     inflater = zlib.decompressobj()
     with suppress(zlib.error):
         room -= len(inflater.decompress(image.read_raw_bytes(), room + 1))
@@ -153,16 +170,23 @@ def _holds_only_samples(image: Value) -> bool:
 def strip_jpeg(data: bytes) -> bytes:
     """Return a JPEG without EXIF, XMP, thumbnails, comments and trailers. Nothing is compressed again."""
     kept, position = [b"\xff\xd8"], 0
-    while (found := _MARKER.search(data, position)) and (marker := found[1][0]) != 0xD9:
-        start = found.end() - 2
-        end = position = found.end() + (0 if marker == 0xD8 else int.from_bytes(data[start + 2 : start + 4]))
-        if marker == 0xDA:
-            end = position = following.start() if (following := _MARKER.search(data, end)) else len(data)
-        if marker == 0xE0 and data[start + 4 : start + 9] == b"JFIF\0":
+    while found := _MARKER.search(data, position):
+        marker = found[1][0]
+        if marker == _END_OF_IMAGE:
+            break
+        start, end = found.end() - 2, found.end()
+        if marker != _START_OF_IMAGE:  # which has no length
+            end += int.from_bytes(data[start + 2 : start + 4])
+        if marker == _START_OF_SCAN:  # whose data runs on to the next marker
+            following = _MARKER.search(data, end)
+            end = following.start() if following else len(data)
+        position = end
+        # JFIF and Adobe segments say how colours are coded, so they stay, cut down to their fixed fields.
+        if marker == _APP0 and data[start + 4 : start + 9] == b"JFIF\0":
             kept.append(b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0")
-        elif marker == 0xEE and data[start + 4 : start + 9] == b"Adobe":
+        elif marker == _APP14 and data[start + 4 : start + 9] == b"Adobe":
             kept.append(b"\xff\xee\0\x0e" + data[start + 4 : start + 16])
-        elif 0xC0 <= marker < 0xE0 and marker != 0xD8:
+        elif 0xC0 <= marker < _APP0 and marker != _START_OF_IMAGE:  # frames, tables and scans
             kept.append(data[start:end])
     return b"".join([*kept, b"\xff\xd9"])
 
@@ -172,18 +196,21 @@ def _strip_jpx(data: bytes) -> bytes:
     kept, position = [], 0
     while data[4:8] == b"jP  " and position + 8 <= len(data):
         length = int.from_bytes(data[position : position + 4])
-        length = int.from_bytes(data[position + 8 : position + 16]) if length == 1 else length or len(data)
+        if length == 1:  # The real length follows the box's type, in 64 bits.
+            length = int.from_bytes(data[position + 8 : position + 16])
+        elif length == 0:  # The box runs to the end.
+            length = len(data)
         if data[position + 4 : position + 8] in (b"jP  ", b"ftyp", b"rreq", b"jp2h", b"jp2c"):
             kept.append(data[position : position + length])
         position += max(length, 8)
     bare = bytearray(b"".join(kept) or data)
-    position = bare.find(b"\xff\x4f\xff\x51") + 2
-    while position > 1 and (marker := bytes(bare[position : position + 2])) not in (
-        b"",
-        b"\xff\x93",
-    ):  # up to the pixels
+    position = bare.find(_JPX_START) + 2
+    while position > 1:
+        marker = bytes(bare[position : position + 2])
+        if marker in (b"", _JPX_DATA):
+            break
         end = min(position + 2 + int.from_bytes(bare[position + 2 : position + 4]), len(bare))
-        if marker == b"\xff\x64":
+        if marker == _JPX_COMMENT:
             bare[position + 6 : end] = b" " * (end - position - 6)
         position = end
     return bytes(bare)
@@ -202,11 +229,13 @@ def find_covered(blank: Matrix, width: int, height: int) -> tuple[slice, slice, 
     return slice(top, bottom), slice(left, right), np.asarray(mask).reshape(bottom - top, right - left)
 
 
-def _blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: bool) -> Value:
-    count, bits, row = _layout(image)
+def _copy_plane_blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: bool) -> Value:
+    """Copy one plane with its blanks filled. A JPEG or JPEG 2000 keeps its codec, and the rest become Flate."""
+    count, bits, row = _measure_samples(image)
     copy = copy_verbatim(copier, image)
-    if (codec := _codec(image)) in (_JPEG, _JPX):
-        _blank_picture(copy, Image.open(io.BytesIO(_encoded(image))), blanks, is_alpha, codec)
+    codec = _find_codec(image)
+    if codec in (_JPEG, _JPX):
+        _blank_picture(copy, Image.open(io.BytesIO(_read_encoded(image))), blanks, is_alpha, codec)
         return copy
     width, height = limits.size(image)
     data = _decode_bilevel(image) if codec else limits.decode_or_drop(image)
@@ -214,20 +243,21 @@ def _blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: b
     rows.reshape(-1)[: len(data)] = np.frombuffer(data, np.uint8)[: rows.size]
     del data
 
-    def unpacked(band: Samples) -> Samples:
+    def unpack(band: Samples) -> Samples:
         """Return the samples with the last axis holding one pixel: its bytes, or its bits."""
         if bits >= 8:
             return band.reshape(len(band), width, count * bits // 8)
         return np.unpackbits(band, axis=1, count=width * count * bits).reshape(len(band), width, count * bits)
 
-    if (level := _fixed_level(copy, is_alpha)) is None:
-        x, y = _darkest(copy)
-        fill = unpacked(rows[y : y + 1])[0, x].copy()
+    level = _find_fill_level(copy, is_alpha)
+    if level is None:
+        x, y = _find_darkest(copy)
+        fill = unpack(rows[y : y + 1])[0, x].copy()
     else:
         fill = np.uint8(level * (255 if bits >= 8 else 1))
     for blank in blanks:
         down, across, inside = find_covered(blank, width, height)
-        band = unpacked(rows[down])
+        band = unpack(rows[down])
         band[:, across][inside] = fill
         if bits < 8 and band.size:
             rows[down] = np.packbits(band.reshape(len(band), -1), axis=1)
@@ -235,7 +265,7 @@ def _blanked(copier: Copier, image: Value, blanks: Sequence[Matrix], is_alpha: b
     return copy
 
 
-def _fixed_level(image: Value, is_alpha: bool) -> int | None:
+def _find_fill_level(image: Value, is_alpha: bool) -> int | None:
     """Tell whether black, or opaque, is all zeros or all ones, where the dictionary alone tells."""
     space = get(image, "/ColorSpace")
     family = values.name([*values.items(space), None][0])
@@ -246,7 +276,8 @@ def _fixed_level(image: Value, is_alpha: bool) -> int | None:
     return int((first > second) != is_alpha)
 
 
-def _darkest(image: Value) -> tuple[int, int]:
+def _find_darkest(image: Value) -> tuple[int, int]:
+    """Find the column and the row of the darkest pixel."""
     with pikepdf.new() as scratch:
         grey = pdfium.decode_samples(scratch, copy_verbatim(Copier(scratch), image))
     y, x = divmod(int(grey.argmin()), grey.shape[1])
@@ -263,8 +294,10 @@ def _decode_bilevel(image: Value) -> bytes:
 
 
 def _blank_picture(copy: Value, picture: Image.Image, blanks: Sequence[Matrix], is_alpha: bool, codec: str) -> None:
-    if (level := _fixed_level(copy, is_alpha)) is None or picture.mode not in ("L", "RGB"):
-        x, y = _darkest(copy)
+    """Fill the blanks in a JPEG or JPEG 2000 picture, and write it to `copy` in the same codec."""
+    level = _find_fill_level(copy, is_alpha)
+    if level is None or picture.mode not in ("L", "RGB"):
+        x, y = _find_darkest(copy)
         fill = picture.getpixel((min(x, picture.width - 1), min(y, picture.height - 1)))
     else:
         fill = (255 * level,) * len(picture.getbands())

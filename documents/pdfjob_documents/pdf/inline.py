@@ -7,7 +7,8 @@ from pdfjob_documents.pdf import values
 from pdfjob_documents.pdf.values import Value, get
 
 
-def image(pdf: pikepdf.Pdf, instruction: pikepdf.ContentStreamInlineImage, resources: Value) -> Value:
+def make_xobject(pdf: pikepdf.Pdf, instruction: pikepdf.ContentStreamInlineImage, resources: Value) -> Value:
+    """Make an image XObject of an inline image. A colour space that it names is looked up in `resources`."""
     inline = instruction.iimage
     stream = pdf.make_stream(inline.read_raw_bytes())
     for key, value in values.entries(inline.obj):

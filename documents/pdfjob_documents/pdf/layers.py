@@ -5,27 +5,32 @@ import pikepdf
 from pdfjob_documents.pdf import limits, values
 from pdfjob_documents.pdf.values import Value, get
 
+#: Conditions can share their parts, so a limit on depth alone would not bound the work.
+_MAX_STEPS = 10_000
+
 
 class Layers:
     def __init__(self, pdf: pikepdf.Pdf) -> None:
         properties = get(pdf.Root, "/OCProperties")
         chosen = get(properties, "/D")
 
-        def listed(groups: Value) -> set[object]:
+        def identify(groups: Value) -> set[object]:
             return {values.identity(group) for group in values.items(groups) if isinstance(group, pikepdf.Dictionary)}
 
-        self._off = listed(get(chosen, "/OFF"))
+        self._off = identify(get(chosen, "/OFF"))
         if values.name(get(chosen, "/BaseState")) == "/OFF":
-            self._off |= listed(get(properties, "/OCGs")) - listed(get(chosen, "/ON"))
+            self._off |= identify(get(properties, "/OCGs")) - identify(get(chosen, "/ON"))
         self._steps = 0
 
     def hides(self, condition: Value) -> bool:
+        """Tell whether content with this OC entry is hidden."""
         self._steps = 0
         return isinstance(condition, pikepdf.Dictionary) and not self._shows(condition, 0)
 
     def _shows(self, condition: Value, depth: int) -> bool:
+        """Evaluate an optional content group, a membership dictionary (OCMD) or a visibility expression."""
         self._steps += 1
-        if depth > limits.NESTING or self._steps > 10_000:
+        if depth > limits.NESTING or self._steps > _MAX_STEPS:
             raise limits.exceeded("levels of nesting", limits.NESTING)
         if isinstance(condition, pikepdf.Array):
             operator, *operands = values.items(condition) or [None]

@@ -20,11 +20,13 @@ FILE_STEPS, STEPS_A_PAGE, STEPS_A_BYTE = 2_000_000, 100_000, 4
 
 
 def exceeded(what: str, limit: int) -> Problem:
+    """Build the Problem for a file that has more than `limit` of `what`."""
     return Problem(Reason.TOO_COMPLEX, what=what, limit=limit)
 
 
 @contextmanager
-def _inflating(most: int) -> Iterator[None]:
+def _limit_inflation(most: int) -> Iterator[None]:
+    """Limit the bytes that qpdf's filters may produce, inside the block."""
     before = pikepdf.settings.set_qpdf_limits(
         flate_max_memory=most, run_length_max_memory=most, png_max_memory=most, tiff_max_memory=most
     )
@@ -37,7 +39,7 @@ def _inflating(most: int) -> Iterator[None]:
 def decode(stream: Value, most: int = STREAM_BYTES) -> bytes:
     """Decode a stream's data. Inflating stops at the limit."""
     try:
-        with _inflating(most):
+        with _limit_inflation(most):
             data: bytes = stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
     except (pikepdf.PdfError, RuntimeError) as error:
         if "memory limit" in str(error):
@@ -62,6 +64,7 @@ def decode_or_drop(stream: Value, most: int = STREAM_BYTES) -> bytes:
 
 
 def size(image: Value) -> tuple[int, int]:
+    """Return the width and the height that an image's dictionary states, with 0 for one that is missing."""
     return max(int(number(get(image, "/Width"))), 0), max(int(number(get(image, "/Height"))), 0)
 
 

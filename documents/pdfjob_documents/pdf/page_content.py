@@ -61,8 +61,10 @@ class Run(NamedTuple):
     """False if it is invisible, in a hidden layer, or part of a pattern or mask."""
 
     def glyphs(self) -> Glyphs:
-        if (whole := self.content_stream.glyphs.get(self.at)) is None:
-            whole = self.content_stream.glyphs[self.at] = glyphs.glyphs(
+        """Return this run's glyphs. Those of its operator are worked out once."""
+        whole = self.content_stream.glyphs.get(self.at)
+        if whole is None:
+            whole = self.content_stream.glyphs[self.at] = glyphs.place_glyphs(
                 self.style, self.content_stream.operators[self.at][0]
             )
         own = slice(self.piece.first, self.piece.last)
@@ -75,6 +77,7 @@ class Run(NamedTuple):
         return multiply(onto((start, low * em, end, high * em)), self.matrix)
 
     def cut(self, positions: list[int] | range) -> None:
+        """Mark glyphs for removal, by their positions in this run."""
         self.content_stream.cuts.setdefault(self.at, set()).update(
             self.piece.first + position for position in positions
         )
@@ -98,6 +101,7 @@ class Shape:
     paint_with: bytes = b"n"
 
     def points(self) -> list[Point]:
+        """List the subpath's points in view space, control points included."""
         found = []
         for operands, operator in self.content_stream.operators[self.start : self.end]:
             n = syntax.numbers(operands)
@@ -124,6 +128,7 @@ class Shape:
         return [apply(self.matrix, sample.real, sample.imag) for sample in samples]
 
     def drop(self) -> None:
+        """Remove the subpath's segments from its content stream."""
         for index in range(self.start, self.end):
             if self.content_stream.operators[index][1] in SEGMENTS:
                 self.content_stream.operators[index] = DROPPED
@@ -152,6 +157,7 @@ class Replacement:
     last_run: int = 0
 
     def drop(self) -> None:
+        """Remove the marked-content operators that carry the text. The runs between them stay."""
         self.content_stream.operators[self.start] = self.content_stream.operators[self.end] = DROPPED
 
 

@@ -57,14 +57,17 @@ def rewrite(data: bytes) -> bytes:
 
 
 def draw_page(page: PdfiumPage, scale: float, *, grey: bool = True) -> Grey:
+    """Render a page at `scale` pixels to a point. In colour, the array has a third axis, with red first."""
     with closing(page.render(scale, grayscale=grey, rev_byteorder=True, may_draw_forms=False)) as bitmap:
-        return np.array(bitmap.to_numpy()).reshape(bitmap.height, bitmap.width, *([] if grey else [-1]))
+        shape = (bitmap.height, bitmap.width) if grey else (bitmap.height, bitmap.width, -1)
+        return np.array(bitmap.to_numpy()).reshape(shape)
 
 
 @contextmanager
-def _only_page(
+def _open_as_page(
     scratch: pikepdf.Pdf, content: bytes, resources: Dictionary, size: tuple[int, int]
 ) -> Iterator[PdfiumPage]:
+    """Add a page with this content to a PDF that has none, and open that page in PDFium."""
     page = Dictionary(Type=Name.Page, MediaBox=[0, 0, *size], Resources=resources)
     page.Contents = scratch.make_stream(content)
     scratch.pages.append(pikepdf.Page(scratch.make_indirect(page)))
@@ -79,7 +82,7 @@ def draw_content(
 ) -> Grey:
     """Draw content whose coordinates are pixels from the top left corner."""
     size = max(math.ceil(width - 0.01), 1), max(math.ceil(height - 0.01), 1)
-    with _only_page(
+    with _open_as_page(
         scratch, syntax.format_numbers(1, 0, 0, -1, 0, size[1]) + b"cm\n" + content, resources, size
     ) as page:
         return draw_page(page, 1, grey=grey)
@@ -87,7 +90,7 @@ def draw_content(
 
 def decode_samples(scratch: pikepdf.Pdf, image: Value) -> Grey:
     """Decode an image's pixels as they are, one for one."""
-    with _only_page(scratch, b"/I Do", Dictionary(XObject=Dictionary(I=image)), (1, 1)) as page:
+    with _open_as_page(scratch, b"/I Do", Dictionary(XObject=Dictionary(I=image)), (1, 1)) as page:
         for item in page.get_objects():
             bitmap = item.get_bitmap()  # It owns the memory that the picture is a view of.
             return np.array(bitmap.to_pil().convert("L"))

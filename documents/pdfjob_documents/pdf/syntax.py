@@ -37,13 +37,17 @@ def split_operators(data: bytes) -> list[Operator] | None:
 
     Return None if the stream has a comment, an inline image, deeply nested brackets or an error.
     """
-    for count, match in enumerate(OPERATOR.finditer(data) if len(data) > 2 * limits.PAGE_OPERATORS else ()):
-        if count > limits.PAGE_OPERATORS:
-            raise limits.exceeded("operators on one page", limits.PAGE_OPERATORS)
-        if match.end(1) - match.start() > limits.OPERAND_BYTES:
-            raise limits.exceeded("bytes for one operator", limits.OPERAND_BYTES)
+    # An operator takes about two bytes at least, so only longer content is measured before it is split.
+    if len(data) > 2 * limits.PAGE_OPERATORS:
+        for count, match in enumerate(OPERATOR.finditer(data)):
+            if count > limits.PAGE_OPERATORS:
+                raise limits.exceeded("operators on one page", limits.PAGE_OPERATORS)
+            if match.end(1) - match.start() > limits.OPERAND_BYTES:
+                raise limits.exceeded("bytes for one operator", limits.OPERAND_BYTES)
     found: list[Operator] = OPERATOR.findall(data)
-    return None if b"BI" in data and any(operator == b"BI" for _, operator in found) else if_whole(found)
+    if b"BI" in data and any(operator == b"BI" for _, operator in found):
+        return None
+    return if_whole(found)
 
 
 def if_whole(found: list[Operator]) -> list[Operator] | None:
@@ -56,11 +60,13 @@ def if_whole(found: list[Operator]) -> list[Operator] | None:
     return None if found and not _WORD.match(found[-1][1]) else found
 
 
-def instructions(
+def parse_instructions(
     pdf: pikepdf.Pdf, data: bytes
 ) -> list[pikepdf.ContentStreamInstruction | pikepdf.ContentStreamInlineImage]:
-    """qpdf's reading, for a stream that `operators` declines."""
-    if next(islice(re.finditer(rb"\S[^\s/(<\[]*+", data), 2 * limits.PAGE_OPERATORS, None), 0):
+    """Parse with qpdf a stream that `split_operators` declines."""
+    tokens = re.finditer(rb"\S[^\s/(<\[]*+", data)
+    first_too_many = next(islice(tokens, 2 * limits.PAGE_OPERATORS, None), None)
+    if first_too_many:
         raise limits.exceeded("operators on one page", limits.PAGE_OPERATORS)
     before = pikepdf.settings.set_qpdf_limits(parser_max_errors=0)
     try:
@@ -75,11 +81,13 @@ def format_instruction(instruction: pikepdf.ContentStreamInstruction) -> Operato
     return pikepdf.unparse_content_stream([instruction]).removesuffix(operator), operator
 
 
-def written(found: list[Operator]) -> bytes:
+def join_operators(found: list[Operator]) -> bytes:
+    """Join operators into a content stream, leaving out those that were dropped."""
     return b"\n".join([operands.lstrip() + operator for operands, operator in found if operator]) + b"\n"
 
 
 def string(token: bytes) -> bytes:
+    """Decode a string token, literal or hexadecimal, into its bytes."""
     if token[0] == ord("<"):
         digits = b"".join(token[1:-1].split()).decode()
         return bytes.fromhex(digits + "0" * (len(digits) % 2))
@@ -88,11 +96,11 @@ def string(token: bytes) -> bytes:
     # The usual escapes are Python's too, and its codec is many times as fast.
     plain = token[1:-1].replace(b"\\\\", b"\\134")
     if _UNUSUAL_ESCAPE.search(plain):
-        return _ESCAPE.sub(_unescaped, plain)
+        return _ESCAPE.sub(_unescape, plain)
     return plain.decode("unicode_escape").encode("latin-1")
 
 
-def _unescaped(match: re.Match[bytes]) -> bytes:
+def _unescape(match: re.Match[bytes]) -> bytes:
     what = match[1]
     return bytes([int(what, 8) & 255]) if what[0] in b"01234567" else _ESCAPED.get(what, what)
 
@@ -107,10 +115,11 @@ def split_shown(operands: bytes) -> list[tuple[bytes, bytes]]:
     return _ITEM.findall(operands)
 
 
-def last_shown(operands: bytes, is_array: bool) -> bytes:
+def pick_last_shown(operands: bytes, is_array: bool) -> bytes:
     """Pick the operand of a text operator that has stray ones too."""
     if not is_array:
-        return hexadecimal([b"", *(item for item in parse_shown(operands) if isinstance(item, bytes))][-1])
+        strings = [item for item in parse_shown(operands) if isinstance(item, bytes)]
+        return hexadecimal(strings[-1] if strings else b"")
     return b"[%b]" % b"".join(
         hexadecimal(item) if isinstance(item, bytes) else format_numbers(item) for item in parse_shown(operands)
     )
@@ -124,18 +133,22 @@ def decode_text(data: bytes) -> str:
 
 
 def numbers(operands: bytes) -> list[float]:
+    """Parse the numbers among the operands."""
     return [item for item in parse_shown(operands) if isinstance(item, float)]
 
 
 def names(operands: bytes) -> list[bytes]:
+    """List the names among the operands, as they are written."""
     return _NAMES.findall(operands)
 
 
 def unescaped_name(name: bytes) -> bytes:
+    """Decode the #xx escapes in a name."""
     return re.sub(rb"#([0-9A-Fa-f]{2})", lambda code: bytes.fromhex(code[1].decode()), name) if b"#" in name else name
 
 
-def comments(data: bytes) -> list[bytes]:
+def find_comments(data: bytes) -> list[bytes]:
+    """List the comments in a content stream. A % inside a string starts none."""
     return [comment for comment in _COMMENT.findall(data) if comment]
 
 
@@ -145,4 +158,5 @@ def format_numbers(*values: float) -> bytes:
 
 
 def hexadecimal(data: bytes) -> bytes:
+    """Format bytes as a hexadecimal string token."""
     return b"<%b>" % data.hex().encode()

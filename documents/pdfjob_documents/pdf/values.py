@@ -9,9 +9,12 @@ from pdfjob_documents.pdf.geometry import IDENTITY, Box, Matrix
 
 #: Whatever pikepdf returns: its own objects, or Python's numbers, booleans and None.
 Value = Any
+#: A chain of parents may be a loop, so it is followed only this far.
+_MAX_ANCESTORS = 64
 
 
 def get(holder: Value, *path: str) -> Value:
+    """Follow keys through nested dictionaries. Return None if one is missing, or its holder is no dictionary."""
     for key in path:
         holder = holder.get(key) if isinstance(holder, Dictionary | Stream) else None
     return holder
@@ -19,16 +22,21 @@ def get(holder: Value, *path: str) -> Value:
 
 def inherited(holder: Value, key: str) -> Value:
     """Look up an entry of a page or a form field, or of its nearest ancestor that has it."""
-    for _ in range(64):
-        if holder is None or (found := get(holder, key)) is not None:
-            return None if holder is None else found
+    for _ in range(_MAX_ANCESTORS):
+        if holder is None:
+            return None
+        found = get(holder, key)
+        if found is not None:
+            return found
         holder = get(holder, "/Parent")
     return None
 
 
 def items(value: Value) -> list[Value]:
     """List an array's items. Where the format allows one item without the array, that item."""
-    return list(value.as_list()) if isinstance(value, Array) else [] if value is None else [value]
+    if isinstance(value, Array):
+        return list(value.as_list())
+    return [] if value is None else [value]
 
 
 def entries(value: Value) -> list[tuple[str, Value]]:
@@ -46,6 +54,7 @@ def number(value: Value, default: float = 0) -> float:
 
 
 def numbers(value: Value) -> list[float]:
+    """Read an array of numbers, with 0 for an item that is none."""
     return [number(item) for item in items(value)]
 
 
@@ -55,7 +64,9 @@ def matrix(value: Value, default: Matrix = IDENTITY) -> Matrix:
 
 
 def rectangle(value: Value) -> Box | None:
-    if len(found := numbers(value)) < 4:
+    """Read a rectangle, with its lower coordinates first. Return None if it has fewer than four items."""
+    found = numbers(value)
+    if len(found) < 4:
         return None
     x0, y0, x1, y1 = found[:4]
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)

@@ -156,7 +156,7 @@ def _masked(copier: Copier, image: Value) -> Value:
 
 def copy_font(copier: Copier, font: Font) -> Value:
     """Copy a font for drawing only: a Type 3 font keeps its glyphs as they are."""
-    copy = copier.target.make_indirect(copier.entries(font.spec, copying.FONT))
+    copy = copier.target.make_indirect(copier.copy_entries(font.spec, copying.FONT))
     if font.is_type3:
         procedures = (
             (key, value) for key, value in entries(get(font.spec, "/CharProcs")) if isinstance(value, pikepdf.Stream)
@@ -198,9 +198,9 @@ def _path(path: Sequence[Shape], to_picture: Matrix) -> bytes:
     matrix = multiply(path[0].matrix, to_picture)
     if path[0].paint_with in (b"S", b"s"):
         width = syntax.format_numbers(3 / max(math.hypot(*matrix[:2]), 1e-9))
-        return b"q %bcm %bw 1 J 1 j\n%bS Q\n" % (syntax.format_numbers(*matrix), width, syntax.written(segments))
+        return b"q %bcm %bw 1 J 1 j\n%bS Q\n" % (syntax.format_numbers(*matrix), width, syntax.join_operators(segments))
     paint = b"f*" if path[0].paint_with.endswith(b"*") else b"f"
-    return b"q %bcm\n%b%b Q\n" % (syntax.format_numbers(*matrix), syntax.written(segments), paint)
+    return b"q %bcm\n%b%b Q\n" % (syntax.format_numbers(*matrix), syntax.join_operators(segments), paint)
 
 
 def _text(run: Run, fonts: list[Font], to_picture: Matrix) -> bytes:

@@ -26,7 +26,7 @@ class Source:
         return len(self.reader.pdf.pages)
 
     def pages(self) -> Iterator[PageContent]:
-        return (self.reader.page(page.obj) for page in self.reader.pdf.pages)
+        return (self.reader.read_page(page.obj) for page in self.reader.pdf.pages)
 
     def drawer(self, index: int) -> Callable[[], tuple[Picture, Matrix]]:
         """Give a function that draws a page, with the matrix from its pixels to view space. Most pages need none."""

@@ -39,7 +39,7 @@ class Writer:
         source = content.root.source
         resources = _Resources()
         data = self._content(content.root, resources) + _painted(content, boxes)
-        page = self._copier.entries(source, copying.PAGE)
+        page = self._copier.copy_entries(source, copying.PAGE)
         page.Type, page.Resources = Name.Page, resources.dictionary()
         page.Contents = images.make_compressed_stream(self._target, data)
         page.MediaBox = [0, 0, 612, 792]
@@ -49,7 +49,7 @@ class Writer:
         if turn := int(values.number(values.inherited(source, "/Rotate"))) // 90 % 4:
             page.Rotate = 90 * turn
         if marks:
-            page.Annots = [self._target.make_indirect(self._copier.entries(mark, copying.MARK)) for mark in marks]
+            page.Annots = [self._target.make_indirect(self._copier.copy_entries(mark, copying.MARK)) for mark in marks]
         self._target.pages.append(pikepdf.Page(self._target.make_indirect(page)))
 
     def procedures(self) -> Iterator[PageContent]:
@@ -59,7 +59,7 @@ class Writer:
                 held, written = self._type3[font], self._fonts[font]
                 held.written.add(code)
                 if isinstance(stream := font.procedure(code), Stream):
-                    content = self._reader.procedure(font, stream, held.outer)
+                    content = self._reader.read_procedure(font, stream, held.outer)
                     yield content
                     name = self._copier.copy(font.name(code), copying.FONT)
                     written.CharProcs[name] = self._target.make_stream(self._content(content.root, held.resources))
@@ -87,7 +87,7 @@ class Writer:
         for default in _DEFAULT_SPACES:
             if (space := get(content_stream.resources, "/ColorSpace", default)) is not None:
                 resources.name("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
-        return syntax.written(operators)
+        return syntax.join_operators(operators)
 
     def _text(self, content_stream: ContentStream, operators: list[Operator]) -> None:
         for index, (style, codes) in content_stream.shown.items():
@@ -122,18 +122,18 @@ class Writer:
 
     def _font(self, font: Font, user: ContentStream) -> Value:
         if font not in self._fonts:
-            self._fonts[font] = self._target.make_indirect(self._copier.entries(font.spec, copying.FONT))
+            self._fonts[font] = self._target.make_indirect(self._copier.copy_entries(font.spec, copying.FONT))
             if font.is_type3:
                 self._fonts[font].CharProcs = Dictionary()
                 self._type3[font] = _Type3(user.resources, _Resources(), set())
         return self._fonts[font]
 
     def _state(self, state: Value, user: ContentStream, mask: ContentStream | None) -> Value:
-        written = self._copier.entries(state, copying.GRAPHICS)
+        written = self._copier.copy_entries(state, copying.GRAPHICS)
         if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
-            written.Font = Array([self._font(self._reader.font(font[0]), user), values.number(font[1])])
+            written.Font = Array([self._font(self._reader.load_font(font[0]), user), values.number(font[1])])
         if mask:
-            written.SMask = self._copier.entries(state.SMask, copying.FORM)
+            written.SMask = self._copier.copy_entries(state.SMask, copying.FORM)
             written.SMask.G = self._form(mask)
         elif get(state, "/SMask") is not None:
             written.SMask = Name("/None")
@@ -145,7 +145,7 @@ class Writer:
 
         def make() -> Value:
             form = images.make_compressed_stream(
-                self._target, data, self._copier.entries(content_stream.source, copying.FORM)
+                self._target, data, self._copier.copy_entries(content_stream.source, copying.FORM)
             )
             form.Resources = resources.dictionary()
             if "/PatternType" not in form:

@@ -75,7 +75,7 @@ def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -
         if stream.objgen in drawn:
             continue
         if "/BBox" in stream and "/ShadingType" not in stream:
-            content = reader.alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR"))
+            content = reader.read_alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR"))
             yield content
             drawn |= content.streams | _planes(content)
         elif min(size := limits.size(stream)):

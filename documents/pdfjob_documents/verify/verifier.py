@@ -66,7 +66,7 @@ class Verifier:
         """Read each page with both engines and by OCR, and yield it; then read the objects."""
         pdf = reader.pdf
         drawn: set[object] = set()
-        contents = (reader.page(page.obj) for page in pdf.pages)
+        contents = (reader.read_page(page.obj) for page in pdf.pages)
         for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(contents, self.detector), 1):
             progress.reached(number, len(document))
             self.read(number, layout, shares, has_place=True)
@@ -117,7 +117,7 @@ class Verifier:
             for _, stream in values.entries(values.get(font.spec, "/CharProcs")):
                 if isinstance(stream, pikepdf.Stream) and stream.objgen not in drawn:
                     drawn.add(stream.objgen)
-                    glyph = reader.procedure(font, stream, content.root.resources)
+                    glyph = reader.read_procedure(font, stream, content.root.resources)
                     yield glyph
                     yield from self._procedures(reader, glyph, drawn)
 

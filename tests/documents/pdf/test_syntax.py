@@ -37,8 +37,8 @@ def test_operators_are_split_and_written_as_qpdf_reads_them(listed, space):
     data = space.join(space.join([*before, operator]) for before, operator in listed)
     with pikepdf.new() as pdf:
         wanted, found = (
-            pikepdf.unparse_content_stream(syntax.instructions(pdf, each))
-            for each in (data, syntax.written(syntax.split_operators(data)))
+            pikepdf.unparse_content_stream(syntax.parse_instructions(pdf, each))
+            for each in (data, syntax.join_operators(syntax.split_operators(data)))
         )
     assert found == wanted
     assert [operator for _, operator in syntax.split_operators(data)] == [operator for _, operator in listed]

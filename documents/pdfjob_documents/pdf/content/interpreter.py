@@ -99,7 +99,9 @@ class Interpreter(TextOperators, PathOperators):
         if not isinstance(state, Dictionary):
             return self.drop(index, operands)
         if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
-            self.restyle(self.state.style._replace(font=self.reading.reader.font(font[0]), size=values.number(font[1])))
+            self.restyle(
+                self.state.style._replace(font=self.reading.reader.load_font(font[0]), size=values.number(font[1]))
+            )
         if isinstance(group := get(state, "/SMask", "/G"), Stream):
             mask = self.enter(group, self.state, False, False)
             mask.state = state

@@ -44,12 +44,12 @@ class Reader:
         self._max_pixels = max_pixels
         self._admitted: set[object] = set()
         self._fonts: dict[object, fonts.Font] = {}
-        self.fallback = self.font(
+        self.fallback = self.load_font(
             Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica, Encoding=Name.WinAnsiEncoding)
         )
         fields.fill_in(pdf)
 
-    def font(self, spec: Value) -> fonts.Font:
+    def load_font(self, spec: Value) -> fonts.Font:
         if (key := values.identity(spec)) not in self._fonts:
             self._fonts[key] = fonts.load(spec)
         return self._fonts[key]
@@ -68,7 +68,7 @@ class Reader:
         if self._steps_left < 0:
             raise limits.exceeded("operators and glyphs beyond what its size and pages explain", limits.FILE_STEPS)
 
-    def page(self, page: Value) -> PageContent:
+    def read_page(self, page: Value) -> PageContent:
         """Read a page, with the appearances of its annotations drawn on top."""
         self._steps_left += limits.STEPS_A_PAGE
         reading = PageReading(
@@ -86,13 +86,13 @@ class Reader:
         self.spend(limits.PAGE_GLYPHS - reading.glyphs_left)
         return reading.content
 
-    def alone(self, stream: Value, resources: Value) -> PageContent:
+    def read_alone(self, stream: Value, resources: Value) -> PageContent:
         """Read a form that no page draws."""
         return PageReading(
             self, stream, [stream], get(stream, "/Resources") or resources, (1, 0, 0, -1, 0, 0), _LETTER
         ).content
 
-    def procedure(self, font: fonts.Font, stream: Value, resources: Value) -> PageContent:
+    def read_procedure(self, font: fonts.Font, stream: Value, resources: Value) -> PageContent:
         """Read one glyph of a Type 3 font, as a page of its own on which a line is 12 points high."""
         scale = 12 / font.em
         to_view = multiply(values.matrix(get(font.spec, "/FontMatrix")), (abs(scale), 0, 0, -scale, 0, 12))
@@ -148,17 +148,17 @@ class PageReading:
             if room < 0:
                 raise limits.exceeded("bytes of content on one page", limits.CONTENT_BYTES)
         data, named = b"\n".join(parts), dict[bytes, Value]()
-        if glyph_lines.are_likely(data, resources) and (joined := glyph_lines.operators(data)):
+        if glyph_lines.are_likely(data, resources) and (joined := glyph_lines.split_operators(data)):
             return joined
         if (found := syntax.split_operators(data)) is not None:
             return found, named
         found = []
-        for instruction in syntax.instructions(self.reader.pdf, data):
+        for instruction in syntax.parse_instructions(self.reader.pdf, data):
             if isinstance(instruction, pikepdf.ContentStreamInlineImage):
                 name = b"/pdfjob.inline.%d" % len(named)
-                named[name] = inline.image(self.reader.pdf, instruction, resources)
+                named[name] = inline.make_xobject(self.reader.pdf, instruction, resources)
                 found.append((name + b" ", b"Do"))
             else:
                 found.append(syntax.format_instruction(instruction))
-        self.content.asides += [] if named else syntax.comments(data)
+        self.content.asides += [] if named else syntax.find_comments(data)
         return found, named

@@ -37,7 +37,7 @@ class TextOperators(InterpreterState):
     def set_font(self, index: int, operands: bytes) -> None:
         if operands not in self.chosen:
             name, spec = self.resource("/Font", operands)
-            font = self.reading.reader.font(spec) if isinstance(spec, Dictionary) else self.reading.reader.fallback
+            font = self.reading.reader.load_font(spec) if isinstance(spec, Dictionary) else self.reading.reader.fallback
             if font.resources is None:
                 font.resources = self.content_stream.resources
             size = [0, *syntax.numbers(operands)][-1]
@@ -85,7 +85,7 @@ class TextOperators(InterpreterState):
         self.show(index, self.operators[index][0])
 
     def show_line(self, index: int, key: bytes) -> None:
-        self.operators[index] = self.named[key].shown(self.state.style), b"TJ"
+        self.operators[index] = self.named[key].format_operand(self.state.style), b"TJ"
         self.show(index, self.operators[index][0])
 
     def show(self, index: int, operands: bytes) -> None:
@@ -93,7 +93,7 @@ class TextOperators(InterpreterState):
         if (laid_out := self.laid_out.get(operands)) is None:
             is_array = self.operators[index][1] == b"TJ"
             if not (_ONE_ARRAY if is_array else _ONE_STRING).fullmatch(operands):
-                operands = syntax.last_shown(operands, is_array)
+                operands = syntax.pick_last_shown(operands, is_array)
                 self.set_operands(index, operands)
             laid_out = self.laid_out[operands] = (glyphs.lay_out(style, operands), self.operators[index][1])
         (pieces, advance, codes), operator = laid_out
