@@ -23,10 +23,12 @@ from pdfjob_documents.work import Doubt, Finding
 REGION = "region"
 #: A region may be given as reaching to infinity.
 _FAR = 1e6
-#: These may lie half in a drawing, or have no glyph under them, so their box is always painted.
 #: A place counts as covered from this share on, since a reviewer's box is rounded.
 _COVERED = 0.98
+#: These may lie half in a drawing, or have no glyph under them, so their box is painted unless images cover it.
 _FIGURES = ("face", "signature", "barcode")
+#: A spot with more than this share of its area inside a finding in the text layer is that same finding.
+_SAME_FINDING = 0.4
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Editor:
     """By page, where the verifier found something in an earlier result."""
 
     def edit(self, sources: Sequence[bytes]) -> Edit:
+        """Redact the sources, and join their pages into one PDF."""
         edit = Edit()
         with pikepdf.new() as target:
             for number, data in enumerate(sources, 1):
@@ -57,6 +60,7 @@ class Editor:
         return edit
 
     def _edit_file(self, source: Source, target: pikepdf.Pdf, edit: Edit) -> None:
+        """Redact each page of one source, and the Type 3 glyphs that it draws, and append it to `target`."""
         reader, detector = source.reader, self.finder.detector
         writer = Writer(reader, ScrubbingCopier(target, detector))
         self.finder.begin_file()
@@ -66,18 +70,19 @@ class Editor:
             content, page = layout.content, layout.content.root.source
             decision = self.finder.decide(layout, number, source.drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
-            changes = self._apply(layout, decision, number, self._regions_on(number), edit)
-            writer.page(content, changes.boxes, annotations.list_kept(page, reader.layers))
+            changes = self._apply(layout, decision, number, self._list_regions(number), edit)
+            writer.write_page(content, changes.boxes, annotations.list_kept(page, reader.layers))
             changes.touched += [bounds(content.to_view, box) for box in annotations.find_redrawn(page)]
             edit.changes.append(changes)
-            for glyph in map(Layout, writer.procedures()):
+            for glyph in map(Layout, writer.write_procedures()):
                 if self._apply(glyph, self.finder.decide(glyph, number, None), number, (), edit).touched:
                     changes.touched.append(content.box)
         writer.finish()
         if values.get(reader.pdf.Root, "/NeedsRendering") is True:
             edit.doubts.append(Doubt(first, "an XFA form that only its own viewer can draw", (0, 0, 0, 0)))
 
-    def _regions_on(self, page: int) -> list[Area]:
+    def _list_regions(self, page: int) -> list[Area]:
+        """List the policy's regions on a page, as finite areas that are not empty."""
         boxes = (region.box for region in self.regions if not region.pages or page in region.pages)
         areas = (
             Area(onto((max(left, -_FAR), max(top, -_FAR), min(right, _FAR), min(bottom, _FAR))), REGION)
@@ -86,6 +91,7 @@ class Editor:
         return [area for area in areas if not is_flat(area.matrix)]
 
     def _apply(self, layout: Layout, decision: Decision, page: int, regions: Sequence[Area], edit: Edit) -> Changes:
+        """Mark one page's hits, spots and regions for removal, and add its findings and doubts to `edit`."""
         content, changes = layout.content, Changes()
         found = self._cut_text(layout, decision.hits, changes)
         in_text = [bounds(spot.matrix) for spot in found]
@@ -93,7 +99,7 @@ class Editor:
             area = Area(spot.matrix, spot.kind)
             self._clear(layout, area, changes)
             # A scan's own text layer repeats what OCR finds, and the two are one finding.
-            if not any(overlap(area.box, box) > 0.4 * box_area(area.box) for box in in_text):
+            if not any(overlap(area.box, box) > _SAME_FINDING * box_area(area.box) for box in in_text):
                 found.append(spot)
         for area in regions:
             self._clear(layout, area, changes)
@@ -115,6 +121,7 @@ class Editor:
         return changes
 
     def _cut_text(self, layout: Layout, hits: Sequence[Hit], changes: Changes) -> list[Spot]:
+        """Mark the glyphs of each hit for removal. Return where they were, from top to bottom and left to right."""
         found = []
         # The longest first, so that a part of a finding is not counted beside the whole.
         for hit in sorted(hits, key=lambda hit: (-sum(part.end - part.start for part in hit.parts), -hit.score)):
@@ -133,7 +140,7 @@ class Editor:
                 erase.blank_pixels(layout.content, Area(matrix, hit.kind), changes, after_run=under)
                 if not is_hidden:
                     changes.boxes.append(Area(matrix, hit.kind))
-        return sorted(found, key=lambda spot: bounds(spot.matrix)[1::-1])
+        return sorted(found, key=_locate_top_left)
 
     def _clear(self, layout: Layout, area: Area, changes: Changes) -> None:
         """Remove all that lies in an area."""
@@ -148,12 +155,18 @@ class Editor:
             changes.boxes.append(area)
 
     def _drop_replacements(self, layout: Layout) -> None:
+        """Drop each ActualText that holds personal data, stands for no text, or stands for text that was cut."""
         for replacement, _ in layout.telling_replacements(self.finder.detector):
             replacement.drop()
         for replacement in layout.content.replacements:
             runs = layout.content.runs[replacement.first_run : replacement.last_run]
             if not runs or any(run.at in run.content_stream.cuts for run in runs):
                 replacement.drop()
+
+
+def _locate_top_left(spot: Spot) -> tuple[float, float]:
+    left, top, _, _ = bounds(spot.matrix)
+    return top, left
 
 
 def _is_covered(doubt: Doubt, regions: Sequence[Area]) -> bool:

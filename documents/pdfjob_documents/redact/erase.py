@@ -25,12 +25,17 @@ from pdfjob_documents.pdf.values import get
 from pdfjob_documents.read.page import Part
 from pdfjob_documents.read.text_layer import Hit, Layout
 
-#: The middle of a glyph's box, where it has ink if it has any.
 #: A curve with more than this share in an area goes whole. One end of a rounded frame is half of it.
 _MOST_OF_A_CURVE = 0.6
 #: A rule or a frame that passes through an area has at most this many points in it.
 _POINTS_OF_A_FRAME = 8
+#: The middle of a glyph's box, where it has ink if it has any.
 _CORE: Box = (0.25, 0.3, 0.75, 0.7)
+#: In line heights: boxes are neighbours if their baselines differ by less than the first, and their gap is less than
+#: the second.
+_SAME_LINE, _NEIGHBOUR_GAP = 0.2, 1.5
+#: In line heights: how far accents and swashes may reach beyond a glyph's box. A Type 3 glyph gets twice as much.
+_OVERHANG = 0.4
 
 
 @dataclass
@@ -47,10 +52,11 @@ class Changes:
 
 def find_stretches(content: PageContent, hit: Hit) -> list[tuple[Run, range, Matrix]]:
     """List, for each part of a hit, its run, the positions of its glyphs there, and where they lie."""
-    return [_stretch(content.runs[part.run], part) for part in hit.parts]
+    return [_find_stretch(content.runs[part.run], part) for part in hit.parts]
 
 
-def _stretch(run: Run, part: Part) -> tuple[Run, range, Matrix]:
+def _find_stretch(run: Run, part: Part) -> tuple[Run, range, Matrix]:
+    """Turn a range of characters in a run into its glyphs, each of which may stand for several characters."""
     piece = run.piece
     if part.end - part.start == len(piece.text):
         return run, range(piece.last - piece.first), run.span(piece.start, piece.end)
@@ -69,7 +75,7 @@ def join_neighbours(matrices: list[Matrix]) -> list[Matrix]:
             back = inverse(lines[-1])
             (start, level), (end, end_level) = apply(back, *matrix[4:]), apply(back, *apply(matrix, 1, 0))
             gap = max(start - 1, -end) * math.hypot(a, b) / math.hypot(c, d)
-            if abs(level) < 0.2 and abs(end_level) < 0.2 and gap < 1.5:
+            if abs(level) < _SAME_LINE and abs(end_level) < _SAME_LINE and gap < _NEIGHBOUR_GAP:
                 start, end = min(start, 0), max(end, 1)
                 lines[-1] = a * (end - start), b * (end - start), c, d, e + a * start, f + b * start
                 continue
@@ -81,7 +87,7 @@ def find_glyphs(layout: Layout, area: Area, *, any_part: bool) -> list[tuple[Run
     """Find the glyphs, not yet cut, whose middle is in the area; or with `any_part`, those that reach well into it."""
     found, box = [], area.box
     for run in layout.near(box):
-        first, last = _reach(run, area)
+        first, last = _find_reach(run, area)
         if first > last:
             continue
         _, starts, ends = run.glyphs()
@@ -94,9 +100,10 @@ def find_glyphs(layout: Layout, area: Area, *, any_part: bool) -> list[tuple[Run
     return found
 
 
-def _reach(run: Run, area: Area) -> tuple[float, float]:
-    """Find the part of a run's baseline that an area can concern."""
-    if is_flat(band := run.span(0, 1)):
+def _find_reach(run: Run, area: Area) -> tuple[float, float]:
+    """Find the part of a run's baseline that an area can concern. If there is none, it ends before it starts."""
+    band = run.span(0, 1)
+    if is_flat(band):
         return -math.inf, math.inf
     first, low, last, high = bounds(multiply(area.matrix, inverse(band)))
     return (first, last) if low <= _CORE[3] and high >= _CORE[1] else (1, 0)
@@ -113,7 +120,8 @@ def cut_glyphs(layout: Layout, area: Area, changes: Changes, *, any_part: bool) 
 
 def bound_ink(run: Run, matrix: Matrix) -> Box:
     """Bound all that the glyphs in this part of a run can have darkened, accents and swashes included."""
-    return grown(bounds(matrix), 0.4 * math.hypot(matrix[2], matrix[3]) * (2 if run.style.font.is_type3 else 1))
+    margin = _OVERHANG * math.hypot(matrix[2], matrix[3])
+    return grown(bounds(matrix), 2 * margin if run.style.font.is_type3 else margin)
 
 
 def hides_text(layout: Layout, area: Area) -> bool:
@@ -139,6 +147,7 @@ def find_shapes(content: PageContent, area: Area, slack: float = 0) -> list[tupl
 
 
 def cut_shapes(content: PageContent, area: Area, changes: Changes, slack: float) -> bool:
+    """Drop the subpaths inside an area, and push out those that are partly inside. Return whether there were any."""
     found = find_shapes(content, area, slack)
     for shape, inside in found:
         if all(inside):
@@ -161,12 +170,13 @@ def _push_out(shape: Shape, area: Area) -> None:
         operands, operator = operators[index]
         if operator in SEGMENTS:
             n = syntax.numbers(operands)
-            moved = [_outside(area, apply(shape.matrix, x, y)) for x, y in zip(n[::2], n[1::2], strict=True)]
+            moved = [_move_outside(area, apply(shape.matrix, x, y)) for x, y in zip(n[::2], n[1::2], strict=True)]
             operators[index] = b"".join(syntax.format_numbers(*apply(back, *point)) for point in moved), operator
     return None
 
 
-def _outside(area: Area, point: Point) -> Point:
+def _move_outside(area: Area, point: Point) -> Point:
+    """Move a point that is inside an area to just beyond its nearest edge."""
     if not area.holds([point])[0]:
         return point
     x, y = apply(inverse(area.matrix), *point)
@@ -179,10 +189,10 @@ def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: 
     for placement in content.placements:
         if placement.runs_before > after_run and intersects(bounds(placement.matrix), area.box):
             placement.blanks.append(area)
-            changes.touched.append(grown(area.box, 2 + _pixel(placement)))
+            changes.touched.append(grown(area.box, 2 + _measure_pixel_margin(placement)))
 
 
-def _pixel(placement: Placement) -> float:
+def _measure_pixel_margin(placement: Placement) -> float:
     """Measure how far beyond an area the blanking of whole pixels can show."""
     planes = [placement.image, get(placement.image, "/SMask"), get(placement.image, "/Mask")]
     sizes = [limits.size(plane) for plane in planes if min(limits.size(plane))]

@@ -9,6 +9,7 @@ _DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB}
 
 
 def drop_metadata(data: bytes, is_archival: bool) -> bytes:
+    """Drop a PDF's Info and its ID. Unless it is PDF/A, drop its XMP metadata and its colour profiles too."""
     with files.open_pdf(data) as pdf:
         for key in {"/Info", "/ID"} & set(pdf.trailer.keys()):
             del pdf.trailer[key]

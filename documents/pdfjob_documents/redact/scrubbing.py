@@ -11,7 +11,10 @@ from pdfjob_documents.pdf.values import Value
 
 
 class ScrubbingCopier(Copier):
-    """The detector must be free of context: a model would take a keyword such as DeviceGray for a person."""
+    """Copies resources, and overwrites the personal data in their names and programs.
+
+    The detector must be free of context: a model would take a keyword such as DeviceGray for a person.
+    """
 
     def __init__(self, target: pikepdf.Pdf, detector: Detector) -> None:
         super().__init__(target)

@@ -35,14 +35,15 @@ class Writer:
         self._type3: dict[Font, _Type3] = {}
         self._made: dict[object, Value] = {}
 
-    def page(self, content: PageContent, boxes: list[Area], marks: list[Value]) -> None:
+    def write_page(self, content: PageContent, boxes: list[Area], marks: list[Value]) -> None:
+        """Append a page, with `boxes` painted black on top and `marks` as its only annotations."""
         source = content.root.source
         resources = _Resources()
-        data = self._content(content.root, resources) + _painted(content, boxes)
+        data = self._write_content(content.root, resources) + _paint_boxes(content, boxes)
         page = self._copier.copy_entries(source, copying.PAGE)
-        page.Type, page.Resources = Name.Page, resources.dictionary()
+        page.Type, page.Resources = Name.Page, resources.build_dictionary()
         page.Contents = images.make_compressed_stream(self._target, data)
-        page.MediaBox = [0, 0, 612, 792]
+        page.MediaBox = [0, 0, 612, 792]  # US Letter, for a page that states no size
         for key in "/MediaBox", "/CropBox":
             if box := values.rectangle(values.inherited(source, key)):
                 page[key] = list(box)
@@ -52,9 +53,10 @@ class Writer:
             page.Annots = [self._target.make_indirect(self._copier.copy_entries(mark, copying.MARK)) for mark in marks]
         self._target.pages.append(pikepdf.Page(self._target.make_indirect(page)))
 
-    def procedures(self) -> Iterator[PageContent]:
+    def write_procedures(self) -> Iterator[PageContent]:
         """Yield the Type 3 glyphs that have come into use. Each is written when the caller has edited it."""
-        while new := [(f, c) for f, held in self._type3.items() for c in sorted(self._codes[f] - held.written)]:
+        # A glyph may itself show text, and so bring more glyphs into use.
+        while new := self._list_unwritten_glyphs():
             for font, code in new:
                 held, written = self._type3[font], self._fonts[font]
                 held.written.add(code)
@@ -62,34 +64,43 @@ class Writer:
                     content = self._reader.read_procedure(font, stream, held.outer)
                     yield content
                     name = self._copier.copy(font.name(code), copying.FONT)
-                    written.CharProcs[name] = self._target.make_stream(self._content(content.root, held.resources))
-                    written.Resources = held.resources.dictionary()
+                    written.CharProcs[name] = self._target.make_stream(
+                        self._write_content(content.root, held.resources)
+                    )
+                    written.Resources = held.resources.build_dictionary()
+
+    def _list_unwritten_glyphs(self) -> list[tuple[Font, int]]:
+        return [(font, code) for font, held in self._type3.items() for code in sorted(self._codes[font] - held.written)]
 
     def finish(self) -> None:
+        """Give each font a ToUnicode map of only the codes that are still drawn. Call it after the last page."""
         for font, written in self._fonts.items():
             if font.to_unicode:
                 written.ToUnicode = self._target.make_stream(fonts.build_unicode_map(font, self._codes[font]))
             elif values.name(get(font.spec, "/ToUnicode")).startswith("/Identity"):
                 written.ToUnicode = Name("/Identity-H")
 
-    def _content(self, content_stream: ContentStream, resources: "_Resources") -> bytes:
+    def _write_content(self, content_stream: ContentStream, resources: "_Resources") -> bytes:
+        """Write a content stream without what was cut, and add the resources that it uses under their new names."""
         operators = content_stream.operators.copy()
         names: dict[tuple[str, int], bytes] = {}
         for index, use in content_stream.uses.items():
             operands, operator = operators[index]
-            if (key := (use.category, id(use.value))) not in names:
-                names[key] = resources.name(use.category, self._resource(use, content_stream))
+            key = use.category, id(use.value)
+            if key not in names:
+                names[key] = resources.add(use.category, self._copy_resource(use, content_stream))
             operators[index] = operands.replace(use.name, names[key]), operator
-        self._text(content_stream, operators)
+        self._remove_cut_glyphs(content_stream, operators)
         for index, ahead in content_stream.ahead.items():
             operands, operator = operators[index]
             operators[index] = ahead + b"\n" + operands, operator or b" "
         for default in _DEFAULT_SPACES:
             if (space := get(content_stream.resources, "/ColorSpace", default)) is not None:
-                resources.name("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
+                resources.add("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
         return syntax.join_operators(operators)
 
-    def _text(self, content_stream: ContentStream, operators: list[Operator]) -> None:
+    def _remove_cut_glyphs(self, content_stream: ContentStream, operators: list[Operator]) -> None:
+        """Remove the marked glyphs from `operators`, and note which codes each font still draws."""
         for index, (style, codes) in content_stream.shown.items():
             if index not in content_stream.cuts:
                 self._codes[style.font] |= codes
@@ -101,26 +112,28 @@ class Writer:
             if not kept and index not in content_stream.ahead:
                 _forget_place(operators, index)
 
-    def _resource(self, use: Use, user: ContentStream) -> Value:
+    def _copy_resource(self, use: Use, user: ContentStream) -> Value:
+        """Copy the resource that an operator names. Uses of an image share a copy only if their blanks are equal."""
         value = use.value
         if isinstance(value, Font):
-            return self._font(value, user)
+            return self._copy_font(value, user)
         if isinstance(value, Placement):
             blanks = tuple(multiply(area.matrix, inverse(value.matrix)) for area in value.blanks)
             key = value.image.objgen, tuple(round(n, 5) for blank in blanks for n in blank)
-            return self._once(key, lambda: images.copy_blanked(self._copier, value.image, blanks))
+            return self._get_or_make(key, lambda: images.copy_blanked(self._copier, value.image, blanks))
         if isinstance(value, ContentStream):
-            return self._form(value) if value.state is None else self._state(value.state, user, value)
+            return self._write_form(value) if value.state is None else self._copy_state(value.state, user, value)
         if use.category == "/ExtGState":
-            return self._once(("state", values.identity(value)), lambda: self._state(value, user, None))
+            return self._get_or_make(("state", values.identity(value)), lambda: self._copy_state(value, user, None))
         return self._copier.copy(value, copying.GRAPHICS)
 
-    def _once(self, key: object, make: Callable[[], Value]) -> Value:
+    def _get_or_make(self, key: object, make: Callable[[], Value]) -> Value:
         if key not in self._made:
             self._made[key] = self._target.make_indirect(make())
         return self._made[key]
 
-    def _font(self, font: Font, user: ContentStream) -> Value:
+    def _copy_font(self, font: Font, user: ContentStream) -> Value:
+        """Copy a font once. A Type 3 font starts with no glyphs, and `write_procedures` adds those in use."""
         if font not in self._fonts:
             self._fonts[font] = self._target.make_indirect(self._copier.copy_entries(font.spec, copying.FONT))
             if font.is_type3:
@@ -128,32 +141,35 @@ class Writer:
                 self._type3[font] = _Type3(user.resources, _Resources(), set())
         return self._fonts[font]
 
-    def _state(self, state: Value, user: ContentStream, mask: ContentStream | None) -> Value:
+    def _copy_state(self, state: Value, user: ContentStream, mask: ContentStream | None) -> Value:
+        """Copy a graphics state (ExtGState), with its font and its edited soft mask."""
         written = self._copier.copy_entries(state, copying.GRAPHICS)
-        if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
-            written.Font = Array([self._font(self._reader.load_font(font[0]), user), values.number(font[1])])
+        font = values.items(get(state, "/Font"))
+        if len(font) == 2 and isinstance(font[0], Dictionary):
+            written.Font = Array([self._copy_font(self._reader.load_font(font[0]), user), values.number(font[1])])
         if mask:
             written.SMask = self._copier.copy_entries(state.SMask, copying.FORM)
-            written.SMask.G = self._form(mask)
+            written.SMask.G = self._write_form(mask)
         elif get(state, "/SMask") is not None:
             written.SMask = Name("/None")
         return written
 
-    def _form(self, content_stream: ContentStream) -> Value:
+    def _write_form(self, content_stream: ContentStream) -> Value:
+        """Write a form XObject or a tiling pattern. Uses that come out the same share one object."""
         resources = _Resources()
-        data = self._content(content_stream, resources)
+        data = self._write_content(content_stream, resources)
 
         def make() -> Value:
             form = images.make_compressed_stream(
                 self._target, data, self._copier.copy_entries(content_stream.source, copying.FORM)
             )
-            form.Resources = resources.dictionary()
+            form.Resources = resources.build_dictionary()
             if "/PatternType" not in form:
                 form.Type, form.Subtype = Name.XObject, Name.Form
             return form
 
-        digest = hashlib.sha256(data + resources.dictionary().unparse()).digest()
-        return self._once((content_stream.source.objgen, digest), make)
+        digest = hashlib.sha256(data + resources.build_dictionary().unparse()).digest()
+        return self._get_or_make((content_stream.source.objgen, digest), make)
 
 
 class _Resources:
@@ -161,12 +177,13 @@ class _Resources:
         self._names: dict[tuple[str, object], str] = {}
         self._values: dict[str, dict[str, Value]] = {}
 
-    def name(self, category: str, value: Value, fixed: str = "") -> bytes:
+    def add(self, category: str, value: Value, fixed: str = "") -> bytes:
+        """Add a resource, and return its name: `fixed` if that is given, or else one of R0, R1 and so on."""
         name = fixed or self._names.setdefault((category, values.identity(value)), f"/R{len(self._names)}")
         self._values.setdefault(category, {})[name] = value
         return name.encode()
 
-    def dictionary(self) -> Dictionary:
+    def build_dictionary(self) -> Dictionary:
         return Dictionary({category: Dictionary(named) for category, named in self._values.items()})
 
 
@@ -191,7 +208,8 @@ def _forget_place(operators: list[Operator], index: int) -> None:
         operators[index - 1], operators[index + 1] = DROPPED, (syntax.format_numbers(x + dx, y + dy), b"Td")
 
 
-def _painted(content: PageContent, boxes: list[Area]) -> bytes:
+def _paint_boxes(content: PageContent, boxes: list[Area]) -> bytes:
+    """Write the operators that fill these areas with black."""
     back = inverse(content.to_view)
     outlines = (
         [syntax.format_numbers(round(x, 2), round(y, 2)) for x, y in corners(multiply(box.matrix, back))]

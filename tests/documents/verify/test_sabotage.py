@@ -50,7 +50,7 @@ SABOTAGE = {
     "cutting unreadable glyphs": (page_content.Run, "cut", nothing, "no_map"),
     "rewriting operators": (glyphs, "remove_glyphs", lambda _, shown, __: (b"[%b]" % shown, {32}), "plain"),
     "decoding fonts, in the verifier's copy too": (fonts.Font, "_guess_text", lambda *_: "x", "invisible"),
-    "painting boxes": (writer, "_painted", lambda *_: b"", "plain"),
+    "painting boxes": (writer, "_paint_boxes", lambda *_: b"", "plain"),
     "dropping replacement text": (editor.Editor, "_drop_replacements", nothing, "replacement_text"),
     "dropping outlines": (page_content.Shape, "drop", nothing, "outlines"),
     "blanking pixels": (erase, "blank_pixels", nothing, "grey"),
