@@ -81,7 +81,7 @@ def redact_and_verify(
         if not attempt:
             on_stage(Phase.VERIFYING)
         verifier = Verifier(finder.matcher, terms, second_opinion, max_pixels)
-        doubts = verifier.result(edit.pdf, pdfs, edit.changes)
+        doubts = verifier.verify(edit.pdf, pdfs, edit.changes)
         if not verifier.missed:
             break
         for page, spots in verifier.missed.items():

@@ -20,20 +20,24 @@ from pdfjob_documents.verify import text
 from pdfjob_documents.verify.verifier import NOWHERE, Verifier
 from pdfjob_documents.work import Doubt
 
+#: Each earlier revision is checked as a whole file, so their number is limited.
 _MOST_REVISIONS = 32
+#: What the survey found is not reported again if more than this share of it lies in a box that is.
+_SAME_FINDING = 0.5
 
 
 def check(data: bytes, finder: Finder, terms: Sequence[str], max_pixels: int) -> list[Doubt]:
     """List what is found in a file and in its earlier revisions. The finder has surveyed the file's pages."""
     scanners = [finder.scanner, OcrScanner(ENGINES["verifier"])] if finder.reads_text else []
 
-    def verifier() -> Verifier:
+    def make_verifier() -> Verifier:
         return Verifier(finder.matcher, terms, scanners, max_pixels)
 
-    doubts = dict.fromkeys(_revision(data, verifier()))
+    doubts = dict.fromkeys(_check_revision(data, make_verifier()))
     boxes = [(doubt.page, doubt.box) for doubt in doubts]
     for doubt in finder.list_surveyed():
-        if not any(page == doubt.page and overlap(box, doubt.box) > 0.5 * box_area(doubt.box) for page, box in boxes):
+        on_its_page = (box for page, box in boxes if page == doubt.page)
+        if not any(overlap(box, doubt.box) > _SAME_FINDING * box_area(doubt.box) for box in on_its_page):
             doubts[doubt] = None
             boxes.append((doubt.page, doubt.box))
     ends = [end.end() for end in re.finditer(rb"startxref\s+0*[1-9]\d*\s+%%EOF", data)][:-1]
@@ -42,12 +46,13 @@ def check(data: bytes, finder: Finder, terms: Sequence[str], max_pixels: int) ->
     for end in ends[:_MOST_REVISIONS]:
         # An end marker may also be part of an attachment.
         with suppress(Problem), files.parse_errors_as(1):
-            earlier = [doubt for doubt in _revision(data[:end], verifier()) if doubt not in doubts]
+            earlier = [doubt for doubt in _check_revision(data[:end], make_verifier()) if doubt not in doubts]
             doubts |= {replace(doubt, kind=f"{doubt.kind} in an earlier revision"): None for doubt in earlier}
     return list(doubts)
 
 
-def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
+def _check_revision(data: bytes, verifier: Verifier) -> list[Doubt]:
+    """Check one revision of a file: its pages, its objects, and the streams that no page draws."""
     with files.open_pdf(data) as pdf, pdfium.open_untrusted(data) as document:
         attachments = [item for item in pdf.objects if values.get(item, "/EF") is not None]
         if attachments or pdf.attachments:
@@ -55,30 +60,33 @@ def _revision(data: bytes, verifier: Verifier) -> list[Doubt]:
         stored = [item for item in pdf.objects if isinstance(item, pikepdf.Stream)]
         drawn: set[object] = set()
         reader = Reader(pdf, verifier.max_pixels, len(data))
-        for number, content, page in verifier.pages(reader, document):
-            drawn |= content.streams | _planes(content)
+        for number, content, page in verifier.check_pages(reader, document):
+            drawn |= content.streams | _identify_planes(content)
             for box in text.find_blacked_out(page, content.to_view):
                 verifier.doubts.append(Doubt(number, "text under a painted box", rounded(box)))
-        for content in _undrawn(reader, stored, drawn):
-            verifier.read(0, Layout(content))
+        for content in _read_undrawn(reader, stored, drawn):
+            verifier.check_layout(0, Layout(content))
     return [doubt if doubt.page else replace(doubt, box=NOWHERE) for doubt in verifier.doubts]
 
 
-def _planes(content: PageContent) -> set[object]:
+def _identify_planes(content: PageContent) -> set[object]:
+    """Return the object numbers of the images that a page draws, and of their masks."""
     planes = (p for each in content.placements for p in (each.image, *map(each.image.get, ("/SMask", "/Mask"))))
     return {plane.objgen for plane in planes if isinstance(plane, pikepdf.Stream)}
 
 
-def _undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -> Iterator[PageContent]:
-    """Unused forms, the other states of fields, thumbnails and images that no page shows."""
+def _read_undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -> Iterator[PageContent]:
+    """Yield what no page shows, each as a page of its own: unused forms, other states of fields, and images."""
     for stream in stored:
         if stream.objgen in drawn:
             continue
         if "/BBox" in stream and "/ShadingType" not in stream:
             content = reader.read_alone(stream, values.get(reader.pdf.Root, "/AcroForm", "/DR"))
             yield content
-            drawn |= content.streams | _planes(content)
-        elif min(size := limits.size(stream)):
+            drawn |= content.streams | _identify_planes(content)
+            continue
+        size = limits.size(stream)
+        if min(size):
             reader.admit(stream)
             placement = Placement(stream, (size[0] / 2, 0, 0, -size[1] / 2, 0, 0))
             yield PageContent(ContentStream(stream, None, []), placement.matrix, NOWHERE, placements=[placement])

@@ -24,8 +24,14 @@ _XML_NOISE = re.compile(
     r"""<\?[^>]*+>|</?[\w:.-]++|(?<=\s)[\w:.-]++=(?=["'])|/?>|\d{4}-\d\d-\d\dT[-+:.\dZ]+|(?:uuid|xmp\.\wid):[-\w]+"""
     r"""|https?://(?:ns\.adobe\.com|www\.w3\.org|purl\.org|www\.aiim\.org|www\.xfa\.org)/[^\s"'<]*"""
 )
+#: The kinds that the maker of a font or a colour profile leaves in it.
 _OF_MAKERS = ("email", "url", "phone", "date")
+#: Parts texts that are searched together, so that no match runs from one into the next.
 _APART = "\n;x;\n"
+#: So much of a stream is looked at to tell text from binary data.
+_SAMPLE = 2000
+#: Data is binary if more than one character in this many is a control character or cannot be decoded.
+_BINARY_ONE_IN = 8
 
 
 def find_carriers(pdf: pikepdf.Pdf) -> Iterator[str]:
@@ -50,10 +56,10 @@ def find_leaks(
         if not isinstance(item, pikepdf.Object):
             continue
         source = (item.stream_dict if isinstance(item, Stream) else item).unparse(resolved=True)
-        texts.update(dict.fromkeys(_strings(source, names_seen)))
+        texts.update(dict.fromkeys(_read_strings(source, names_seen)))
         if isinstance(item, Stream) and not (drawn and item.objgen in drawn):
             data = _read_data(item)
-            if (text := _stream_text(item, data, drawn is None)) is not None:
+            if (text := _read_stream_text(item, data, drawn is None)) is not None:
                 texts[text] = None
             elif spellings and any(map(data.lower().__contains__, spellings)):
                 yield TERM
@@ -69,7 +75,9 @@ def find_leaks(
         yield from ("a name" for name in long_names if pdf_names.is_personal(detector, name))
 
 
-def _strings(source: bytes, names_seen: set[bytes]) -> Iterator[str]:
+def _read_strings(source: bytes, names_seen: set[bytes]) -> Iterator[str]:
+    """Yield the strings in an object's source that may be someone's text, and add its names to `names_seen`."""
+    # Most objects hold no string: no bracket, and no < but those that open dictionaries.
     if b"(" not in source and source.count(b"<") == 2 * source.count(b"<<"):
         names_seen.update(syntax.names(source))
         return
@@ -77,7 +85,7 @@ def _strings(source: bytes, names_seen: set[bytes]) -> Iterator[str]:
         names_seen.add(name)
         if (value or alone) and name not in _TECHNICAL:
             text = syntax.decode_text(syntax.string(value or alone))
-            if not _VOCABULARY.fullmatch(text) and len(_BINARY.findall(text)) <= len(text) // 8 + 1:
+            if not _VOCABULARY.fullmatch(text) and len(_BINARY.findall(text)) <= len(text) // _BINARY_ONE_IN + 1:
                 yield unquote(text)
 
 
@@ -92,23 +100,25 @@ def _read_data(stream: Value) -> bytes:
         return bytes(stream.read_raw_bytes())
 
 
-def _stream_text(stream: Value, data: bytes, is_drawn: bool) -> str | None:
+def _read_stream_text(stream: Value, data: bytes, is_drawn: bool) -> str | None:
     """Return a stream's text, or None for binary data and programs, which hold their makers' addresses."""
     kind = values.name(get(stream, "/Type"))
     if kind in ("/ObjStm", "/XRef"):
         return ""
-    text = (
-        syntax.decode_text(data) if data[:2] in (b"\xfe\xff", b"\xff\xfe") else data[:2000].decode("utf-8", "replace")
-    )
-    is_binary = len(_BINARY.findall(text, 0, 2000)) > min(len(text), 2000) // 8
+    is_utf16 = data[:2] in (b"\xfe\xff", b"\xff\xfe")
+    text = syntax.decode_text(data) if is_utf16 else data[:_SAMPLE].decode("utf-8", "replace")
+    is_binary = len(_BINARY.findall(text, 0, _SAMPLE)) > min(len(text), _SAMPLE) // _BINARY_ONE_IN
     if kind != "/EmbeddedFile":
         is_program = data.startswith(b"%!") or b"begincmap" in data[:4096] or "/FunctionType" in stream
         if is_program or limits.is_image(stream) or {"/Length1", "/N"} & set(stream.keys()):
             return None
-        if (found := syntax.split_operators(data)) and all(len(operator) <= 3 for _, operator in found):
+        found = syntax.split_operators(data)
+        # It is a content stream if it splits into operators, none of which has more than three letters.
+        if found and all(len(operator) <= 3 for _, operator in found):
             shown = () if is_drawn else syntax.parse_shown(data)
             return b"".join(item for item in shown if isinstance(item, bytes)).decode("latin-1")
     if is_binary:
         return None
-    text = text if len(text) > 2000 or len(data) <= 2000 else data.decode("utf-8", "replace")
+    if len(text) <= _SAMPLE < len(data):
+        text = data.decode("utf-8", "replace")
     return html.unescape(_XML_NOISE.sub("\n", text)) if text.lstrip("\ufeff \r\n").startswith("<") else text

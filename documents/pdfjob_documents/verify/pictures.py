@@ -39,7 +39,8 @@ def review(
             for doubt in doubts:
                 if doubt.page == number:
                     _mark_visible(picture, doubt.box, scale, doubt.kind, _LEAK if doubt.is_leak else _DOUBT)
-            picture.save(buffer := io.BytesIO(), "PNG", compress_level=3)
+            buffer = io.BytesIO()
+            picture.save(buffer, "PNG", compress_level=3)
             pictures.append(buffer.getvalue())
     return Review(tuple(pictures), tuple(doubts), scale)
 

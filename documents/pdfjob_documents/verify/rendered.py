@@ -13,6 +13,7 @@ CHECKS: tuple[str, ...] = ("text", "objects")
 
 
 def verify(data: bytes, detector: Detector, terms: Sequence[str]) -> list[Doubt]:
+    """Search a rendered PDF's objects and the text of its pages, and list what is found as leaks."""
     with files.open_pdf(data) as pdf:
         kinds = [*objects.find_carriers(pdf), *objects.find_leaks(pdf, detector, terms, None)]
     doubts = [Doubt(0, kind, (0, 0, 0, 0), is_leak=True) for kind in kinds]

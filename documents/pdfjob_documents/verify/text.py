@@ -12,53 +12,66 @@ from pdfjob_documents.detect import Detector
 from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, bounds, intersects, inverse, union
 
+#: In grey levels of 255: a solid dark colour is below the first, and varies by less than the second.
+_DARK, _SOLID = 64, 8
+#: A character is judged only if its box has more pixels than this.
+_FEWEST_PIXELS = 8
+#: So many covered characters in a row count as a word.
+_SHORTEST_WORD = 3
+#: Line feed, carriage return, space and no-break space.
+_WHITE_SPACE = (10, 13, 32, 160)
+
 
 def find_leaks(
     page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area] = ()
 ) -> Iterator[tuple[str, Box]]:
     """Yield what the detector finds, line by line; and any character that is left in a cleared area."""
     with closing(page.get_textpage()) as text_page:
-        text = _text(text_page)
+        text = _extract_text(text_page)
         for start, end, kind, *_ in detector.find(text):
-            first, last = (_index(text_page, text, position) for position in (start, end - 1))
-            for box in _lines([bounds(to_view, box) for box in _boxes(text_page, first, last)]) or [(0, 0, 0, 0)]:
+            first, last = (_find_index(text_page, text, position) for position in (start, end - 1))
+            for box in _join_into_lines([bounds(to_view, box) for box in _list_boxes(text_page, first, last)]) or [
+                (0, 0, 0, 0)
+            ]:
                 yield kind, box
         everything: list[Box] = []
         for area in cleared:
             own = bounds(inverse(to_view), area.box)
             if text_page.get_text_bounded(*own).strip():
-                everything = everything or _boxes(text_page, 0, text_page.count_chars() - 1)
+                everything = everything or _list_boxes(text_page, 0, text_page.count_chars() - 1)
                 near = [box for box in everything if intersects(box, own)]
                 middles = [apply(to_view, (x0 + x1) / 2, (y0 + y1) / 2) for x0, y0, x1, y1 in near]
                 size = max([0, *(max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in near)])
+                # A character counts only if its middle is well inside, so one that touches the edge does not.
                 if any(area.holds(middles, slack=-0.4 * size)):
                     yield "text in a cleared area", area.box
 
 
 def find_blacked_out(page: Any, to_view: Matrix) -> list[Box]:
     """Find the words, whatever they say, that can be extracted from where the page is a solid dark colour."""
+    # Two pixels to a point, and at most 3000 along a side.
     scale = min(2, 3000 / max(*page.get_size(), 1))
     picture = pdfium.draw_page(page, scale)
 
     def is_covered(box: Box) -> bool:
         x0, y0, x1, y1 = (max(round(edge * scale), 0) for edge in box)
         cell = picture[y0:y1, x0:x1]
-        return cell.size > 8 and cell.max() < min(int(cell.min()) + 8, 64)
+        return cell.size > _FEWEST_PIXELS and cell.max() < min(int(cell.min()) + _SOLID, _DARK)
 
     with closing(page.get_textpage()) as text_page:
-        boxes = [bounds(to_view, box) for box in _boxes(text_page, 0, text_page.count_chars() - 1)]
+        boxes = [bounds(to_view, box) for box in _list_boxes(text_page, 0, text_page.count_chars() - 1)]
     rows = (list(row) for covered, row in groupby(boxes, is_covered) if covered)
-    return [line for row in rows if len(row) >= 3 for line in _lines(row)]
+    return [line for row in rows if len(row) >= _SHORTEST_WORD for line in _join_into_lines(row)]
 
 
-def _text(text_page: Any) -> str:
+def _extract_text(text_page: Any) -> str:
     count = text_page.count_chars()
     buffer = (ctypes.c_ushort * (2 * count + 2))()
     length = raw.FPDFText_GetText(text_page, 0, count, buffer)
     return bytes(buffer)[: 2 * max(length - 1, 0)].decode("utf-16-le", "replace")
 
 
-def _index(text_page: Any, text: str, position: int) -> int:
+def _find_index(text_page: Any, text: str, position: int) -> int:
     """Turn a position in the text into PDFium's index of a character.
 
     PDFium counts in UTF-16, and leaves some characters out of its text.
@@ -66,15 +79,17 @@ def _index(text_page: Any, text: str, position: int) -> int:
     return int(raw.FPDFText_GetCharIndexFromTextIndex(text_page, len(text[:position].encode("utf-16-le")) // 2))
 
 
-def _boxes(text_page: Any, first: int, last: int) -> list[Box]:
+def _list_boxes(text_page: Any, first: int, last: int) -> list[Box]:
+    """List the boxes of the characters from `first` to `last` inclusive, except for white space."""
     return [
         text_page.get_charbox(index)
         for index in range(max(first, 0), last + 1)
-        if raw.FPDFText_GetUnicode(text_page, index) not in (10, 13, 32, 160)
+        if raw.FPDFText_GetUnicode(text_page, index) not in _WHITE_SPACE
     ]
 
 
-def _lines(boxes: list[Box]) -> list[Box]:
+def _join_into_lines(boxes: list[Box]) -> list[Box]:
+    """Join each box to the one before it, if they are level and at most twice their height apart."""
     lines: list[Box] = []
     for box in boxes:
         last = lines[-1] if lines else box

@@ -20,7 +20,14 @@ from pdfjob_documents.redact.erase import Changes
 _SIDE = 600
 #: Of 255: what compression and anti-aliasing may change.
 _TOLERANCE = 64
+#: Where a box is sampled, in its unit square.
 _PROBES = [(x / 8, y / 4) for x in range(1, 8) for y in range(1, 4)]
+#: So many pixels may change outside what was removed, or stand out in a blank, without being a fault.
+_STRAY_CHANGES, _STRAY_IN_A_BLANK = 5, 4
+#: Lossy compression blurs a blank as far as one of its blocks reaches, so it is checked loosely near its edge and
+#: strictly further in. Each check has the pixels left out at the edge, the grey levels by which a pixel may differ
+#: from the commonest, and the share of pixels that may differ by more.
+_BLANK_CHECKS = (2, _TOLERANCE, 0.02), (9, 12, 0)
 
 
 def compare(before: PdfiumPage, after: PdfiumPage, changes: Changes) -> Iterator[tuple[str, Box, bool]]:
@@ -39,13 +46,13 @@ def compare(before: PdfiumPage, after: PdfiumPage, changes: Changes) -> Iterator
     for x0, y0, x1, y1 in changes.touched:
         rows = slice(max(int(y0 * scale_y) - 1, 0), max(int(y1 * scale_y) + 3, 0))
         changed[rows, max(int(x0 * scale_x) - 1, 0) : max(int(x1 * scale_x) + 3, 0)] = False
-    ys, xs = _really_changed(old, new, changed)
-    if len(xs) > 5:
+    ys, xs = _find_real_changes(old, new, changed)
+    if len(xs) > _STRAY_CHANGES:
         box = min(xs) / scale_x, min(ys) / scale_y, (max(xs) + 1) / scale_x, (max(ys) + 1) / scale_y
         yield "it looks different outside what was removed", box, False
 
 
-def _really_changed(old: Grey, new: Grey, changed: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
+def _find_real_changes(old: Grey, new: Grey, changed: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
     """Find the pixels that changed by more than rounding.
 
     A glyph snaps to one pixel or the next on a rounding error, so a pixel may be like any of its neighbours.
@@ -62,6 +69,7 @@ def _really_changed(old: Grey, new: Grey, changed: NDArray[np.bool_]) -> tuple[l
 
 
 def _is_black(picture: Grey, area: Area) -> bool:
+    """Tell whether an area, given in pixels, is dark at each probe that is clear of its edge."""
     points = [apply(area.matrix, *probe) for probe in _PROBES]
     inner = (point for point, inside in zip(points, area.holds(points, slack=-1.5), strict=True) if inside)
     height, width = picture.shape
@@ -78,14 +86,16 @@ def find_left_in(content: PageContent, changes: Changes) -> Iterator[tuple[str, 
             yield "a drawing in a cleared area", area.box
     for placement in content.placements:
         if areas := [area for area in changes.cleared if intersects(area.box, bounds(placement.matrix))]:
-            yield from (("pixels in a cleared area", area.box) for area in _not_blank(placement, areas))
+            yield from (("pixels in a cleared area", area.box) for area in _find_not_blank(placement, areas))
 
 
 def _is_same(one: Box, other: Box) -> bool:
+    """Tell whether two boxes are equal to within a tenth of a point."""
     return all(abs(a - b) < 0.1 for a, b in zip(one, other, strict=True))
 
 
-def _not_blank(placement: Placement, areas: list[Area]) -> Iterator[Area]:
+def _find_not_blank(placement: Placement, areas: list[Area]) -> Iterator[Area]:
+    """Yield the areas in which an image, or one of its masks, is not of one even colour."""
     for _, plane in images.list_planes(placement.image):
         with pikepdf.new() as scratch:
             grey = pdfium.decode_samples(scratch, images.copy_verbatim(Copier(scratch), plane))
@@ -93,22 +103,19 @@ def _not_blank(placement: Placement, areas: list[Area]) -> Iterator[Area]:
             down, across, inside = images.find_covered(
                 multiply(area.matrix, inverse(placement.matrix)), *grey.shape[::-1]
             )
-            # Lossy compression blurs a blank as far as one of its blocks reaches.
-            for edge, tolerance, share in (2, _TOLERANCE, 0.02), (9, 12, 0):
+            for edge, tolerance, share in _BLANK_CHECKS:
                 if min(inside.shape) <= 2 * edge:
                     break
                 inner = slice(edge, -edge), slice(edge, -edge)
-                levels = Image.fromarray(grey[down, across][inner]).histogram(Image.fromarray(_shrunk(inside, edge)))
+                levels = Image.fromarray(grey[down, across][inner]).histogram(Image.fromarray(_shrink(inside, edge)))
                 usual = levels.index(max(levels))
-                if (
-                    sum(levels) - sum(levels[max(usual - tolerance, 0) : usual + tolerance + 1])
-                    > share * sum(levels) + 4
-                ):
+                alike = sum(levels[max(usual - tolerance, 0) : usual + tolerance + 1])
+                if sum(levels) - alike > share * sum(levels) + _STRAY_IN_A_BLANK:
                     yield area
                     break
 
 
-def _shrunk(inside: NDArray[np.bool_], edge: int) -> NDArray[np.bool_]:
+def _shrink(inside: NDArray[np.bool_], edge: int) -> NDArray[np.bool_]:
     """Find the pixels that are this far inside a convex shape."""
     ends = slice(None, -2 * edge), slice(2 * edge, None)
     return reduce(np.logical_and, (inside[down, across] for down in ends for across in ends))
