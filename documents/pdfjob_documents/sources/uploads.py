@@ -31,7 +31,8 @@ _OTHERS = {
 _DECODER_ERRORS = (OSError, SyntaxError, EOFError, ValueError, OverflowError, struct.error, zlib.error)
 
 
-def media_type(number: int, data: bytes) -> str:
+def detect_media_type(number: int, data: bytes) -> str:
+    """Tell a source's type from its first bytes. Raise a Problem if it is empty or of a type that is not taken."""
     if not data:
         raise Problem(Reason.EMPTY_FILE, source=number)
     for name, start in _TYPES.items():
@@ -42,12 +43,13 @@ def media_type(number: int, data: bytes) -> str:
 
 
 def probe(sources: tuple[bytes, ...], most: Limits) -> Probe:
+    """Find the sources' types, count their pages and images, and check those against the limits."""
     types, pages, images = [], 0, 0
     for number, data in enumerate(sources, 1):
-        types.append(media_type(number, data))
+        types.append(detect_media_type(number, data))
         with parse_errors_as(number, *(() if types[-1] == PDF else _DECODER_ERRORS)):
             if types[-1] == PDF:
-                own_pages, sizes = _measure(number, data)
+                own_pages, sizes = _measure_pdf(number, data)
             else:
                 from pdfjob_documents.sources import image
 
@@ -61,7 +63,8 @@ def probe(sources: tuple[bytes, ...], most: Limits) -> Probe:
     return Probe(tuple(types), pages, images)
 
 
-def _measure(number: int, data: bytes) -> tuple[int, list[tuple[int, int]]]:
+def _measure_pdf(number: int, data: bytes) -> tuple[int, list[tuple[int, int]]]:
+    """Count a PDF's pages, and list the sizes of its images. Refuse a file that was cut short."""
     # A parser would make do with the pages that are there, or with an earlier revision.
     end = max(data.rfind(b"%%EOF"), data.rfind(b"startxref"))
     if end < 0 or re.compile(rb"\s\d{1,10}\s{1,4}obj").search(data, end):
@@ -74,7 +77,7 @@ def _measure(number: int, data: bytes) -> tuple[int, list[tuple[int, int]]]:
 
 def as_pdf(number: int, data: bytes) -> bytes:
     """Give a source as a PDF that both qpdf and PDFium open."""
-    if media_type(number, data) == PDF:
+    if detect_media_type(number, data) == PDF:
         with parse_errors_as(number):
             return repair.make_viewable(repair.make_readable(data))
     from pdfjob_documents.sources import image
