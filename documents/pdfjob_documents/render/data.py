@@ -17,6 +17,7 @@ Data = dict[str, Any]
 
 
 def read_data(work: Work) -> Data:
+    """Parse the job's one source as a JSON object, within the limits on its size."""
     check_sources([len(source) for source in work.sources], max_bytes=work.rules.limits.max_bytes, has_template=True)
     source = work.sources[0]
     if not source.strip():
@@ -31,8 +32,9 @@ def read_data(work: Work) -> Data:
 
 
 def _parse(source: bytes) -> Any:
+    """Parse JSON. A fault is described without quoting the data."""
     try:
-        return json.loads(source, parse_float=Decimal, parse_constant=_refuse_constant, object_pairs_hook=_object)
+        return json.loads(source, parse_float=Decimal, parse_constant=_refuse_constant, object_pairs_hook=_build_object)
     except json.JSONDecodeError as error:
         cause = f"its syntax breaks at line {error.lineno}, column {error.colno}"
     except UnicodeDecodeError:
@@ -46,8 +48,10 @@ def _parse(source: bytes) -> Any:
     raise Problem(Reason.INVALID_JSON, cause=cause)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> Data:
-    if len(result := dict(pairs)) < len(pairs):
+def _build_object(pairs: list[tuple[str, Any]]) -> Data:
+    """Build a JSON object, and refuse one with a repeated key."""
+    result = dict(pairs)
+    if len(result) < len(pairs):
         raise Problem(Reason.INVALID_JSON, cause="an object has the same key twice")
     return result
 
@@ -57,12 +61,15 @@ def _refuse_constant(_: str) -> None:
 
 
 def _check_size(data: Data) -> None:
+    """Refuse data that nests too deeply or has too many values. It is walked level by level, without recursion."""
     level: list[Any] = [data]
     count = 0
     for _ in range(MAX_DEPTH + 1):
         nested = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
-        if not (level := [value for values in nested for value in values]):
+        level = [value for values in nested for value in values]
+        if not level:
             return
-        if (count := count + len(level)) > MAX_VALUES:
+        count += len(level)
+        if count > MAX_VALUES:
             raise Problem(Reason.INVALID_JSON, cause=f"it has more than {MAX_VALUES} values")
     raise Problem(Reason.INVALID_JSON, cause=f"it nests deeper than {MAX_DEPTH} levels")

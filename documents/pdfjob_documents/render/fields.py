@@ -35,13 +35,15 @@ class Place:
 
     @classmethod
     def top(cls, fields: Fields) -> "Place":
+        """Make the place at the top of the data, with the default rules and the policy's."""
         rules = [_Rule((False, -1, 0, False), "scan", ())]
         for source in (DEFAULT_FIELDS, fields):
-            rules += [_rule(path, "redact", own=source is fields) for path in source.redact]
-            rules += [_rule(path, "keep", own=source is fields) for path in source.keep]
+            rules += [_parse_rule(path, "redact", own=source is fields) for path in source.redact]
+            rules += [_parse_rule(path, "keep", own=source is fields) for path in source.keep]
         return cls(rules)
 
     def below(self, step: str | int) -> "Place":
+        """Return the place under this one at a key, or at a position in a list."""
         if not self._pending:
             return self
         if isinstance(step, int) and step not in self._positions:
@@ -54,7 +56,8 @@ class Place:
         return self._below[step]
 
 
-def _rule(path: str, action: Action, *, own: bool) -> _Rule:
+def _parse_rule(path: str, action: Action, *, own: bool) -> _Rule:
+    """Split a path into steps, and rank it. `own` says that it is the policy's, and not a default."""
     steps = [step.strip() for step in re.findall(r"[^.\[\]/]+", path.lower().removeprefix("$."))]
     while steps and not steps[-1].strip("*"):
         steps.pop()

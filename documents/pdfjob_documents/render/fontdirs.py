@@ -8,6 +8,6 @@ SUFFIXES = (".ttf", ".otf", ".ttc", ".otc")
 
 
 def font_folders() -> tuple[str, ...]:
-    """pdfjob's own, and the one that an administrator adds for scripts that are too large for a ConfigMap."""
+    """List pdfjob's font folder, and the one that an administrator adds for fonts too large for a ConfigMap."""
     added = os.environ.get("PDFJOB_FONT_DIR")
     return str(Path(__file__).with_name("fonts")), *([added] if added else [])

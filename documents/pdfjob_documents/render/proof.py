@@ -20,6 +20,7 @@ class Proof:
 
 
 def proofread(pdf: bytes) -> Proof:
+    """Count a PDF's pages, find its markers of removal, and notice any character that has no glyph."""
     findings: list[Finding] = []
     lacks_a_glyph = False
     with pdfium.open_document(pdf) as document:
@@ -30,11 +31,12 @@ def proofread(pdf: bytes) -> Proof:
                     codes = [raw.FPDFText_GetUnicode(characters, index) for index in range(count)]
                     lacks_a_glyph |= 0 in codes
                     text = "".join(map(chr, codes))
-                findings += _markers(characters, text, number, page.get_height())
+                findings += _find_markers(characters, text, number, page.get_height())
         return Proof(len(document), tuple(findings), lacks_a_glyph)
 
 
-def _markers(characters: pdfium.PdfiumTextPage, text: str, page: int, height: float) -> Iterator[Finding]:
+def _find_markers(characters: pdfium.PdfiumTextPage, text: str, page: int, height: float) -> Iterator[Finding]:
+    """Yield a finding for each line of each marker, such as "[email removed]", on a page."""
     for marker in MARKER.finditer(text):
         for index in range(characters.count_rects(marker.start(), len(marker[0]))):
             left, bottom, right, top = characters.get_rect(index)

@@ -22,26 +22,26 @@ _DAYS = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y
 _EXACT = Context(prec=60, rounding=ROUND_HALF_UP)
 
 
-def _number(value: Any) -> Decimal:
+def _parse_number(value: Any) -> Decimal:
     written = str(value).strip() if isinstance(value, str | int | Decimal) else ""
     if not re.fullmatch(r"-?[0-9]{1,12}(\.[0-9]{1,6})?", written):
         raise unfit("expected a number such as 1234.50, with no symbol or comma, and at most 12 digits and 6 decimals")
     return Decimal(written)
 
 
-def _quantity(value: Any) -> Decimal:
-    if (quantity := _number(value)) <= 0:
+def _parse_quantity(value: Any) -> Decimal:
+    if (quantity := _parse_number(value)) <= 0:
         raise unfit("expected a number above 0; a refund has a negative unitPrice")
     return quantity
 
 
-def _currency(value: Any) -> str:
+def _parse_currency(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch("[A-Za-z]{3}", value.strip()):
         raise unfit("expected a three-letter code such as USD")
     return value.strip().upper()
 
 
-def _day(value: Any) -> date:
+def _parse_day(value: Any) -> date:
     written = value.strip() if isinstance(value, str) else ""
     with suppress(ValueError):
         return datetime.fromisoformat(written).date()
@@ -51,7 +51,7 @@ def _day(value: Any) -> date:
     raise unfit("expected a date as year-month-day, such as 2026-03-14")
 
 
-Number = Annotated[Decimal, PlainValidator(_number)]
+Number = Annotated[Decimal, PlainValidator(_parse_number)]
 
 
 class Merchant(DataModel):
@@ -71,7 +71,7 @@ class Customer(DataModel):
 
 class Item(DataModel):
     description: Filled
-    quantity: Annotated[Decimal, PlainValidator(_quantity)]
+    quantity: Annotated[Decimal, PlainValidator(_parse_quantity)]
     unit_price: Number
 
 
@@ -83,8 +83,8 @@ class Payment(DataModel):
 class Receipt(DataModel):
     merchant: Merchant
     number: Filled
-    issued: Annotated[date, PlainValidator(_day)]
-    currency: Annotated[str, PlainValidator(_currency)]
+    issued: Annotated[date, PlainValidator(_parse_day)]
+    currency: Annotated[str, PlainValidator(_parse_currency)]
     customer: Customer | None = None
     items: Annotated[list[Item], Field(min_length=1, max_length=5000)]
     discount: Number | None = None
@@ -96,29 +96,31 @@ class Receipt(DataModel):
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:
-        if self.total is not None and self.total != self._sums()["total"]:
+        if self.total is not None and self.total != self._compute_sums()["total"]:
             raise unfit("expected the sum of the items, shipping and tax, less the discount", "total")
         return self
 
-    def _rounded(self, amount: Decimal) -> Decimal:
+    def _round(self, amount: Decimal) -> Decimal:
+        """Round an amount to the currency's minor unit, with halves away from zero."""
         return amount.quantize(Decimal(1).scaleb(-_PLACES.get(self.currency, 2)), context=_EXACT)
 
-    def _amount(self, item: Item) -> Decimal:
-        return self._rounded(_EXACT.multiply(item.quantity, item.unit_price))
+    def _compute_amount(self, item: Item) -> Decimal:
+        return self._round(_EXACT.multiply(item.quantity, item.unit_price))
 
-    def _sums(self) -> dict[str, Decimal]:
+    def _compute_sums(self) -> dict[str, Decimal]:
         """Work out the subtotal and the total.
 
         Each line is rounded before it is added, so that the printed figures add up.
         """
         extras = {"discount": self.discount and -abs(self.discount), "shipping": self.shipping, "tax": self.tax}
         with localcontext(_EXACT):
-            sums = {"subtotal": sum(map(self._amount, self.items), Decimal(0))}
-            sums |= {name: self._rounded(amount) for name, amount in extras.items() if amount is not None}
+            sums = {"subtotal": sum(map(self._compute_amount, self.items), Decimal(0))}
+            sums |= {name: self._round(amount) for name, amount in extras.items() if amount is not None}
             return sums | {"total": sum(sums.values(), Decimal(0))}
 
-    def _money(self, amount: Decimal) -> str:
-        rounded = self._rounded(amount)
+    def _format_money(self, amount: Decimal) -> str:
+        """Format an amount with the currency's decimals, or with more if it has them, as a unit price may."""
+        rounded = self._round(amount)
         return f"{rounded if rounded == amount else amount.normalize():z,f}"
 
     def printed(self) -> Data:
@@ -133,12 +135,12 @@ class Receipt(DataModel):
                 {
                     "description": item.description,
                     "quantity": f"{item.quantity.normalize():,f}",
-                    "unitPrice": self._money(item.unit_price),
-                    "amount": self._money(self._amount(item)),
+                    "unitPrice": self._format_money(item.unit_price),
+                    "amount": self._format_money(self._compute_amount(item)),
                 }
                 for item in self.items
             ],
-            **{name: self._money(amount) for name, amount in self._sums().items()},
+            **{name: self._format_money(amount) for name, amount in self._compute_sums().items()},
             "payment": self.payment.wire() if self.payment else {},
             "note": self.note,
         }

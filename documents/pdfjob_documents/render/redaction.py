@@ -44,10 +44,12 @@ class Redacted:
 def redact(given: Data, printed: Data, rules: Rules, terms: Sequence[str]) -> Redacted:
     """Redact `printed`. Terms also come from the fields of `given` that are not printed."""
     top = Place.top(rules.fields)
-    removed = (text for action, text in _values(given, top) if action == "redact" and _identifies(text))
+    removed = (text for action, text in _list_ruled_values(given, top) if action == "redact" and _identifies(text))
     terms = list(dict.fromkeys([*terms, *removed]))
-    markers = [REMOVED, *(_marker(kind) for kind in (*rules.detectors, *(item.name for item in rules.patterns)))]
-    keep = list(dict.fromkeys([*markers, *(text for action, text in _values(printed, top) if action == "keep")]))
+    markers = [REMOVED, *(_format_marker(kind) for kind in (*rules.detectors, *(item.name for item in rules.patterns)))]
+    keep = list(
+        dict.fromkeys([*markers, *(text for action, text in _list_ruled_values(printed, top) if action == "keep")])
+    )
     scanner = _Scanner(Detector(rules, terms, keep))
     data = scanner.redact(printed, top, "")
     seconds = scanner.detector.seconds
@@ -59,25 +61,26 @@ def redact(given: Data, printed: Data, rules: Rules, terms: Sequence[str]) -> Re
     return Redacted(data, tuple(terms), tuple(keep), dict(seconds))
 
 
-def _marker(kind: str) -> str:
+def _format_marker(kind: str) -> str:
     return REMOVED if kind == TERM else f"[{kind} removed]"
 
 
-def _text(value: Any) -> str | None:
+def _clean_text(value: Any) -> str | None:
+    """Return a string or a number as printable, normalized text. Return None for any other value."""
     if isinstance(value, str):
         printable = _UNPRINTABLE.sub("", _LINE_END.sub("\n", value))
         return unicodedata.normalize("NFC", printable).replace("\t", " ").strip()
     return str(value) if type(value) in (int, Decimal) else None
 
 
-def _values(value: Any, place: Place) -> Iterator[tuple[str, str]]:
+def _list_ruled_values(value: Any, place: Place) -> Iterator[tuple[str, str]]:
     """Yield each value that a field rule covers, with the rule's action."""
     if place.is_unruled:
         return
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _values(item, place.below(step))
-    elif place.action != "scan" and (text := _text(value)):
+            yield from _list_ruled_values(item, place.below(step))
+    elif place.action != "scan" and (text := _clean_text(value)):
         yield place.action, text
 
 
@@ -93,7 +96,7 @@ def _identifies(text: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _label(key: str) -> str:
+def _spell_label(key: str) -> str:
     """Spell a key as the label of its value, which tells a passportNumber from an orderNumber."""
     if key in ("text", "message", "messages") or not _PLAIN_KEY.fullmatch(key) or len(key) > 40:
         return ""
@@ -108,32 +111,38 @@ class _Scanner:
         self._done: dict[tuple[str, str], str] = {}
 
     def redact(self, value: Any, place: Place, key: str) -> Any:
+        """Return a copy of a value with markers in place of its personal data. `key` labels it for the detectors."""
         if isinstance(value, list):
             return [self.redact(item, place.below(index), key) for index, item in enumerate(value)]
         if isinstance(value, dict):
-            return self._object(value, place, key)
-        text = _text(value)
+            return self._redact_object(value, place, key)
+        text = _clean_text(value)
         if place.action == "redact" and value is not None and text != "":
             return REMOVED
         if text is None:
             return value
-        clean = text if place.action == "keep" else self._scan(_label(key), text)
+        clean = text if place.action == "keep" else self._scan(_spell_label(key), text)
+        # An integer stays one if nothing was found in it and a float holds it exactly.
         return value if type(value) is int and clean == text and abs(value) < 2**53 else clean
 
-    def _object(self, value: Data, place: Place, outer: str) -> Data:
+    def _redact_object(self, value: Data, place: Place, outer: str) -> Data:
+        """Redact an object's values, and its keys unless they are plain. Keys that become equal get a number."""
         result: Data = {}
         for key, item in value.items():
-            name = key if _PLAIN_KEY.fullmatch(key) or place.action == "keep" else self._scan("", _text(key) or "")
+            name = (
+                key if _PLAIN_KEY.fullmatch(key) or place.action == "keep" else self._scan("", _clean_text(key) or "")
+            )
             # "number" is the document's own at the top, and elsewhere that of what holds it.
             label = outer if key == "number" and outer else key
             result[f"{name} {len(result)}" if name in result else name] = self.redact(item, place.below(key), label)
         return result
 
     def _scan(self, label: str, text: str) -> str:
+        """Replace what the detector finds with markers, and add to `guessed` what it found only by context."""
         if (label, text) not in self._done:
             pieces, done = [], 0
             for start, end, kind, score, _ in self.detector.find(text, label=label):
-                pieces += [text[done:start], _marker(kind)]
+                pieces += [text[done:start], _format_marker(kind)]
                 done = end
                 if kind in CONTEXTUAL:
                     self.guessed.update(known.phrase for known in derive_known(kind, text[start:end], score))

@@ -20,6 +20,9 @@ def _digits_as_text(value: Any) -> Any:
 ShortText = Annotated[str, Field(max_length=500), BeforeValidator(_digits_as_text)]
 Filled = Annotated[str, Field(max_length=500, pattern=r"\S"), BeforeValidator(_digits_as_text)]
 
+#: From this similarity on, by difflib's ratio, an unknown key is taken for a misspelling.
+_SIMILAR = 0.85
+
 _EXPECTED = {
     "missing": "this field is required",
     "model_type": "expected an object",
@@ -45,14 +48,16 @@ class DataModel(Model):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
+        """Refuse a key that looks like a misspelling of a missing one, and drop the keys whose value is null."""
         if not isinstance(given, dict):
             return given
-        if meant := _misspelt(cls, tuple(given)):
+        if meant := _find_misspelt(cls, tuple(given)):
             raise unfit("a similar key stands in its place; spell it exactly so", meant)
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
     def read(cls, data: Data) -> Self:
+        """Validate data. Raise a Problem that gives the path of the first fault and what was expected there."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -67,10 +72,14 @@ class DataModel(Model):
 
 
 @lru_cache(maxsize=64)
-def _misspelt(model: type[DataModel], keys: tuple[str, ...]) -> str | None:
+def _find_misspelt(model: type[DataModel], keys: tuple[str, ...]) -> str | None:
+    """Find a field of the model that is absent, while an unknown key is spelt much like it."""
     names = {field.alias or name: name for name, field in model.model_fields.items()}
     absent = {alias.lower(): alias for alias, name in names.items() if alias not in keys and name not in keys}
     for key in keys:
-        if key not in names and (close := get_close_matches(re.sub(r"[\W_]", "", key[:64].lower()), absent, 1, 0.85)):
+        if key in names:
+            continue
+        bare = re.sub(r"[\W_]", "", key[:64].lower())
+        if close := get_close_matches(bare, absent, n=1, cutoff=_SIMILAR):
             return absent[close[0]]
     return None

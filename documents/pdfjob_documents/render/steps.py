@@ -12,7 +12,7 @@ from pdfjob_documents.render.faults import missing_glyph
 from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.receipt import Receipt
 from pdfjob_documents.render.redaction import Redacted, redact
-from pdfjob_documents.render.template import HTML, Files, files_of, read_sources
+from pdfjob_documents.render.template import HTML, Files, load_files, read_sources
 from pdfjob_documents.render.transcript import Transcript
 from pdfjob_documents.work import Finding, Probe, Work
 
@@ -36,29 +36,32 @@ class Rendered:
 
 
 def validate(work: Work) -> Probe:
-    if HTML in (files := files_of(work.template)):
+    """Check the template, the data and the terms without laying anything out, and read the data's revision."""
+    files = load_files(work.template)
+    if HTML in files:
         with importing():
             from pdfjob_documents.render.html.fill import check
         check(files)
     data = read_data(work)
-    _model(work, data)
+    _read_model(work, data)
     read_terms(work.terms)
     revision = str(data.get("revision"))
     return Probe(("application/json",), 0, 0, revision if re.fullmatch("[0-9]{1,6}", revision) else None)
 
 
 def render(work: Work) -> Rendered:
+    """Redact the data, lay it out with Typst or WeasyPrint, and proofread the PDF."""
     from pdfjob_documents.render.proof import proofread
     from pdfjob_documents.render.typeset import typeset
 
-    files = files_of(work.template)
+    files = load_files(work.template)
     if HTML in files:
         page, redacted = build_html_page(work)
         from pdfjob_documents.render.html.layout import layout
 
         pdf = layout(page, work.profile)
     else:
-        redacted = _redacted(work, files)
+        redacted = _redact_for_template(work, files)
         pdf = typeset(files, redacted.data, work.profile, tagged=len(work.sources[0]) <= _MOST_BYTES_TAGGED)
     proof = proofread(pdf)
     if proof.lacks_a_glyph and HTML not in files:  # WeasyPrint says so itself.
@@ -70,34 +73,41 @@ def render(work: Work) -> Rendered:
 
 
 def build_html_page(work: Work) -> tuple["BundledPage", Redacted]:
+    """Fill an HTML template with the redacted data, and bundle it with its files."""
     with importing():
         from pdfjob_documents.render.html.bundle import bundle
         from pdfjob_documents.render.html.fill import fill
 
-    files = files_of(work.template)
-    redacted = _redacted(work, files)
+    files = load_files(work.template)
+    redacted = _redact_for_template(work, files)
     return bundle(fill(files, redacted.data), files, work.profile), redacted
 
 
-def _model(work: Work, data: Data) -> Receipt | Transcript | None:
+def _read_model(work: Work, data: Data) -> Receipt | Transcript | None:
+    """Validate the data against a built-in template's model. Any other template has none."""
     builtin = work.template and work.template.builtin
-    return None if not builtin else Receipt.read(data) if builtin == "receipt" else Transcript.read(data)
+    if not builtin:
+        return None
+    return Receipt.read(data) if builtin == "receipt" else Transcript.read(data)
 
 
 def redact_data(work: Work) -> Redacted:
+    """Read the data and redact what the template prints. In a transcript, the customer's names are terms too."""
     data = read_data(work)
-    model = _model(work, data)
+    model = _read_model(work, data)
     terms = read_terms(work.terms) + (model.customer_names() if isinstance(model, Transcript) else [])
     return redact(data, model.printed() if model else data, work.rules, terms)
 
 
-def _redacted(work: Work, files: Files) -> Redacted:
+def _redact_for_template(work: Work, files: Files) -> Redacted:
+    """Redact the data, and let the template's own words stay even where they are also terms."""
     redacted = redact_data(work)
     # The heading "Unit price" says nothing of a Ms Price, and blanking it would.
-    own_words = _words(*read_sources(files).values()) & lone_words(redacted.terms)
+    own_words = _collect_words(*read_sources(files).values()) & lone_words(redacted.terms)
     return replace(redacted, keep=(*redacted.keep, *sorted(own_words)))
 
 
 @lru_cache(maxsize=8)
-def _words(*texts: str) -> set[str]:
+def _collect_words(*texts: str) -> set[str]:
+    """Collect the words of these texts, folded as terms are."""
     return lone_words(word for text in texts for word in set(re.findall(r"[^\W\d_]+", text)))

@@ -19,11 +19,12 @@ _FILE_NAME = re.compile(r"[\w-][\w.-]{0,252}", re.ASCII)
 _PACKAGE = re.compile(r'"@[\w-]+/[\w-]+:\d')
 
 
-def files_of(template: Template | None) -> Files:
+def load_files(template: Template | None) -> Files:
+    """Return the files of a built-in template, or check those of a tenant's own and return them."""
     if template is None or template.builtin not in (None, *BUILTIN_TEMPLATES):
         raise Problem(Reason.INVALID_TEMPLATE, cause=f"the built-in templates are {' and '.join(BUILTIN_TEMPLATES)}")
     if template.builtin:
-        return _builtin(template.builtin)
+        return _read_builtin(template.builtin)
     files = {name: content for name, content in template.files.items() if name != _MAIL_WORDING}
     if (TYPST in files) == (HTML in files):
         raise Problem(Reason.INVALID_TEMPLATE, cause=f"it needs a file named {TYPST} or {HTML}, and not both")
@@ -51,6 +52,6 @@ def read_sources(files: Files) -> dict[str, str]:
 
 
 @cache
-def _builtin(name: str) -> Files:
+def _read_builtin(name: str) -> Files:
     folder = Path(__file__).with_name("builtin")
     return {TYPST: (folder / f"{name}.typ").read_bytes(), "style.typ": (folder / "style.typ").read_bytes()}

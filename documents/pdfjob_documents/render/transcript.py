@@ -14,7 +14,8 @@ _CUSTOMER_ROLES = ("customer", "user", "end-user", "end_user", "client", "visito
 _NOT_NAMES = (*_CUSTOMER_ROLES, "", "you", "me", "anonymous", "unknown")
 
 
-def _moment(value: Any) -> datetime:
+def _parse_time(value: Any) -> datetime:
+    """Parse an ISO 8601 time, and convert it to UTC if it has a zone."""
     try:
         moment = datetime.fromisoformat(value.strip().upper())
         return moment.astimezone(UTC) if moment.tzinfo else moment
@@ -28,7 +29,7 @@ class ChatCustomer(DataModel):
 
 
 class Message(DataModel):
-    at: Annotated[datetime, PlainValidator(_moment)]
+    at: Annotated[datetime, PlainValidator(_parse_time)]
     role: Filled
     author: ShortText = ""
     text: Annotated[str, Field(max_length=1_000_000)]
@@ -64,6 +65,6 @@ class Transcript(DataModel):
         }
 
     def customer_names(self) -> list[str]:
-        """Whoever writes as the customer is one, whether or not `customer` names them."""
+        """List the names of whoever writes as the customer, whether or not `customer` names them."""
         authors = dict.fromkeys(message.author for message in self.messages if message.from_customer)
         return [author for author in authors if author.strip().lower() not in _NOT_NAMES]

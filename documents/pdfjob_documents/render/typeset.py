@@ -20,6 +20,7 @@ _UNDRAWABLE = re.compile(r'the text `"(.*)"` could not be displayed', re.DOTALL)
 
 
 def typeset(files: Files, data: Data, profile: str, *, tagged: bool) -> bytes:
+    """Compile a Typst template with this data into a PDF. An unknown font family is an error."""
     archival = is_archival(profile)
     # The data is a string to typst, never source, so nothing in it is markup.
     inputs = {"data": json.dumps(data, ensure_ascii=False)}
@@ -32,7 +33,7 @@ def typeset(files: Files, data: Data, profile: str, *, tagged: bool) -> bytes:
             f'#set page(paper: "{_PAPERS[paper(profile)]}")\n#set text(font: "{FAMILY}")\n#include "{TYPST}"'
         )
         has_fonts = any(file.lower().endswith(SUFFIXES) for file in files)
-        fonts = typst.Fonts(False, True, [name, *font_folders()]) if has_fonts else _fonts(font_folders())
+        fonts = typst.Fonts(False, True, [name, *font_folders()]) if has_fonts else _load_fonts(font_folders())
         compiler = typst.Compiler(root / _ENTRY, root, fonts, True, inputs, package_path=root, package_cache_path=root)
         try:
             # The clock is fixed, because the same input must give the same bytes.
@@ -42,19 +43,24 @@ def typeset(files: Files, data: Data, profile: str, *, tagged: bool) -> bytes:
         except typst.TypstError as error:
             if undrawable := _UNDRAWABLE.search(error.message):
                 raise missing_glyph(undrawable[1]) from None
-            raise template_fault(files, _place(error.diagnostic, files), error.message.replace(name, "")) from None
+            raise template_fault(
+                files, _locate_fault(error.diagnostic, files), error.message.replace(name, "")
+            ) from None
     for warning in warnings:
         if warning.message.startswith("unknown font family"):
-            raise template_fault(files, _place(warning.diagnostic, files), warning.message.replace(" family", ""))
+            raise template_fault(
+                files, _locate_fault(warning.diagnostic, files), warning.message.replace(" family", "")
+            )
     assert isinstance(pdf, bytes)
     return pdf
 
 
 @cache
-def _fonts(folders: tuple[str, ...]) -> typst.Fonts:
+def _load_fonts(folders: tuple[str, ...]) -> typst.Fonts:
     return typst.Fonts(False, True, list(folders))
 
 
-def _place(diagnostic: str, files: Files) -> str:
+def _locate_fault(diagnostic: str, files: Files) -> str:
+    """Read the file and the line from a Typst diagnostic, or name the main file if it points to none of these."""
     found = re.search(r"┌─ (?:\S*/)?([\w.-]+):(\d+):", diagnostic)
     return f"{found[1]}, line {found[2]}" if found and found[1] in files else TYPST
