@@ -59,7 +59,7 @@ def build_environment(scratch: Path) -> dict[str, str]:
 
     plain = {name: os.environ[name] for name in PLAIN_VARIABLES if name in os.environ}
     # Absolute, because the child works in another folder.
-    folders = {name: os.pathsep.join(map(str, found)) for name in FOLDER_VARIABLES if (found := _folders(name))}
+    folders = {name: os.pathsep.join(map(str, found)) for name in FOLDER_VARIABLES if (found := _list_folders(name))}
     # Landlock can grant only what exists, and a model may be fetched after a warm child has started.
     with suppress(OSError):
         models_folder().mkdir(parents=True, exist_ok=True)
@@ -74,8 +74,9 @@ def list_readable() -> Iterable[Path]:
     for prefix in (sys.prefix, sys.base_prefix):
         yield from (Path(prefix, "lib"), Path(prefix, "share/tessdata"))
     for name in FOLDER_VARIABLES:
-        yield from _folders(name)
+        yield from _list_folders(name)
 
 
-def _folders(variable: str) -> list[Path]:
+def _list_folders(variable: str) -> list[Path]:
+    """List the folders that an environment variable names, as absolute paths."""
     return [Path(folder).absolute() for folder in os.environ.get(variable, "").split(os.pathsep) if folder]

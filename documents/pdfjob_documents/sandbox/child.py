@@ -16,22 +16,24 @@ from pdfjob_documents.sandbox.wire import ReplyKind
 
 
 def main() -> None:
+    """Read the setup, confine this process, and serve calls until the socket closes or one fails unexpectedly."""
     # The socket arrives as stdin. Move it, so that no library reads from it.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(0), "wb")
     os.dup2(1, 0)
     setup: wire.Setup = pickle.load(requests)
     try:
         _prepare(setup)
-        _send(replies, wire.reply(ReplyKind.RESULT))
-        progress.listeners.append(lambda *place: _send(replies, wire.reply(ReplyKind.PAGE, place)))
+        _send(replies, wire.encode_reply(ReplyKind.RESULT))
+        progress.listeners.append(lambda *place: _send(replies, wire.encode_reply(ReplyKind.PAGE, place)))
         while requests.peek(1):
             _serve(pickle.load(requests), replies, setup.scratch)
     except BaseException as error:  # A panic in a Rust library is no Exception.
-        _send(replies, _last_words(error))
+        _send(replies, _encode_crash(error))
     os._exit(0)
 
 
 def _prepare(setup: wire.Setup) -> None:
+    """Confine this process, and then import the modules to preload."""
     confine.limit(setup.memory_bytes, setup.parent)
     if setup.landlock:
         confine.isolate(allowed.list_readable(), setup.scratch)
@@ -41,23 +43,26 @@ def _prepare(setup: wire.Setup) -> None:
 
 
 def _serve(call: wire.Call, replies: BinaryIO, folder: Path) -> None:
+    """Run one call, empty the scratch folder, and send the result or the Problem."""
+
     def on_stage(stage: str) -> None:
-        _send(replies, wire.reply(ReplyKind.STAGE, stage))
+        _send(replies, wire.encode_reply(ReplyKind.STAGE, stage))
 
     keywords = {**call.keywords, "on_stage": on_stage} if call.staged else call.keywords
     try:
-        outcome = wire.reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*call.arguments, **keywords))
+        outcome = wire.encode_reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*call.arguments, **keywords))
     except Problem as problem:
-        outcome = wire.reply(ReplyKind.PROBLEM, [problem.reason, problem.facts])
+        outcome = wire.encode_reply(ReplyKind.PROBLEM, [problem.reason, problem.facts])
     scratch.empty(folder)
     _send(replies, outcome)
 
 
-def _last_words(error: BaseException) -> list[bytes]:
+def _encode_crash(error: BaseException) -> list[bytes]:
+    """Encode the reply for an unexpected error: lack of memory, or else only its type and its frames."""
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
-        return wire.reply(ReplyKind.MEMORY)
+        return wire.encode_reply(ReplyKind.MEMORY)
     # The exception's text may quote the document.
-    return wire.reply(ReplyKind.ERROR, [stacks.safe_name(type(error).__name__), stacks.extract_frames(error)])
+    return wire.encode_reply(ReplyKind.ERROR, [stacks.safe_name(type(error).__name__), stacks.extract_frames(error)])
 
 
 def _send(replies: BinaryIO, pieces: list[bytes]) -> None:

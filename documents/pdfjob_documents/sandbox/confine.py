@@ -50,11 +50,12 @@ def limit(memory_bytes: int, parent: int) -> None:
     """Set the limits that hold with or without Landlock."""
     for kind, most in (resource.RLIMIT_AS, memory_bytes), (resource.RLIMIT_FSIZE, memory_bytes):
         inherited = resource.getrlimit(kind)[1]
-        resource.setrlimit(kind, (most if inherited == resource.RLIM_INFINITY else min(most, inherited),) * 2)
+        allowed = most if inherited == resource.RLIM_INFINITY else min(most, inherited)
+        resource.setrlimit(kind, (allowed, allowed))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     # Root could raise its limits again. It keeps only the right to read a Python that another user installed.
-    kept = _CAP_DAC_OVERRIDE & _capabilities()
+    kept = _CAP_DAC_OVERRIDE & _read_capabilities()
     _call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), struct.pack("6I", kept, kept, 0, 0, 0, 0))
     _call("prctl", _SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if os.getppid() != parent:
@@ -68,6 +69,7 @@ def isolate(readable: Iterable[Path], scratch: Path) -> None:
     """Leave only `readable` to read and `scratch` to write; nothing to execute, connect to or signal."""
     abi = landlock_abi()
     handled = (1 << _FILE_RIGHTS_BY_ABI.get(abi, 16)) - 1
+    # Landlock has network rules from version 4 on, and scopes from version 6.
     network = _BIND_AND_CONNECT_TCP if abi >= 4 else 0
     scopes = _SCOPE_SOCKETS_AND_SIGNALS if abi >= 6 else 0
     attributes = struct.pack("3Q", handled, network, scopes)
@@ -91,6 +93,8 @@ def isolate(readable: Iterable[Path], scratch: Path) -> None:
 
 
 def _refuse_sockets_and_processes(architecture: int, clone: int, refused: tuple[int, ...]) -> None:
+    """Install a seccomp filter that refuses sockets, io_uring, new processes and other ABIs, but allows threads."""
+
     def load(field: int) -> bytes:
         return struct.pack("HBBI", _LOAD, 0, 0, field)
 
@@ -98,9 +102,11 @@ def _refuse_sockets_and_processes(architecture: int, clone: int, refused: tuple[
         return struct.pack("HBBI", _RETURN, 0, 0, verdict)
 
     def when(test: int, value: int, verdict: int) -> bytes:
+        """Assemble two instructions that end with the verdict if the loaded field passes the test."""
         return struct.pack("HBBI", test, 0, 1, value) + answer(verdict)
 
     def unless(test: int, value: int, verdict: int) -> bytes:
+        """Assemble two instructions that end with the verdict if the loaded field fails the test."""
         return struct.pack("HBBI", test, 1, 0, value) + answer(verdict)
 
     deny = _ERRNO | errno.EPERM
@@ -121,7 +127,7 @@ def _refuse_sockets_and_processes(architecture: int, clone: int, refused: tuple[
     _call("prctl", _SET_SECCOMP, _MODE_FILTER, struct.pack("HP", len(program) // 8, ctypes.addressof(program)), 0, 0)
 
 
-def _capabilities() -> int:
+def _read_capabilities() -> int:
     """Return the first 32 of the capabilities in effect."""
     sets = (ctypes.c_uint32 * 6)()
     _call("capget", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), ctypes.addressof(sets))
@@ -129,6 +135,7 @@ def _capabilities() -> int:
 
 
 def _call(function: str, *arguments: int | bytes) -> int:
+    """Call a function of libc, with integers as C longs, and raise OSError if it fails."""
     result: int = getattr(_libc, function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
     if result < 0:
         raise OSError(ctypes.get_errno(), function)

@@ -75,6 +75,7 @@ class Sandbox:
     async def close(self) -> None:
         """End the child. A call that is under way ends as a crash."""
         self._keep_warm = False
+        # Kill it before waiting for the turn, which a call under way would hold until it ends.
         if self._process:
             self._process.kill()
         async with self._turn:
@@ -137,6 +138,7 @@ class Sandbox:
             finally:
                 if not reusable:
                     await self._retire()
+                    # A child that never became ready is not replaced until a call needs one.
                     if self._keep_warm and process.ready:
                         self._process = self._spawn()
         if isinstance(outcome, Problem):
@@ -144,11 +146,14 @@ class Sandbox:
         return outcome
 
     def _spawn(self) -> Process:
+        """Start a child, or refuse to if Landlock is wanted and the kernel has none."""
         if self._landlock and not landlock_abi():
             raise Problem(Reason.NO_LANDLOCK)
         return Process(self._memory_bytes, self._landlock, self._preload)
 
     async def _retire(self) -> int:
+        """End the child, if there is one, and return its exit status."""
+        # Forget it before the wait, so that a caller who is cancelled there leaves no dead child for the next.
         process, self._process = self._process, None
         return await process.end() if process else 0
 
@@ -166,7 +171,9 @@ class Sandbox:
                     kind, value = await self._receive(process)
                 if kind is not ReplyKind.STAGE:
                     return self._parse_outcome(kind, value, returns)
-                phase = _STAGES[_STAGES.index(_validate(Phase, value))]
+                phase = _validate(Phase, value)
+                if phase not in _STAGES:
+                    raise ValueError("not a stage of the child's")
             except TimeoutError:
                 raise Problem(Reason.TIMED_OUT, stage=stage, seconds=math.ceil(timeout)) from None
             except (ValueError, KeyError, TypeError):
@@ -178,13 +185,16 @@ class Sandbox:
 
     async def _receive(self, process: Process) -> tuple[ReplyKind, object]:
         """Receive the next reply that is not about a page. Progress within a stage does not renew the time limit."""
-        while (reply := await process.receive())[0] is ReplyKind.PAGE:
+        while True:
+            kind, value = await process.receive()
+            if kind is not ReplyKind.PAGE:
+                return kind, value
             if self.on_page:
-                self.on_page(*_validate(tuple[int, int], reply[1]))
+                self.on_page(*_validate(tuple[int, int], value))
             await asyncio.sleep(0)  # or a child that never stops talking would never be timed out
-        return reply
 
     def _parse_outcome(self, kind: ReplyKind, value: object, returns: type[T]) -> T | Problem:
+        """Validate a call's last reply. Return its result or its own Problem, and raise one for a crash."""
         if kind is ReplyKind.RESULT:
             return _validate(returns, value)
         if kind is ReplyKind.MEMORY:
@@ -199,12 +209,13 @@ class Sandbox:
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _make_adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
 def _validate(kind: type[T], value: object) -> T:
-    result: T = _adapter(kind).validate_python(value)  # type: ignore[arg-type]
+    """Validate an untrusted value against a type, and convert it to that type."""
+    result: T = _make_adapter(kind).validate_python(value)  # type: ignore[arg-type]
     return result
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from pdfjob_documents.sandbox import allowed, wire
 from pdfjob_documents.sandbox.scratch import Scratch
 
+#: A child is replaced after this many calls, even if it has not grown.
 _MAX_CALLS = 2000
 
 
@@ -34,7 +35,7 @@ class Process:
                 start_new_session=True,  # Ctrl-C and a drain's SIGTERM are for the parent to act on.
             )
             setup = wire.Setup(os.getpid(), memory_bytes, landlock, self._scratch.path, preload)
-            self._socket.sendall(b"".join(wire.request(setup)))
+            self._socket.sendall(b"".join(wire.encode_request(setup)))
         self._socket.setblocking(False)
 
     def is_alive(self) -> bool:
@@ -64,7 +65,7 @@ class Process:
     async def send(self, call: wire.Call) -> None:
         self._calls += 1
         try:
-            for piece in wire.request(call):
+            for piece in wire.encode_request(call):
                 await asyncio.get_running_loop().sock_sendall(self._socket, piece)
         except ConnectionError:
             pass  # It may have said why before it went, which `receive` will find.
@@ -77,15 +78,18 @@ class Process:
         text_length, count = wire.HEADER.unpack(await self._read(wire.HEADER.size))
         if text_length > wire.MAX_JSON_BYTES or count > wire.MAX_BYTE_STRINGS:
             raise ValueError("reply too large")
+        # The byte strings of an honest reply fitted in the child's memory.
         text, strings, room = await self._read(text_length), [], self._memory_bytes
         for _ in range(count):
             (length,) = wire.LENGTH.unpack(await self._read(wire.LENGTH.size))
-            if (room := room - length) < 0:
+            room -= length
+            if room < 0:
                 raise ValueError("reply too large")
             strings.append(await self._read(length))
         return wire.parse_reply(text, strings)
 
     async def _read(self, length: int) -> bytes:
+        """Read exactly this many bytes. Raise EOFError if the child goes first."""
         buffer = io.BytesIO(bytes(length))  # Unlike a bytearray, it gives up its bytes without a copy.
         with buffer.getbuffer() as view:
             filled = 0
@@ -113,4 +117,5 @@ class Process:
 
         self.kill()
         self._socket.close()
+        # Shielded, so that the child is reaped and its folder removed even if the caller is cancelled.
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, clear_up))

@@ -43,6 +43,7 @@ def empty(folder: Path) -> None:
 
 
 def _lock(folder: Path) -> int:
+    """Lock a folder, and return the descriptor that holds the lock. Raise OSError if another holds it."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -53,6 +54,7 @@ def _lock(folder: Path) -> int:
 
 
 def _remove(folder: Path, lock: int) -> None:
+    """Remove a locked folder if it is this user's, and release the lock."""
     if os.fstat(lock).st_uid == os.geteuid():
         shutil.rmtree(folder, ignore_errors=True)
     os.close(lock)

@@ -55,18 +55,19 @@ def ping() -> None:
     """Do nothing. The answer shows that the child has started."""
 
 
-def request(message: Setup | Call) -> list[bytes]:
+def encode_request(message: Setup | Call) -> list[bytes]:
     """Encode a request as pieces to send. The pickler hands large byte strings to `write` as they are."""
     pieces: list[bytes] = []
     pickle.dump(message, SimpleNamespace(write=pieces.append), pickle.HIGHEST_PROTOCOL)
     return pieces
 
 
-def reply(kind: ReplyKind, value: object = None) -> list[bytes]:
+def encode_reply(kind: ReplyKind, value: object = None) -> list[bytes]:
     """Encode a reply as pieces to send. A value is made of JSON's types, bytes, dataclasses and pydantic models."""
     strings: list[bytes] = []
 
-    def plain(item: Any) -> object:
+    def simplify(item: Any) -> object:
+        """Turn what JSON cannot hold into what it can. A byte string is set aside, and leaves its number."""
         if isinstance(item, bytes):
             strings.append(item)
             return {_PLACEHOLDER: len(strings) - 1}
@@ -74,7 +75,7 @@ def reply(kind: ReplyKind, value: object = None) -> list[bytes]:
             return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
         return list(item) if isinstance(item, set | frozenset) else item.model_dump()
 
-    text = json.dumps([kind, value], default=plain, separators=(",", ":")).encode()
+    text = json.dumps([kind, value], default=simplify, separators=(",", ":")).encode()
     pieces = [HEADER.pack(len(text), len(strings)), text]
     for string in strings:
         pieces += LENGTH.pack(len(string)), string
@@ -82,7 +83,7 @@ def reply(kind: ReplyKind, value: object = None) -> list[bytes]:
 
 
 def parse_reply(text: bytes, strings: Sequence[bytes]) -> tuple[ReplyKind, object]:
-    """Decode a reply. Raises ValueError for whatever `reply` would not have written."""
+    """Decode a reply. Raises ValueError for whatever `encode_reply` would not have written."""
 
     def restore(item: dict[str, Any]) -> object:
         return strings[item[_PLACEHOLDER]] if _PLACEHOLDER in item else item

@@ -167,7 +167,7 @@ def framed(text):
 
 
 def said(kind, value):
-    return b"".join(wire.reply(kind, value))
+    return b"".join(wire.encode_reply(kind, value))
 
 
 LIES = {
@@ -193,7 +193,7 @@ async def test_the_child_is_not_believed(call, lie):
 
 def test_a_damaged_reply_parses_or_raises_value_error():
     rng = random.Random(2)
-    text = wire.reply(ReplyKind.RESULT, {"pdf": b"x", "boxes": [[1, 2.5], None]})[1]
+    text = wire.encode_reply(ReplyKind.RESULT, {"pdf": b"x", "boxes": [[1, 2.5], None]})[1]
     refused = 0
     for _ in range(3000):
         damaged = bytearray(text)
