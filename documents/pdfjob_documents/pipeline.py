@@ -99,9 +99,9 @@ def _survey(pdfs: Sequence[bytes], finder: "Finder", max_pixels: int) -> None:
     for number, data in enumerate(pdfs, 1):
         with open_source(number, data, max_pixels) as source:
             finder.begin_file()
-            for index, content in enumerate(source.pages()):
+            for index, content in enumerate(source.read_pages()):
                 progress.reached(done + index + 1, done + len(source))
-                finder.survey(Layout(content), done + index + 1, source.drawer(index))
+                finder.survey(Layout(content), done + index + 1, source.make_drawer(index))
             done += len(source)
     finder.spread()
 

@@ -90,7 +90,7 @@ class Finder:
         survey = self.survey(layout, number, draw_page) if draw_page else self._surveyor.survey(layout, number, None)
         marks = [mark for page in survey.read for mark in search.search(page, self.matcher)] + survey.marks
         marks.sort(key=lambda mark: -mark.score)  # Of two findings in one place, the first gives the reason.
-        decision = Decision(hits=list(layout.hits(self.detector, shares)))
+        decision = Decision(hits=list(layout.find_hits(self.detector, shares)))
         removed = [mark for mark in marks if decide(mark.score) is Action.REMOVE]
         for mark in removed:
             words = mark.value.words

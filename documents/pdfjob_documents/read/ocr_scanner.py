@@ -99,9 +99,9 @@ class OcrScanner:
         shown = [
             run.style.font for run in content.runs if run.style.mode != 3 or not is_scan or UNKNOWN in run.piece.text
         ]
-        failed = self._typefaces.unreadable(dict.fromkeys(shown))
+        failed = self._typefaces.find_unreadable(dict.fromkeys(shown))
         runs = [run for run in content.runs if run.style.font in failed] if failed else []
-        runs = list({id(run): run for run in (*runs, *self._typefaces.odd_runs(layout))}.values())
+        runs = list({id(run): run for run in (*runs, *self._typefaces.find_odd_runs(layout))}.values())
         # Letters of very different sizes, or far off the page, cannot be read in one picture.
         pictures: list[tuple[list[Run], list[list[Shape]], float]] = []
         around = grown(content.box, max(content.box))

@@ -11,10 +11,16 @@ from pdfjob_documents.pdf.page_content import Shape
 Table = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-#: In points.
+#: In points: a larger shape is not taken for a letter.
 _TALLEST = 300
 #: This many shapes side by side make a word worth reading.
 _WORD = 4
+#: Shapes are read at one scale if they are within this factor of their median size.
+_SIZE_RATIO = 2.4
+#: A letter's outline has more points than this, and is less than so many times as long as it is wide.
+_LETTER_POINTS, _THINNEST = 5, 8
+#: In points: a stroke or a dot that is part of a letter is smaller than this.
+_LARGEST_PART = 16
 
 
 def group_by_size(sizes: Table) -> Iterator[Indices]:
@@ -22,7 +28,7 @@ def group_by_size(sizes: Table) -> Iterator[Indices]:
     left = np.arange(len(sizes))
     while len(left):
         usual = np.sort(sizes[left])[len(left) // 2]
-        is_alike = ~((sizes[left] < usual / 2.4) | (sizes[left] > usual * 2.4))
+        is_alike = ~((sizes[left] < usual / _SIZE_RATIO) | (sizes[left] > usual * _SIZE_RATIO))
         yield left[is_alike]
         left = left[~is_alike]
 
@@ -36,22 +42,30 @@ def find_letterings(shapes: list[Shape]) -> Iterator[tuple[list[list[Shape]], fl
     size = sides.max(1)
     points = np.array([shape.corners for shape in shapes])
     is_small = (size < _TALLEST) & (size > 0)
-    is_letter = is_small & (points > 5) & (sides.min(1) > size / 8)
+    is_stout = sides.min(1) > size / _THINNEST
+    is_letter = is_small & (points > _LETTER_POINTS) & is_stout
     # Letters are also built of strokes or of dots, and then there are many of them.
-    is_part = is_small & (size < 16) & ~is_letter & ((sides.min(1) > size / 8) | (points > 0))
-    letters = _in_company(boxes, size, np.flatnonzero(is_letter), 2.5, _WORD)
-    parts = _in_company(boxes, size, np.flatnonzero(is_part), 0.3, 6 * _WORD)
+    is_part = is_small & (size < _LARGEST_PART) & ~is_letter & (is_stout | (points > 0))
+    letters = _keep_with_neighbours(boxes, size, np.flatnonzero(is_letter), gap=2.5, fewest=_WORD)
+    parts = _keep_with_neighbours(boxes, size, np.flatnonzero(is_part), gap=0.3, fewest=6 * _WORD)
     groups = [letters[chosen] for chosen in group_by_size(size[letters]) if len(chosen) >= _WORD]
     if not groups and (len(letters) or len(parts)):
         groups = [letters]
     for group in groups:
-        usual = float(np.median(size[group])) if len(group) else min(max(7 * float(np.median(size[parts])), 5), 12)
-        if paths := _around(shapes, boxes, group, parts, usual):
+        if len(group):
+            usual = float(np.median(size[group]))
+        else:
+            # With only strokes or dots to go by, take a letter to be seven of them high, and 5 to 12 points.
+            usual = min(max(7 * float(np.median(size[parts])), 5), 12)
+        if paths := _gather_paths(shapes, boxes, group, parts, usual):
             yield paths, 1.3 * usual
-        parts = parts[:0]
+        parts = parts[:0]  # They are read with the first group only.
 
 
-def _around(shapes: list[Shape], boxes: Table, letters: Indices, parts: Indices, usual: float) -> list[list[Shape]]:
+def _gather_paths(
+    shapes: list[Shape], boxes: Table, letters: Indices, parts: Indices, usual: float
+) -> list[list[Shape]]:
+    """Gather the letters and the small shapes near them into the paths that paint them, without backdrops."""
     size = (boxes[:, 2:] - boxes[:, :2]).max(1)
     # Dots, hyphens and the stems of i and l look like any other small shape, and so does all that is near.
     cell = 2.5 * usual
@@ -63,11 +77,15 @@ def _around(shapes: list[Shape], boxes: Table, letters: Indices, parts: Indices,
     wanted = (size > 0) & (size < 2 * usual) & np.array([tuple(middle) in near for middle in middles])
     wanted[letters] = True
     paths = groupby((shapes[n] for n in np.flatnonzero(wanted)), lambda shape: (id(shape.content_stream), shape.paint))
-    return [path for _, group in paths if not _is_backdrop(path := list(group), boxes[letters])]
+    whole = (list(group) for _, group in paths)
+    return [path for path in whole if not _is_backdrop(path, boxes[letters])]
 
 
-def _in_company(boxes: Table, size: Table, chosen: Indices, gap: float, fewest: int) -> Indices:
-    """Keep those with a neighbour of like size, if there are enough of them."""
+def _keep_with_neighbours(boxes: Table, size: Table, chosen: Indices, gap: float, fewest: int) -> Indices:
+    """Keep the chosen shapes with a neighbour of like size within `gap` sizes, if at least `fewest` have one.
+
+    Only the next two shapes are tried, in the order of drawing and in the order of reading.
+    """
     if len(chosen) < fewest:
         return chosen[:0]
     has_neighbour = np.zeros(len(boxes), bool)

@@ -10,6 +10,7 @@ from pdfjob_documents.read.text_layer import Layout
 
 #: So many lines at each end of a page are tried, and so many characters of each.
 _LINES, _REACH = 3, 32
+#: Parts texts that are searched together, so that no match runs from one into the next.
 _APART = "\n;x;\n"
 
 
@@ -24,7 +25,7 @@ def lay_out_pages(contents: Iterable[PageContent], detector: Detector) -> Iterat
     for layout in map(Layout, contents):
         endings: list[Span] = []
         if held:
-            for beginning, ending in _across("".join(held.drawn), "".join(layout.drawn), detector):
+            for beginning, ending in _find_across("".join(held.drawn), "".join(layout.drawn), detector):
                 shares.append(beginning)
                 endings.append(ending)
             yield held, shares
@@ -33,24 +34,35 @@ def lay_out_pages(contents: Iterable[PageContent], detector: Detector) -> Iterat
         yield held, shares
 
 
-def _lines(text: str) -> list[_Edge]:
+def _list_lines(text: str) -> list[_Edge]:
+    """List the lines of more than three characters, each with where it starts."""
     lines = text.split("\n")
     starts = accumulate((len(line) + 1 for line in lines), initial=0)
     return [_Edge(start, line) for start, line in zip(starts, lines, strict=False) if len(line.strip()) > 3]
 
 
-def _across(before: str, after: str, detector: Detector) -> Iterator[tuple[Span, Span]]:
-    tails = [
-        _Edge(start + (cut := line.rfind(" ", 0, max(len(line) - _REACH, 0)) + 1), line[cut:])
-        for start, line in _lines(before)[-_LINES:]
-    ]
-    heads = [
-        _Edge(start, line[: (line + " ").find(" ", min(_REACH, len(line)))]) for start, line in _lines(after)[:_LINES]
-    ]
+def _take_tail(line: _Edge) -> _Edge:
+    """Take the last `_REACH` characters of a line, and back to the start of a word."""
+    cut = line.text.rfind(" ", 0, max(len(line.text) - _REACH, 0)) + 1
+    return _Edge(line.start + cut, line.text[cut:])
+
+
+def _take_head(line: _Edge) -> _Edge:
+    """Take the first `_REACH` characters of a line, and on to the end of a word."""
+    cut = (line.text + " ").find(" ", min(_REACH, len(line.text)))
+    return _Edge(line.start, line.text[:cut])
+
+
+def _find_across(before: str, after: str, detector: Detector) -> Iterator[tuple[Span, Span]]:
+    """Find what runs from one of a page's last lines into one of the next page's first, and yield both halves."""
+    tails = [_take_tail(line) for line in _list_lines(before)[-_LINES:]]
+    heads = [_take_head(line) for line in _list_lines(after)[:_LINES]]
     pairs = list(product(tails, heads))
     spans = detector.find("".join(f"{tail.text}\n{head.text}{_APART}" for tail, head in pairs))
+    if not spans:
+        return
     offset = 0
-    for tail, head in pairs if spans else ():
+    for tail, head in pairs:
         page_break = offset + len(tail.text)
         for start, end, kind, *_ in spans:
             if offset <= start < page_break < end - 1 <= page_break + len(head.text):

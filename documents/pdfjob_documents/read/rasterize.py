@@ -34,6 +34,14 @@ from pdfjob_documents.pdf.values import Value, entries, get, numbers
 _MOST_PIXELS, _LONGEST = 14e6, 30_000
 #: Lower than this, in pixels, an image holds no legible letter.
 _SMALLEST = 7
+#: An image may be hidden by another that covers more than this share of it.
+_COVERED = 0.1
+#: In points: an image smaller than the first may be one letter, and larger ones reach out by the second to touch.
+_LETTER_IMAGE, _SEAM = 30, 0.6
+#: In pixels: the height at which lettering is drawn, and the width of its stroked paths.
+_LETTER_PIXELS, _STROKE_PIXELS = 40, 3
+#: A raster counts as shrunk below these shares of an image's own size, and of the size wanted for lettering.
+_SHRUNK_IMAGE, _SHRUNK_LETTERING = 0.2, 0.3
 
 
 class Raster(NamedTuple):
@@ -58,25 +66,30 @@ class Raster(NamedTuple):
 def draw_images(placements: Sequence[Placement]) -> Iterator[Raster]:
     """Draw touching images together, since a scan may be cut in strips or layers; then each that may be hidden."""
     boxes = [bounds(placement.matrix) for placement in placements]
-    for group in _touching(boxes):
+    for group in _group_touching(boxes):
         members = [placements[index] for index in group]
         if len(members) == 1 and len(list(images.list_planes(members[0].image))) == 1:
-            yield from _rasters(members, members[0].image)
+            yield from _make_rasters(members, members[0].image)
             continue
-        yield from _rasters(members, None)
+        yield from _make_rasters(members, None)
         for index in group:
             planes = list(images.list_planes(placements[index].image))
             is_covered = any(
-                other != index and overlap(boxes[index], boxes[other]) > 0.1 * box_area(boxes[index]) for other in group
+                other != index and overlap(boxes[index], boxes[other]) > _COVERED * box_area(boxes[index])
+                for other in group
             )
-            for _, plane in planes if is_covered or len(planes) > 1 else ():
-                yield from (raster._replace(is_layer=True) for raster in _rasters([placements[index]], plane))
+            if not is_covered and len(planes) == 1:
+                continue
+            for _, plane in planes:
+                yield from (raster._replace(is_layer=True) for raster in _make_rasters([placements[index]], plane))
 
 
-def _touching(boxes: list[Box]) -> list[list[int]]:
+def _group_touching(boxes: list[Box]) -> list[list[int]]:
+    """Group the indices of boxes that touch, directly or through others."""
     table = np.array(boxes, float).reshape(-1, 4)
     # Small images may each be one letter, with a gap to the next.
-    reach = np.where((sizes := (table[:, 2:] - table[:, :2]).max(1)) < 30, sizes / 2, 0.6)[:, None]
+    sizes = (table[:, 2:] - table[:, :2]).max(1)
+    reach = np.where(sizes < _LETTER_IMAGE, sizes / 2, _SEAM)[:, None]
     low, high = table[:, :2] - reach, table[:, 2:] + reach
     unseen, groups = np.ones(len(boxes), bool), []
     for first in range(len(boxes)):
@@ -90,27 +103,30 @@ def _touching(boxes: list[Box]) -> list[list[int]]:
     return groups
 
 
-def _density(image: Value, matrix: Matrix) -> float:
+def _measure_density(image: Value, matrix: Matrix) -> float:
     """Count the pixels in a point."""
     width, height = limits.size(image)
     return max(width / math.hypot(*matrix[:2]), height / math.hypot(*matrix[2:4]))
 
 
-def _rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
+def _make_rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
+    """Yield a straightened raster of these images, or of one `plane` alone. Yield none if it is too small to read."""
     main = max(members, key=lambda member: math.prod(limits.size(member.image)))
     angle = math.atan2(main.matrix[1], main.matrix[0])
+    # Turn to the nearest right angle.
     straight = turning(-((angle + math.pi / 4) % (math.pi / 2) - math.pi / 4))
     x0, y0, x1, y1 = union(bounds(multiply(member.matrix, straight)) for member in members)
     if plane is None:
-        density = max(_density(each, main.matrix) for _, each in images.list_planes(main.image))
+        density = max(_measure_density(each, main.matrix) for _, each in images.list_planes(main.image))
     else:
-        density = _density(plane, main.matrix)
+        density = _measure_density(plane, main.matrix)
     width, height = (x1 - x0) * density, (y1 - y0) * density
     if min(width, height) < _SMALLEST or (plane is not None and min(limits.size(plane)) < _SMALLEST):
         return
     # Tesseract wants letters some 25 pixels high, and a screen shows them at 10.
-    enlarged = max(min(2400 / max(width, height), 3), 2 if density < 1.8 and min(width, height) < 2000 else 1)
-    zoom = _fitting(enlarged if enlarged > 1.2 else 1, width, height)
+    is_coarse = density < 1.8 and min(width, height) < 2000  # 1.8 pixels to a point is about 130 dpi.
+    enlarged = max(min(2400 / max(width, height), 3), 2 if is_coarse else 1)
+    zoom = _limit_zoom(enlarged if enlarged > 1.2 else 1, width, height)
     to_picture = multiply(multiply(straight, (1, 0, 0, 1, -x0, -y0)), scaling(density * zoom))
     matrices = [multiply(member.matrix, to_picture) for member in members]
 
@@ -118,7 +134,9 @@ def _rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
         with pikepdf.new() as scratch:
             copier, drawn = Copier(scratch), Dictionary()
             for index, member in enumerate(members):
-                drawn[f"/I{index}"] = _masked(copier, member.image) if plane is None else _copy_plane(copier, plane)
+                drawn[f"/I{index}"] = (
+                    _copy_with_masks(copier, member.image) if plane is None else _copy_plane(copier, plane)
+                )
             content = b"".join(b"q %bcm /I%d Do Q\n" % (syntax.format_numbers(*m), n) for n, m in enumerate(matrices))
             return pdfium.draw_content(
                 scratch, content, Dictionary(XObject=drawn), width * zoom, height * zoom, grey=False
@@ -127,10 +145,11 @@ def _rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
     sources = [member.image for member in members] if plane is None else [plane]
     key = plane is None, *(each.objgen for each in sources), *(round(n, 1) for matrix in matrices for n in matrix)
     box = union(bounds(member.matrix) for member in members)
-    yield Raster(key, draw, inverse(to_picture), box, zoom < 0.2)
+    yield Raster(key, draw, inverse(to_picture), box, zoom < _SHRUNK_IMAGE)
 
 
-def _fitting(zoom: float, width: float, height: float) -> float:
+def _limit_zoom(zoom: float, width: float, height: float) -> float:
+    """Lower a zoom until the picture is within what OCR takes."""
     return min(zoom, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST / max(width, height))
 
 
@@ -146,7 +165,7 @@ def _copy_plane(copier: Copier, plane: Value) -> Value:
     return copy
 
 
-def _masked(copier: Copier, image: Value) -> Value:
+def _copy_with_masks(copier: Copier, image: Value) -> Value:
     copies = {key: images.copy_verbatim(copier, plane) for key, plane in images.list_planes(image)}
     copy = copies.pop("")
     for key, mask in copies.items():
@@ -175,13 +194,15 @@ def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: 
     """Draw these runs and paths in black. `size` is the usual height of their letters."""
     spans = [bounds(run.span(run.piece.start, run.piece.end)) for run in runs]
     x0, y0, x1, y1 = box = grown(union([*spans, *(shape.box for path in paths for shape in path)]), size)
-    wanted = 40 / size
-    scale = _fitting(wanted, x1 - x0, y1 - y0)
+    wanted = _LETTER_PIXELS / size
+    scale = _limit_zoom(wanted, x1 - x0, y1 - y0)
     to_picture = multiply((1, 0, 0, 1, -x0, -y0), scaling(scale))
     if is_flat(to_picture):
         return None
     fonts = list(dict.fromkeys(run.style.font for run in runs))
-    content = b"".join([*(_path(path, to_picture) for path in paths), *(_text(run, fonts, to_picture) for run in runs)])
+    content = b"".join(
+        [*(_write_path(path, to_picture) for path in paths), *(_write_run(run, fonts, to_picture) for run in runs)]
+    )
 
     def draw() -> Picture:
         with pikepdf.new() as scratch:
@@ -189,21 +210,23 @@ def draw_lettering(runs: Sequence[Run], paths: Sequence[Sequence[Shape]], size: 
             resources = Dictionary(Font=Dictionary({f"/F{n}": copy_font(copier, font) for n, font in enumerate(fonts)}))
             return pdfium.draw_content(scratch, content, resources, (x1 - x0) * scale, (y1 - y0) * scale, grey=False)
 
-    return Raster(None, draw, inverse(to_picture), box, scale < 0.3 * wanted)
+    return Raster(None, draw, inverse(to_picture), box, scale < _SHRUNK_LETTERING * wanted)
 
 
-def _path(path: Sequence[Shape], to_picture: Matrix) -> bytes:
+def _write_path(path: Sequence[Shape], to_picture: Matrix) -> bytes:
+    """Write the operators that stroke or fill a path in black."""
     operators = path[0].content_stream.operators
     segments = [each for shape in path for each in operators[shape.start : shape.end] if each[1] in SEGMENTS]
     matrix = multiply(path[0].matrix, to_picture)
     if path[0].paint_with in (b"S", b"s"):
-        width = syntax.format_numbers(3 / max(math.hypot(*matrix[:2]), 1e-9))
+        width = syntax.format_numbers(_STROKE_PIXELS / max(math.hypot(*matrix[:2]), 1e-9))
         return b"q %bcm %bw 1 J 1 j\n%bS Q\n" % (syntax.format_numbers(*matrix), width, syntax.join_operators(segments))
     paint = b"f*" if path[0].paint_with.endswith(b"*") else b"f"
     return b"q %bcm\n%b%b Q\n" % (syntax.format_numbers(*matrix), syntax.join_operators(segments), paint)
 
 
-def _text(run: Run, fonts: list[Font], to_picture: Matrix) -> bytes:
+def _write_run(run: Run, fonts: list[Font], to_picture: Matrix) -> bytes:
+    """Write the operators that show a run in black, with each glyph placed by its own matrix."""
     font = run.style.font
     along = multiply(run.matrix, to_picture)
     upright: Matrix = (0, 1, -1, 0, 0, 0) if font.vertical else IDENTITY

@@ -25,10 +25,10 @@ class Source:
     def __len__(self) -> int:
         return len(self.reader.pdf.pages)
 
-    def pages(self) -> Iterator[PageContent]:
+    def read_pages(self) -> Iterator[PageContent]:
         return (self.reader.read_page(page.obj) for page in self.reader.pdf.pages)
 
-    def drawer(self, index: int) -> Callable[[], tuple[Picture, Matrix]]:
+    def make_drawer(self, index: int) -> Callable[[], tuple[Picture, Matrix]]:
         """Give a function that draws a page, with the matrix from its pixels to view space. Most pages need none."""
 
         def draw() -> tuple[Picture, Matrix]:

@@ -5,6 +5,7 @@ compared with PDFium's standard faces. A font that fails is read by OCR, so a fa
 is a line in which one odd glyph stands inside a word, as a ligature that is mapped to nothing does.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,7 @@ from pdfjob_documents.pdf.pdfium import Grey
 from pdfjob_documents.read.rasterize import copy_font
 from pdfjob_documents.read.text_layer import Layout
 
+#: Glyphs are drawn _EM pixels high, in square cells, _COLUMNS to a row. Each is compared on a square of _GRID samples.
 _EM, _CELL, _COLUMNS, _GRID = 28, 56, 32, 10
 _FACES = ("Helvetica", "Helvetica-Bold", "Helvetica-Oblique", "Times-Roman", "Times-Bold", "Times-Italic", "Courier")
 _CHARACTERS = bytes(range(33, 127)).decode()
@@ -31,6 +33,17 @@ _CHARACTERS = bytes(range(33, 127)).decode()
 _ALIKE = ("Il1|!ij/\\[]()tfJ", "O0oQD", "Cc", "Ss", "Uu", "Vv", "Ww", "Xx", "Zz", "Pp", "Kk", "Yy", "9gq", "-_~.,'`")
 #: How much more like another character a glyph must be, and how much like it at least.
 _MARGIN, _LIKENESS = 0.22, 0.75
+#: A glyph is strange below the first likeness to the letter it claims to be. From the second on, it is taken for the
+#: ASCII letter that it resembles even if it claims to be of another script.
+_UNLIKE, _SURE_LIKENESS = 0.35, 0.88
+#: A font fails with this many strange glyphs.
+_MOST_STRANGE = 4
+#: In ems: a wider glyph draws a whole word or more.
+_WIDEST_GLYPH = 2.5
+#: So many glyphs are drawn in one picture.
+_BATCH = 2048
+#: Of 255: a pixel with more ink than this is part of a glyph.
+_INK = 48
 #: Letters that look like Latin ones, or that word processors give for a ligature. Inside a Latin word they are odd.
 _FOREIGN = re.compile("[\u014c\u0180-\u01cc\u0370-\u052f]")
 _IN_A_WORD = re.compile(r"[^\W_]{2}\0[^\W_]|[^\W_]\0[^\W_]{2}|[A-Za-z]{3}\0|\0[A-Za-z]{3}", re.ASCII)
@@ -45,7 +58,8 @@ class Typefaces:
         self._failed: set[Font] = set()
         self._odd: dict[Font, set[int]] = {}
 
-    def unreadable(self, used: Iterable[Font]) -> set[Font]:
+    def find_unreadable(self, used: Iterable[Font]) -> set[Font]:
+        """Judge the glyphs that have come into use, and return those of these fonts whose text cannot be trusted."""
         used = list(used)
         new = [
             (font, code)
@@ -53,50 +67,61 @@ class Typefaces:
             if font not in self._failed and not _is_standard(font)
             for code in sorted(font.text.keys() - self._judged.setdefault(font, set()))
         ]
-        for start in range(0, len(new), 2048):
-            batch = new[start : start + 2048]
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
             for (font, code), shape in zip(batch, _draw_shapes(batch), strict=True):
                 self._judged[font].add(code)
                 self._judge(font, code, shape)
         return self._failed.intersection(used)
 
-    def odd_runs(self, layout: Layout) -> Iterator[Run]:
+    def find_odd_runs(self, layout: Layout) -> Iterator[Run]:
         """Yield the lines with an odd glyph in a word. For a page whose fonts have been judged."""
         runs = layout.content.runs
-        for index, run in enumerate(runs if self._odd else ()):
+        if not self._odd:
+            return
+        for index, run in enumerate(runs):
             font = run.style.font
-            if font in self._odd and not (odd := self._odd[font]).isdisjoint(run.content_stream.shown[run.at][1]):
-                text = "".join("\0" if code in odd else font.text[code] for code in run.glyphs().codes)
-                before, after = (
-                    "".join(layout.drawn[max(index - 3, 0) : index])[-3:],
-                    "".join(layout.drawn[index : index + 4])[len(run.piece.text) :][:3],
-                )
-                if _IN_A_WORD.search(before + text + after):
-                    yield from layout.line(index)
+            odd = self._odd.get(font)
+            if not odd or odd.isdisjoint(run.content_stream.shown[run.at][1]):
+                continue
+            text = "".join("\0" if code in odd else font.text[code] for code in run.glyphs().codes)
+            # The word may go on in other runs, and the pattern looks at most three characters each way.
+            before = "".join(layout.drawn[max(index - 3, 0) : index])[-3:]
+            after = "".join(layout.drawn[index : index + 4])[len(run.piece.text) :][:3]
+            if _IN_A_WORD.search(before + text + after):
+                yield from layout.line(index)
 
     def _judge(self, font: Font, code: int, shape: NDArray[np.float32] | None) -> None:
+        """Compare one glyph's shape with the character that its font claims for it.
+
+        A wrong glyph, which is clearly another letter, fails the font. So do several strange ones, which are unlike
+        their claim or claim no real character. An odd one only has its line read by OCR.
+        """
         claim = unicodedata.normalize("NFKC", font.text[code])
-        if abs(font.width[code]) > 2.5 * abs(font.em) and not claim.isspace():  # a whole word or more
+        if abs(font.width[code]) > _WIDEST_GLYPH * abs(font.em) and not claim.isspace():
             self._failed.add(font)
         if shape is None:
             return
-        likeness = (_references() @ shape).reshape(len(_FACES), -1).max(0)
+        likeness = (_draw_references() @ shape).reshape(len(_FACES), -1).max(0)
         best = _CHARACTERS[int(likeness.argmax())]
         is_letter = (best.isalnum() or best == "@") and best not in "Il1ij" and likeness.max() > _LIKENESS
         if len(claim) == 1 and claim in _CHARACTERS:
             # Small capitals are mapped to lower case.
             alike = {claim, claim.upper(), *next((group for group in _ALIKE if claim in group), "")}
             own = max(likeness[_CHARACTERS.index(character)] for character in alike)
-            is_wrong, is_strange = is_letter and likeness.max() - own > _MARGIN, claim.isalnum() and own < 0.35
+            is_wrong = is_letter and likeness.max() - own > _MARGIN
+            is_strange = claim.isalnum() and own < _UNLIKE
             is_odd = likeness.max() - own > 2 * _MARGIN or _is_cut_short(font, code)
         else:
             is_strange = claim.isspace() or claim == UNKNOWN or unicodedata.category(claim[0]) in ("Cc", "Co", "Cn")
-            is_wrong = is_letter and (is_strange or (likeness.max() > 0.88 and not _may_look_latin(claim, best)))
+            is_wrong = is_letter and (
+                is_strange or (likeness.max() > _SURE_LIKENESS and not _may_look_latin(claim, best))
+            )
             is_odd = is_strange or bool(_FOREIGN.match(claim))
         if is_odd:
             self._odd.setdefault(font, set()).add(code)
         self._strange[font] = self._strange.get(font, 0) + is_strange
-        if is_wrong or self._strange[font] >= 4:
+        if is_wrong or self._strange[font] >= _MOST_STRANGE:
             self._failed.add(font)
 
 
@@ -111,6 +136,7 @@ def _is_cut_short(font: Font, code: int) -> bool:
 
 
 def _may_look_latin(claim: str, best: str) -> bool:
+    """Tell whether a claim that is not one ASCII character could honestly look like the ASCII character `best`."""
     if len(claim) > 1:
         return not best.isdigit()
     script = unicodedata.name(claim, "").partition(" ")[0]
@@ -143,14 +169,16 @@ def _draw_shapes(glyphs: Sequence[tuple[Font, int]]) -> list[NDArray[np.float32]
     with pikepdf.new() as scratch:
         copier = Copier(scratch)
         resources = Dictionary(Font=Dictionary({name: copy_font(copier, font) for font, name in names.items()}))
-        size = _COLUMNS * _CELL, -(-len(glyphs) // _COLUMNS) * _CELL
+        size = _COLUMNS * _CELL, math.ceil(len(glyphs) / _COLUMNS) * _CELL
         ink = 255 - pdfium.draw_content(scratch, b"\n".join(content), resources, *size)
     cells = ink.reshape(-1, _CELL, _COLUMNS, _CELL).swapaxes(1, 2).reshape(-1, _CELL, _CELL)
-    return [_vector(cell) for cell in cells[: len(glyphs)]]
+    return [_vectorize(cell) for cell in cells[: len(glyphs)]]
 
 
-def _vector(cell: Grey) -> NDArray[np.float32] | None:
-    if not (box := Image.fromarray(cell > 48).getbbox()):
+def _vectorize(cell: Grey) -> NDArray[np.float32] | None:
+    """Stretch a cell's ink to the grid, as a vector of length 1. Return None if it has no ink."""
+    box = Image.fromarray(cell > _INK).getbbox()
+    if not box:
         return None
     grid = np.asarray(Image.fromarray(cell).resize((_GRID, _GRID), Image.Resampling.BILINEAR, box), np.float32).ravel()
     grid = grid - 0.9 * grid.mean()
@@ -159,7 +187,8 @@ def _vector(cell: Grey) -> NDArray[np.float32] | None:
 
 
 @cache
-def _references() -> NDArray[np.float32]:
+def _draw_references() -> NDArray[np.float32]:
+    """Draw each printable ASCII character in each standard face, as a row of a matrix."""
     specs = (
         Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name(f"/{face}"), Encoding=Name.WinAnsiEncoding)
         for face in _FACES

@@ -65,10 +65,10 @@ class Editor:
         writer = Writer(reader, ScrubbingCopier(target, detector))
         self.finder.begin_file()
         first = len(edit.changes) + 1
-        for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(source.pages(), detector), first):
+        for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(source.read_pages(), detector), first):
             progress.reached(number, first + len(source) - 1)
             content, page = layout.content, layout.content.root.source
-            decision = self.finder.decide(layout, number, source.drawer(number - first), shares)
+            decision = self.finder.decide(layout, number, source.make_drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
             changes = self._apply(layout, decision, number, self._list_regions(number), edit)
             writer.write_page(content, changes.boxes, annotations.list_kept(page, reader.layers))
@@ -156,7 +156,7 @@ class Editor:
 
     def _drop_replacements(self, layout: Layout) -> None:
         """Drop each ActualText that holds personal data, stands for no text, or stands for text that was cut."""
-        for replacement, _ in layout.telling_replacements(self.finder.detector):
+        for replacement, _ in layout.find_personal_replacements(self.finder.detector):
             replacement.drop()
         for replacement in layout.content.replacements:
             runs = layout.content.runs[replacement.first_run : replacement.last_run]

@@ -98,11 +98,11 @@ class Verifier:
         another edit could clear them.
         """
         content = layout.content
-        for hit in layout.hits(self.detector, shares):
+        for hit in layout.find_hits(self.detector, shares):
             lines = erase.join_neighbours([matrix for _, _, matrix in erase.find_stretches(content, hit)])
             for matrix in lines or [onto(NOWHERE)]:
                 self._record_leak(number, Area(matrix, hit.kind), has_place and bool(lines))
-        kinds = [kind for _, kind in layout.telling_replacements(self.detector)]
+        kinds = [kind for _, kind in layout.find_personal_replacements(self.detector)]
         asides = "\n;x;\n".join(item for aside in dict.fromkeys(content.asides) for item in _decode_aside(aside))
         if asides:
             kinds += [span.kind for span in self.detector.find(asides)]
