@@ -7,11 +7,14 @@ FILLER = r"(?:[\s:#.=()\"'*_-]|\b(?:number|numbers|num|nr|no|id|is|was|code)\b){
 
 
 class LabelPattern:
+    """Matches one of some whole `words`, followed by `then`, within `reach` characters before a value."""
+
     def __init__(self, words: str, *, then: str = FILLER, reach: int = 48) -> None:
         self._pattern = re.compile(rf"(?<![a-z])(?:{words})(?![a-z]){then}\Z")
         self._reach = reach
 
     def precedes(self, text: str, position: int) -> bool:
+        """Tell whether the label stands just before this position."""
         return bool(self._pattern.search(text, max(0, position - self._reach), position))
 
 

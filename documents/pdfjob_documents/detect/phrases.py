@@ -16,6 +16,7 @@ from pdfjob_documents.detect.views import fold
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"([^\W\d_{_UNSPACED}]+|\d+|[{_UNSPACED}])")
 _ASCII_WORD = re.compile(r"([A-Za-z]+|[0-9]+)")  # The same words, found sooner.
+#: The beginnings of keys are kept in a set up to this length. Longer ones are looked up by bisection.
 _HEAD = 6
 # A key this long does not turn up by chance in neighbouring words, as "ina" does in "in a".
 _DISTINCTIVE = 8
@@ -24,6 +25,7 @@ _RUN_ON = 10
 
 
 def words(folded: str) -> list[str]:
+    """Split folded text into runs of letters, runs of digits, and single characters of scripts without spaces."""
     return _WORD.findall(folded)
 
 
@@ -41,11 +43,12 @@ class Phrases:
         self._keys = sorted(self._breaks)
         self._heads = {head for start in {key[:_HEAD] for key in self._keys} for head in accumulate(start)}
         self._run_on: dict[str, list[str]] = {}
-        for key, breaks in self._breaks.items() if run_on else ():
-            if len(key) >= _RUN_ON and len(breaks) > 1 and key.isalpha():
+        for key, breaks in self._breaks.items():
+            if run_on and len(key) >= _RUN_ON and len(breaks) > 1 and key.isalpha():
                 self._run_on.setdefault(key[:_RUN_ON], []).append(key)
 
     def find(self, folded: str) -> Iterator[tuple[int, int]]:
+        """Yield the range of each phrase in folded text. Ranges may overlap."""
         if not self._keys:
             return
         pieces = (_ASCII_WORD if folded.isascii() else _WORD).split(folded)  # gap, word, gap, ..., word, gap
@@ -54,7 +57,7 @@ class Phrases:
         distinct = set(found)
         starts = {word for word in distinct if word[:_HEAD] in heads}
         if self._run_on:
-            yield from self._inside([word for word in distinct if len(word) > _RUN_ON], folded)
+            yield from self._find_inside([word for word in distinct if len(word) > _RUN_ON], folded)
         # With many phrases most short words begin one, so the next word is asked too.
         firsts = [
             2 * index + 1
@@ -73,7 +76,8 @@ class Phrases:
                     break
                 key += pieces[last]
 
-    def _inside(self, long_words: list[str], folded: str) -> Iterator[tuple[int, int]]:
+    def _find_inside(self, long_words: list[str], folded: str) -> Iterator[tuple[int, int]]:
+        """Find the long phrases that are run together with other letters in these words."""
         keys = {
             key
             for word in long_words
@@ -90,7 +94,10 @@ class Phrases:
     def _reads_as(self, key: str, pieces: list[str]) -> bool:
         """Tell whether the gaps between these words are the phrase's own, or come from layout."""
         parts, gaps = pieces[::2], pieces[1::2]
-        if len(key) >= _DISTINCTIVE or (len(parts) == len(key) > 2 and not "".join(gaps).strip("| \t\r\n")):
+        if len(key) >= _DISTINCTIVE:
+            return True
+        is_letter_by_letter = len(parts) == len(key) > 2
+        if is_letter_by_letter and not "".join(gaps).strip("| \t\r\n"):
             return True
         return all(
             not gap or length in self._breaks[key] or (gap[0] == "-" and gap[1:].isspace())

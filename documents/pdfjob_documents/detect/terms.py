@@ -48,9 +48,9 @@ def read_terms(data: bytes) -> list[str]:
 
 def list_spellings(term: str) -> Iterator[str]:
     """Yield the term and all that stands for it, folded."""
-    yield from _forms(term)
+    yield from _list_forms(term)
     if not term.isascii():
-        yield from _forms(unicodedata.normalize("NFC", term).lower().translate(_UMLAUTS))
+        yield from _list_forms(unicodedata.normalize("NFC", term).lower().translate(_UMLAUTS))
 
 
 def lone_words(terms: Iterable[str]) -> set[str]:
@@ -58,15 +58,16 @@ def lone_words(terms: Iterable[str]) -> set[str]:
     return {spelling for term in terms for spelling in list_spellings(term) if spelling.isalpha()}
 
 
-def _forms(term: str) -> Iterator[str]:
+def _list_forms(term: str) -> Iterator[str]:
+    """Yield a term folded, and its other forms as a name, a phone number, an address or a prefixed identifier."""
     folded = fold(term)
     yield folded
-    if name := _name_words(folded):
+    if name := _split_name(folded):
         yield " ".join([name[-1], *name[:-1]])
         yield " ".join([*name[1:], name[0]])
         yield from name_parts(term)
     elif re.fullmatch(r"\+[\d ().-]{8,24}", folded):
-        yield from _national_numbers(folded)
+        yield from _list_national_numbers(folded)
     elif "@" not in folded:
         # The street of an address, and the number of a prefixed identifier, say as much as the whole.
         lines = re.split(r"[,\n]", folded)
@@ -75,16 +76,18 @@ def _forms(term: str) -> Iterator[str]:
             yield prefixed[1]
 
 
-def _name_words(folded: str) -> list[str]:
+def _split_name(folded: str) -> list[str]:
+    """Split a term into its words if it looks like a name of two to eight. Otherwise return none."""
     words = re.findall(r'[^\s,()"“”-]+', folded)
     return words if 2 <= len(words) <= 8 and all(map(_NAME_WORD.fullmatch, words)) else []
 
 
 def name_parts(term: str) -> list[str]:
     """List the words of a name that identify someone alone, folded. Initials, titles and particles do not."""
-    words = [word.rstrip(".") for word in _name_words(fold(term))]
+    words = [word.rstrip(".") for word in _split_name(fold(term))]
     # At either end of a name such a word is a name after all, as in "Al Green" and "Wei Du".
     ends = {word for word in words[:1] + words[-1:] if word in ("al", "van", "du", "das", "di", "bin", "della")}
+    # From U+3400 on, where Han begins, one character may be a whole name.
     return [
         word
         for word in words
@@ -92,7 +95,8 @@ def name_parts(term: str) -> list[str]:
     ]
 
 
-def _national_numbers(international: str) -> Iterator[str]:
+def _list_national_numbers(international: str) -> Iterator[str]:
+    """Yield an international phone number as it is dialled at home, with and without its prefix, and with 00."""
     import phonenumbers
 
     try:

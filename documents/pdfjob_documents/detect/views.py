@@ -36,6 +36,7 @@ _BOXED = re.compile(r"(?<![^\s|])[^\s|](?:[\s|]{1,4}[^\s|](?![^\s|])){5,}")
 
 @lru_cache(maxsize=8192)
 def _spell(character: str) -> str:
+    """Spell one character plainly, which may take none or several."""
     if character in _SPELLINGS:
         return _SPELLINGS[character]
     category = unicodedata.category(character)
@@ -50,6 +51,7 @@ def _spell(character: str) -> str:
 
 
 def _respell(match: re.Match[str]) -> str:
+    """Spell a matched character plainly. A soft hyphen at the end of a line becomes a hyphen."""
     ends_line = match.string.startswith(("\r", "\n"), match.end())
     return "-" if match[0] == "\xad" and ends_line else _spell(match[0])
 
@@ -94,14 +96,18 @@ class View:
         """Find where a range of this view lies in the first text."""
         if self._source is None:
             return start, end
-        return self._source.origin(self._came_from(start)[0], self._came_from(end - 1)[1])
+        return self._source.origin(self._trace_back(start)[0], self._trace_back(end - 1)[1])
 
-    def _came_from(self, position: int) -> tuple[int, int]:
+    def _trace_back(self, position: int) -> tuple[int, int]:
+        """Find the range of the source view that one character of this view came from."""
         index = bisect_right(self._starts, position) - 1
         if index < 0:
             return position, position + 1
         end_here, start, end = self._edits[index]
-        return (start, end) if position < end_here else (end + position - end_here, end + position - end_here + 1)
+        if position < end_here:  # It is part of the replacement.
+            return start, end
+        there = end + position - end_here
+        return there, there + 1
 
     def plain(self) -> "View":
         """Drop accents, ligatures and invisible characters, and make digits, dashes and spaces ASCII."""
@@ -130,4 +136,5 @@ _HYPHENATION = re.compile("-" + _WRAP)
 
 
 def fold(text: str) -> str:
+    """Return a text in its plain spelling and in lower case."""
     return View(text).plain().lower().text if _UNUSUAL.search(text) else text.lower()

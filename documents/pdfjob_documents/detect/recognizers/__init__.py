@@ -42,16 +42,16 @@ class Format(NamedTuple):
 FORMATS: dict[str, Recognizer] = {
     each.kind: each
     for each in (
-        Format("email", "internet:emails"),
-        Format("iban", "payment:ibans", 3),
-        Format("card", "payment:cards", 12),
-        Format("ssn", "identifiers:ssns", 9),
-        Format("mrn", "identifiers:mrns", 1),
-        Format("passport", "identifiers:passports"),
-        Format("ip", "internet:ips", 1),
-        Format("url", "internet:urls"),
-        Format("date", "identifiers:dates", 1),
-        Format("phone", "phone:phones", 7),
+        Format("email", "internet:find_emails"),
+        Format("iban", "payment:find_ibans", 3),
+        Format("card", "payment:find_cards", 12),
+        Format("ssn", "identifiers:find_ssns", 9),
+        Format("mrn", "identifiers:find_mrns", 1),
+        Format("passport", "identifiers:find_passports"),
+        Format("ip", "internet:find_ips", 1),
+        Format("url", "internet:find_urls"),
+        Format("date", "identifiers:find_dates", 1),
+        Format("phone", "phone:find_phones", 7),
     )
 }
 #: These go by what surrounds a value, so they cannot judge a result: removal has changed the surroundings.

@@ -45,7 +45,8 @@ _BIRTH = re.compile(
 )
 
 
-def ssns(text: str) -> Iterator[tuple[int, int]]:
+def find_ssns(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each US social security or taxpayer number, known by its grouping or by its label."""
     for match in _NINE_DIGITS.finditer(text):
         area, first_gap, group, second_gap, serial = match.groups()
         if "-" in first_gap and "-" in second_gap:
@@ -59,23 +60,28 @@ def ssns(text: str) -> Iterator[tuple[int, int]]:
             yield match.span()
 
 
-def mrns(text: str) -> Iterator[tuple[int, int]]:
+def find_mrns(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each medical record number that has a label or an MRN prefix, and is no date."""
     for match in _MRN.finditer(text):
         start, end = match.span(match.lastindex or 0)
         if end - start >= 4 and not _DATE.fullmatch(text, start, end):
             yield start, end
 
 
-def passports(text: str) -> Iterator[tuple[int, int]]:
+def find_passports(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each labelled passport number, and of each line of a machine-readable zone."""
     for match in _PASSPORT.finditer(text):
         start, end = match.span(1)
         if not BUSINESS_NUMBER.precedes(text, start):
-            yield start + (3 if text.startswith(("is ", "no ", "nr "), start) else 0), end
+            if text.startswith(("is ", "no ", "nr "), start):  # The pattern took this word for the number's letters.
+                start += len("is ")
+            yield start, end
     yield from mrz.find_lines(text)
 
 
-def dates(text: str) -> Iterator[tuple[int, int]]:
+def find_dates(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each date, and of each looser one, such as a bare year, that is labelled as a birth date."""
     for match in _DATE.finditer(text):
         if not re.fullmatch(r"\d+\smay", match[0]):  # "1 may be enough"
-            yield match.start(), match.end() - match[0].endswith(".")
+            yield match.start(), match.start() + len(match[0].removesuffix("."))
     yield from (match.span(1) for match in _BIRTH.finditer(text))

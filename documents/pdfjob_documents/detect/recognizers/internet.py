@@ -30,7 +30,8 @@ _URL = re.compile(
 )
 
 
-def emails(text: str) -> Iterator[tuple[int, int]]:
+def find_emails(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each email address, even if it is wrapped, spaced or written with [at] and [dot]."""
     for at in _AT.finditer(text):
         local = _LOCAL_PART_REVERSED.match(text[max(0, at.start() - 128) : at.start()][::-1])
         domain = _DOMAIN.match(text, at.end()) or _WRAPPED_DOMAIN.match(text, at.end())
@@ -42,15 +43,18 @@ def emails(text: str) -> Iterator[tuple[int, int]]:
         yield at.start() - len(local[0].rstrip(".-")), domain.end()
 
 
-def ips(text: str) -> Iterator[tuple[int, int]]:
+def find_ips(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each IPv6 address, and of each IPv4 address that is not labelled as a version or a section."""
     for match in _IPV4.finditer(text):
         if all(int(part) < 256 for part in match[0].split(".")) and not _VERSION.precedes(text, match.start()):
             yield match.span()
+    # An IPv6 address has seven colons unless it is shortened with two.
     if "::" in text or text.count(":") >= 7:
         yield from (match.span() for match in _IPV6.finditer(text) if _is_ipv6(match[0]))
 
 
 def _is_ipv6(written: str) -> bool:
+    """Tell whether text is a valid IPv6 address with a decimal digit in it, which leaves out the likes of "a::b"."""
     try:
         ipaddress.IPv6Address(written)
     except ValueError:
@@ -58,6 +62,7 @@ def _is_ipv6(written: str) -> bool:
     return any(map(str.isdigit, written))
 
 
-def urls(text: str) -> Iterator[tuple[int, int]]:
+def find_urls(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each web address, without the punctuation that follows it."""
     for match in _URL.finditer(text):
         yield match.start(), match.start() + len(match[0].rstrip(".,;:!?')]}”»"))

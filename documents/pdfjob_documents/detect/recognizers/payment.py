@@ -20,23 +20,32 @@ _IBAN_START = re.compile(r"(?<![a-z\d])(?:iban)?([a-z]{2} ?\d\d)(?=[-\s]{0,3}[a-
 _IBAN_GROUP = re.compile(r"[-\s]{0,4}([a-z\d]{1,30})(?![a-z\d])")
 _IBAN_SHAPE = re.compile(r" ?[a-z\d]{4}(?: ?[a-z]{0,3}\d[a-z\d]*+)+")
 _IBAN = LabelPattern("iban")
+#: The digits in a card number, and the characters in an IBAN.
+_SHORTEST_CARD, _LONGEST_CARD = 12, 19
+_SHORTEST_IBAN, _LONGEST_IBAN = 15, 34
+#: Those of American Express, and of most other cards.
+_USUAL_LENGTHS = (15, 16)
 
 
-def cards(text: str) -> Iterator[tuple[int, int]]:
+def find_cards(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each card number, trying every series of groups in a run of digits."""
     for run in _DIGIT_RUN.finditer(text):
         groups = list(_DIGITS.finditer(text, *run.span()))
         for first, head in enumerate(groups):
             number = ""
-            for last in range(first, min(first + 19, len(groups))):
+            for last in range(first, min(first + _LONGEST_CARD, len(groups))):
                 number += groups[last][0]
-                if len(number) > 19:
+                if len(number) > _LONGEST_CARD:
                     break
                 whole = first == 0 and last + 1 == len(groups)
-                if len(number) >= 12 and _is_card(text, number, head.start(), groups[last].end(), whole=whole):
+                if len(number) >= _SHORTEST_CARD and _is_card(
+                    text, number, head.start(), groups[last].end(), whole=whole
+                ):
                     yield head.start(), groups[last].end()
 
 
 def _is_card(text: str, number: str, start: int, end: int, *, whole: bool) -> bool:
+    """Judge digits by their grouping, check digit, issuer's prefix and label. `whole` says that they fill their run."""
     written = text[start:end]
     usual = re.fullmatch(r"\d+|\d{4}(?:\D+\d{4}){2,3}(?:\D+\d{1,3})?|\d{4}\D+\d{6}\D+\d{4,5}", written)
     if not usual and not (whole and "." not in written):
@@ -44,9 +53,9 @@ def _is_card(text: str, number: str, start: int, end: int, *, whole: bool) -> bo
     if re.search(r"\d[.,]\Z", text[max(0, start - 2) : start]) and written.isdigit() and not _ISSUED.fullmatch(number):
         return False  # the decimals of a fraction
     if not luhn.is_valid(number):
-        return whole and len(number) in (15, 16) and _CARD_NUMBER.precedes(text, start)  # mistyped, or misread
-    if _ISSUED.fullmatch(number) and (usual or len(number) in (15, 16)):
-        return len(number) in (15, 16) or not BUSINESS_NUMBER.precedes(text, start)
+        return whole and len(number) in _USUAL_LENGTHS and _CARD_NUMBER.precedes(text, start)  # mistyped, or misread
+    if _ISSUED.fullmatch(number) and (usual or len(number) in _USUAL_LENGTHS):
+        return len(number) in _USUAL_LENGTHS or not BUSINESS_NUMBER.precedes(text, start)
     if not whole or BUSINESS_NUMBER.precedes(text, start):
         return False
     old_visa = len(number) == 13 and written.isdigit() and number[0] == "4" and not ean.is_valid(number)
@@ -55,19 +64,20 @@ def _is_card(text: str, number: str, start: int, end: int, *, whole: bool) -> bo
 
 @cache
 def _has_ibans(country: str) -> bool:
-    """Asked first, since prose is full of "of 95" and the checksum is slow."""
+    """Tell whether a country issues IBANs. Asked first, since prose is full of "of 95" and the checksum is slow."""
     return bool(numdb.get("iban").info(country.upper())[0][1])
 
 
-def ibans(text: str) -> Iterator[tuple[int, int]]:
+def find_ibans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each valid IBAN, and of each that has only the shape of one but is labelled as one."""
     for head in _IBAN_START.finditer(text):
         number, end, mistyped = head[1].replace(" ", ""), head.end(), None
-        while len(number) < 34 and (group := _IBAN_GROUP.match(text, end)):
+        while len(number) < _LONGEST_IBAN and (group := _IBAN_GROUP.match(text, end)):
             number, end = number + group[1], group.end()
-            if len(number) >= 15 and _has_ibans(number[:2]) and iban.is_valid(number, check_country=False):
+            if len(number) >= _SHORTEST_IBAN and _has_ibans(number[:2]) and iban.is_valid(number, check_country=False):
                 yield head.start(1), end
                 break
-            if len(number) >= 15 and _IBAN_SHAPE.fullmatch(text, head.end(), end):
+            if len(number) >= _SHORTEST_IBAN and _IBAN_SHAPE.fullmatch(text, head.end(), end):
                 mistyped = end
         else:
             if mistyped and _IBAN.precedes(text, head.start(1)):

@@ -39,11 +39,15 @@ _CUE_AFTER = re.compile(
 _PREPOSITION = LabelPattern("to|from|on|at|via|use|using", then=" ")
 # Where people write a number without its country code, and a leading 0 makes it recognisable.
 _TRUNK_REGIONS = ("GB", "FR", "DE", "AU", "NL", "CH", "IE", "IN", "ZA", "NZ", "BE", "SE", "JP")
+#: A local number has at least the first, and E.164 allows the second. A dialling prefix such as 00 adds two.
+_FEWEST_DIGITS, _MOST_DIGITS = 7, 15
+_MOST_DIALLED = _MOST_DIGITS + 2
 
 
-def phones(text: str) -> Iterator[tuple[int, int]]:
+def find_phones(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the range of each telephone number, with its extension."""
     for run in _RUN.finditer(text):
-        if run.end() - run.start() < 7:
+        if run.end() - run.start() < _FEWEST_DIGITS:
             continue
         groups = [group.span() for group in _GROUPS.finditer(text, *run.span())]
         first = 0
@@ -61,31 +65,37 @@ def _find_last_group(text: str, groups: list[tuple[int, int]], first: int) -> in
     if first and text[start - 1] in "-./":
         return None
     readings, leads = [], not first or _ends_line(text, groups, first - 1)
-    for last in range(first, min(first + 15, len(groups))):
+    for last in range(first, min(first + _MOST_DIGITS, len(groups))):
         end = groups[last][1]
         written = text[start:end]
         digits = sum(map(str.isdigit, written))
-        if digits > 17:
+        if digits > _MOST_DIALLED:
             break
         splits_a_group = last + 1 < len(groups) and groups[last + 1][0] == end + 1 and text[end] in "-."
-        if digits < 7 or splits_a_group or (_GOES_ON.match(text, end) and not _EXTENSION.match(text, end)):
+        goes_on = _GOES_ON.match(text, end) and not _EXTENSION.match(text, end)
+        if digits < _FEWEST_DIGITS or splits_a_group or goes_on:
             continue
-        if certainty := _certainty(text, start, end, digits, alone=_ends_line(text, groups, last), leads=leads):
+        if certainty := _rate_certainty(text, start, end, digits, alone=_ends_line(text, groups, last), leads=leads):
             readings.append((certainty, "\n" not in written, last))
+    # The most certain reading wins, then one that stays on a line, then the longest.
     return max(readings)[2] if readings else None
 
 
 def _ends_line(text: str, groups: list[tuple[int, int]], index: int) -> bool:
+    """Tell whether this group is the last of its run, or the last on its line."""
     return index + 1 == len(groups) or "\n" in text[groups[index][1] : groups[index + 1][0]]
 
 
-def _certainty(text: str, start: int, end: int, digits: int, *, alone: bool, leads: bool) -> int:
-    """0 for no telephone number, 1 for a likely one, 2 for one that fits a numbering plan."""
+def _rate_certainty(text: str, start: int, end: int, digits: int, *, alone: bool, leads: bool) -> int:
+    """Rate a reading: 0 for no telephone number, 1 for a likely one, and 2 for a sure one.
+
+    `leads` says that no group of its run comes before it on its line, and `alone` that none comes after.
+    """
     written = text[start:end]
     if "+" in written:
         if _is_valid(written, "US"):
             return 2
-        return int(alone and 8 <= digits <= 15 and not _SOMETHING_ELSE.fullmatch(written.lstrip("+ ")))
+        return int(alone and 8 <= digits <= _MOST_DIGITS and not _SOMETHING_ELSE.fullmatch(written.lstrip("+ ")))
     tagged = _TAG.precedes(text, start) or (_NORTH_AMERICAN.fullmatch(written) and _REFEREE.precedes(text, start))
     if not tagged and (_IN_A_CODE.search(text, max(0, start - 2), start) or BUSINESS_NUMBER.precedes(text, start)):
         return 0
@@ -95,7 +105,7 @@ def _certainty(text: str, start: int, end: int, digits: int, *, alone: bool, lea
         return 0
     cued = bool(tagged or _CUE.precedes(text, start) or _TAG_AFTER.match(text, end) or _CUE_AFTER.match(text, end))
     cued = cued or (_is_grouped_for_dialling(written, digits) and _PREPOSITION.precedes(text, start))
-    if alone and cued and digits <= 15 and "\n" not in written:
+    if alone and cued and digits <= _MOST_DIGITS and "\n" not in written:
         return 2
     return int((alone or cued) and _fits_a_plan(written, digits))
 
@@ -108,6 +118,7 @@ def _is_grouped_for_dialling(written: str, digits: int) -> bool:
 
 
 def _fits_a_plan(written: str, digits: int) -> bool:
+    """Tell whether a number with no + is written as North America, a call abroad or a national plan would have it."""
     if re.fullmatch(r"(?:1[- ]?)?\d{3}[-\s]*\d{3}[-\s]*\d{4}", written) and _is_valid(written, "US"):
         return True
     if re.match(r"00[1-9]\d{0,2}\D|011\D", written):
