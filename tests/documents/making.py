@@ -22,20 +22,25 @@ HEADING = "BT /F 14 Tf 40 260 Td (Rental application) Tj ET\n"
 
 
 def work(*sources, terms=NAME, **changes):
+    """Make a `Work` of PDFs or bytes, with the default rules and with `NAME` as its term unless others are given."""
     rules = changes.pop("rules", DEFAULT_RULES)
     return Work(tuple(saved(s) if isinstance(s, pikepdf.Pdf) else s for s in sources), rules, terms.encode(), **changes)
 
 
 def saved(pdf, **options):
-    pdf.save(buffer := io.BytesIO(), static_id=True, **options)
+    """Save a PDF to bytes, with a fixed ID."""
+    buffer = io.BytesIO()
+    pdf.save(buffer, static_id=True, **options)
     return buffer.getvalue()
 
 
 def standard(face="Helvetica"):
+    """Make the dictionary of a standard font, which is not embedded."""
     return Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name(f"/{face}"), Encoding=Name.WinAnsiEncoding)
 
 
 def line(text, x=40, y=200, font="F", size=12, state=""):
+    """Write the operators that show a line of text. `state` is more operators, put before the text."""
     escaped = text.replace("(", r"\(").replace(")", r"\)")
     return f"q BT /{font} {size} Tf {state} {x} {y} Td ({escaped}) Tj ET Q\n"
 
@@ -49,6 +54,7 @@ class Doc:
         self.resources = self.pdf.make_indirect(Dictionary(Font=fonts))
 
     def page(self, content="", **entries):
+        """Add a page with the heading, this content and these entries, and return the PDF."""
         page = self.pdf.add_blank_page(page_size=(400, 300))
         page.Contents, page.Resources = self.stream(HEADING + content), self.resources
         for key, value in entries.items():
@@ -59,27 +65,32 @@ class Doc:
         return self.pdf.make_stream(data.encode("latin-1") if isinstance(data, str) else data, **entries)
 
     def add(self, category, name, value):
+        """Add a named resource for all pages, and return it."""
         self.resources[f"/{category}"] = self.resources.get(f"/{category}", Dictionary())
         self.resources[f"/{category}"][f"/{name}"] = value
         return value
 
     def form(self, content, box=(0, 0, 400, 300), **entries):
+        """Make a form XObject that shares the pages' resources."""
         return self.stream(content, Subtype=Name.Form, BBox=list(box), Resources=self.resources, **entries)
 
     def annotation(self, subtype, content=None, **entries):
+        """Make an annotation, with `content` as its appearance if that is given."""
         if content:
             entries["AP"] = Dictionary(N=self.form(content, (0, 0, 300, 30)))
         return self.pdf.make_indirect(Dictionary(Subtype=Name(f"/{subtype}"), Rect=[40, 100, 340, 130], **entries))
 
     def image(self, picture, codec="Flate", **entries):
+        """Make an image XObject of a Pillow picture. The codec is Flate, DCT, JPX or CCITTFax."""
         space = {"1": "DeviceGray", "L": "DeviceGray", "RGB": "DeviceRGB", "CMYK": "DeviceCMYK", "P": "DeviceGray"}
         if "ImageMask" not in entries:
             entries = {"ColorSpace": Name(f"/{space[picture.mode]}"), **entries}
         entries = {"BitsPerComponent": 1 if picture.mode == "1" else 8, **entries}
         image = self.stream(b"", Subtype=Name.Image, Width=picture.width, Height=picture.height, **entries)
         if codec == "CCITTFax":
-            tiff = Image.open(io.BytesIO(data := encoded(picture, "TIFF", compression="group4")))
-            (start,), (length,) = tiff.tag_v2[273], tiff.tag_v2[279]
+            data = encoded(picture, "TIFF", compression="group4")
+            tiff = Image.open(io.BytesIO(data))
+            (start,), (length,) = tiff.tag_v2[273], tiff.tag_v2[279]  # StripOffsets and StripByteCounts
             parameters = Dictionary(K=-1, Columns=picture.width, Rows=picture.height, BlackIs1=True)
             image.write(data[start : start + length], filter=Name.CCITTFaxDecode, decode_parms=parameters)
         else:
@@ -89,6 +100,7 @@ class Doc:
         return image
 
     def showing(self, image, matrix="320 0 0 120 40 80", before="", after=""):
+        """Add a page that draws an image between the content `before` and `after`, and return the PDF."""
         self.add("XObject", "I", image)
         return self.page(f"{before} q {matrix} cm /I Do Q {after}")
 
@@ -107,12 +119,14 @@ class Doc:
         return self.add("Font", "T", self.pdf.make_indirect(font))
 
     def unicode_map(self, pairs):
+        """Make a ToUnicode CMap. Each key of `pairs` is a code, as a character, and its value is the text claimed."""
         entries = "".join(f"<{ord(code):02x}><{text.encode('utf-16-be').hex()}>" for code, text in pairs.items())
         head = "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange <00> <ff>"
         return self.stream(f"{head} endcodespacerange {len(pairs)} beginbfchar {entries} endbfchar endcmap end end")
 
 
 def simple(content, **entries):
+    """Make a PDF of one page with this content."""
     return Doc().page(content, **entries)
 
 
@@ -127,8 +141,11 @@ def outline(character):
             segment = raw.FPDFGlyphPath_GetGlyphPathSegment(path, index)
             raw.FPDFPathSegment_GetPoint(segment, x, y)
             kind = raw.FPDFPathSegment_GetType(segment)
-            curve += kind == raw.FPDF_SEGMENT_BEZIERTO
-            operator = {raw.FPDF_SEGMENT_MOVETO: "m", raw.FPDF_SEGMENT_LINETO: "l"}.get(kind, "" if curve % 3 else "c")
+            if kind == raw.FPDF_SEGMENT_BEZIERTO:
+                curve += 1
+                operator = "" if curve % 3 else "c"  # A curve comes as three points, and its operator follows the last.
+            else:
+                operator = "m" if kind == raw.FPDF_SEGMENT_MOVETO else "l"
             parts.append(f"{x.value * 1000:.0f} {y.value * 1000:.0f} {operator}")
         raw.FPDFFont_GetGlyphWidth(font, ord(character), 1000, x)
         raw.FPDFFont_Close(font)
@@ -136,6 +153,7 @@ def outline(character):
 
 
 def outlined(text, x=40, y=200, size=12):
+    """Write the operators that draw text as filled paths, which only OCR can read."""
     drawn, pen = [], 0
     for path, width in map(outline, text):
         drawn.append(f"q 1 0 0 1 {pen} 0 cm {path} Q")
@@ -152,6 +170,7 @@ def typeset(text, font="Libertinus Serif"):
 
 
 def picture(*lines, mode="L", ink=0, paper=255, size=(960, 360), height=36):
+    """Draw lines of text as a Pillow picture. The default is a salary statement with `NAME` and `SSN`."""
     lines = lines or ("Monthly salary statement", f"Applicant {NAME}", f"Number {SSN} on file")
     drawn = Image.new(mode, size, paper)
     for row, text in enumerate(lines):
@@ -160,5 +179,7 @@ def picture(*lines, mode="L", ink=0, paper=255, size=(960, 360), height=36):
 
 
 def encoded(drawn, format, **options):
-    drawn.save(buffer := io.BytesIO(), format, **options)
+    """Save a Pillow picture to bytes in this format."""
+    buffer = io.BytesIO()
+    drawn.save(buffer, format, **options)
     return buffer.getvalue()
