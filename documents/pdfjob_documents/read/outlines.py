@@ -52,14 +52,15 @@ def find_letterings(shapes: list[Shape]) -> Iterator[tuple[list[list[Shape]], fl
     if not groups and (len(letters) or len(parts)):
         groups = [letters]
     for group in groups:
-        if len(group):
-            usual = float(np.median(size[group]))
-        else:
-            # With only strokes or dots to go by, take a letter to be seven of them high, and 5 to 12 points.
-            usual = min(max(7 * float(np.median(size[parts])), 5), 12)
+        usual = float(np.median(size[group])) if len(group) else _guess_height(size[parts])
         if paths := _gather_paths(shapes, boxes, group, parts, usual):
             yield paths, 1.3 * usual
         parts = parts[:0]  # They are read with the first group only.
+
+
+def _guess_height(part_sizes: Table) -> float:
+    """Guess the height of letters that are built of strokes or dots: seven of those, within 5 to 12 points."""
+    return min(max(7 * float(np.median(part_sizes)), 5), 12)
 
 
 def _gather_paths(

@@ -150,7 +150,8 @@ class Layout:
                 if is_uneven and (texts[index][-1] + texts[index + 1][0]).isalnum():
                     parted[index] += " ; "
             elif one.at == other.at and one.content_stream is other.content_stream:
-                if gaps[index] < (_KERNING_ANYWHERE if index in borders else _find_widest_kerning(one)):
+                widest = _KERNING_ANYWHERE if index in borders else _find_widest_kerning(one)
+                if gaps[index] < widest:
                     joined[index] = texts[index]
         yield from (joined, spaced, parted)
 

@@ -76,7 +76,7 @@ def _identify_planes(content: PageContent) -> set[object]:
 
 
 def _read_undrawn(reader: Reader, stored: list[pikepdf.Stream], drawn: set[object]) -> Iterator[PageContent]:
-    """Yield what no page shows, each as a page of its own: unused forms, other states of fields, and images."""
+    """Yield what no page shows, each as its own page: unused forms, other states of fields, thumbnails, images."""
     for stream in stored:
         if stream.objgen in drawn:
             continue
