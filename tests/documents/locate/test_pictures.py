@@ -208,7 +208,7 @@ def test_a_file_with_a_broken_glyph_is_redacted_and_not_rejected(judge):
     assert "Number" in judge.read(judge.page(document.pdf, dpi=200))
 
 
-@pytest.mark.parametrize("step", ["redact.editor.Editor.edit", "verify.verifier.Verifier.result"])
+@pytest.mark.parametrize("step", ["redact.editor.Editor.edit", "verify.verifier.Verifier.verify"])
 def test_our_own_fault_is_not_blamed_on_the_file(step, monkeypatch):
     monkeypatch.setattr(f"pdfjob_documents.{step}", lambda *_: {}["bug"])
     with pytest.raises(KeyError):

@@ -103,7 +103,7 @@ def test_removing_too_much_is_caught(monkeypatch):
 
 
 def test_moving_the_rest_is_caught(monkeypatch):
-    monkeypatch.setattr(glyphs, "_number", lambda _: b"")
+    monkeypatch.setattr(glyphs, "_format_gap", lambda _: b"")
     assert refusal(work(CASES["plain"](Doc()))) == Reason.NOT_SHOWN_CLEAN
 
 
