@@ -1,4 +1,7 @@
-"""Marks glyphs, paths and pixels of a page for removal, and keeps account of where the page will look different."""
+"""Marks glyphs, paths and pixels of a page for removal, and keeps account of where the page will look different.
+
+The glyphs then leave the content stream in `remove_glyphs`, in `pdf/glyphs.py`, which `writer.py` calls.
+"""
 
 import math
 from bisect import bisect_left, bisect_right
