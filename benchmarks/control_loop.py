@@ -59,7 +59,7 @@ async def throughput(at: Rig) -> None:
         peer.terminate()
         await peer.wait()
     ours, theirs = map(statistics.median, zip(*rates, strict=True))
-    print(f"throughput: {ours:.1f} receipts/s against {theirs:.1f} empty jobs/s = {ours / theirs:.2f} (aim: 1 or more)")
+    print(f"throughput: {ours:.1f} receipts/s against {theirs:.1f} empty jobs/s = {ours / theirs:.2f}")
 
 
 def _in_process() -> float:
@@ -75,8 +75,8 @@ async def latency(at: Rig) -> None:
     writes = at.writes()
     pairs = [((await at.run(job))[0], _in_process()) for job in jobs]
     ours, alone = (1000 * statistics.median(each) for each in zip(*pairs, strict=True))
-    print(f"latency: {ours:.0f} ms against {alone:.0f} ms in-process = {ours / alone:.2f} (aim: 4 or less)")
-    print(f"writes: {(at.writes() - writes) / len(jobs):.2f} for a job that does not wait (aim: 4)")
+    print(f"latency: {ours:.0f} ms against {alone:.0f} ms in-process = {ours / alone:.2f}")
+    print(f"writes: {(at.writes() - writes) / len(jobs):.2f} for a job that does not wait")
 
 
 async def wake(at: Rig) -> None:
@@ -96,9 +96,7 @@ async def wake(at: Rig) -> None:
         await until(is_asked_for, every=0.01)
         delays.append(time.perf_counter() - began)
         await at.finish([job])
-    print(
-        f"wake: from apply to the request for a worker, {max(delays):.2f} s at worst (aim: under 1; KEDA polls at 30)"
-    )
+    print(f"wake: from apply to the request for a worker, {max(delays):.2f} s at worst")
     await at.set_pool(minReplicas=1, idleSeconds=60)
     await at.pool(readyReplicas=1)
 
@@ -130,7 +128,7 @@ async def interactive(at: Rig) -> None:
     await at.finish(bulk)
     for name, during, before in (("wait for a worker", busy[0], idle[0]), ("apply to Completed", busy[1], idle[1])):
         print(f"interactive p95, {name}: {during:.0f} ms in a burst, {before:.0f} ms idle = {during / before:.2f}")
-    print(f"  over {busy[2]} jobs in the burst (aim: 3 or less)")
+    print(f"  over {busy[2]} jobs in the burst")
 
 
 MEASURES = {each.__name__: each for each in (throughput, latency, interactive, wake)}

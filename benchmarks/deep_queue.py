@@ -56,7 +56,7 @@ async def main(depth: int) -> None:
     async with rig(f"pools.default.maxQueued={2 * depth}") as at:
         queue: list[Body] = []
         shallow, deep = await _measure(at, queue, 100), await _measure(at, queue, depth)
-        print(f"CPU a job, deep against shallow: {deep / shallow:.2f} (aim: 1.5 or less, in under 300 MB)")
+        print(f"CPU a job, deep against shallow: {deep / shallow:.2f}")
 
 
 if __name__ == "__main__":

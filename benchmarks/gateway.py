@@ -129,7 +129,7 @@ async def hits(bench: Rig, gateway: Server) -> None:
     writes = bench.writes()
     hit, posted, got = medians(calls, pdf)
     print(f"A cache hit of {len(pdf) / 1000:.0f} kB: {hit:.2f} ms, and {bench.writes() - writes:.0f} writes to PdfJobs")
-    print(f"  the same request, answered from memory: {posted:.2f} ms, ratio {hit / posted:.1f} (target 4)")
+    print(f"  the same request, answered from memory: {posted:.2f} ms, ratio {hit / posted:.1f}")
     print(f"  a bare GET, answered from memory: {got:.2f} ms, ratio {hit / got:.1f}")
     lone, lone_posted = medians(calls[:2], pdf, rounds=7, apart=1.1)
     print(f"  a lone hit, which reads the keys anew: {lone:.2f} ms, ratio {lone / lone_posted:.1f}")
@@ -150,7 +150,7 @@ async def hits(bench: Rig, gateway: Server) -> None:
         await until(all_queued, every=1)
         busy, *_ = await asyncio.to_thread(medians, calls, pdf)
         assert not any(task.done() for task in waiting)
-        print(f"While {WAITERS} requests wait on jobs: {busy:.2f} ms, ratio {busy / hit:.2f} (target 2)")
+        print(f"While {WAITERS} requests wait on jobs: {busy:.2f} ms, ratio {busy / hit:.2f}")
         await bench.set_pool(paused={"dispatch": False})
         served = asyncio.gather(*waiting)
         working, *_ = await asyncio.to_thread(medians, calls, pdf, 300)
@@ -162,7 +162,7 @@ def upload(gateway: Server, store: str) -> None:
     gateway.call("POST", f"{JOBS_PATH}?wait=0", *form(f"small-{store}", os.urandom(1000)))
     request = form(f"large-{store}", os.urandom(UPLOAD_BYTES))
     grown = gateway.peak_growth(lambda: gateway.call("POST", f"{JOBS_PATH}?wait=0", *request))
-    print(f"An upload of {UPLOAD_BYTES / 1e6:.0f} MB to {store} adds {grown:.0f} MB of memory (target 50)")
+    print(f"An upload of {UPLOAD_BYTES / 1e6:.0f} MB to {store} adds {grown:.0f} MB of memory")
 
 
 async def main() -> None:

@@ -93,9 +93,9 @@ async def main() -> None:
     async with rig("operator.replicas=2") as at:
         for killed, how in ((False, "frozen"), (True, "killed")):
             seconds = max([await lose_worker(at, killed=killed) for _ in range(2)])
-            print(f"worker {how}: requeued in {seconds:.1f} s (aim: {'at once' if killed else 17}; a batch Job: 350)")
+            print(f"worker {how}: requeued in {seconds:.1f} s")
             seconds = max([await lose_leader(at, killed=killed) for _ in range(2)])
-            print(f"leader {how}: the next job completed in {seconds:.1f} s (aim: 20)")
+            print(f"leader {how}: the next job completed in {seconds:.1f} s")
             print(f"API server {how}{' for 60 s' * (not killed)}: {await lose_api_server(at, killed=killed)}")
 
 

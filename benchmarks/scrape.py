@@ -53,7 +53,7 @@ async def main(jobs: int) -> None:
     async with rig() as at, aiohttp.ClientSession() as http:
         await at.set_pool(paused={"intake": True}, stalledAfterSeconds=1)
         few, many = await _measure(at, http, range(100)), await _measure(at, http, range(100, jobs))
-        print(f"Many against few: {many[0] / few[0]:.2f} in time (aim: 3 or less), {many[1] / few[1]:.2f} in CPU")
+        print(f"Many against few: {many[0] / few[0]:.2f} in time, {many[1] / few[1]:.2f} in CPU")
 
 
 if __name__ == "__main__":
