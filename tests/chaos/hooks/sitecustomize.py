@@ -23,6 +23,7 @@ def install():
     from pdfjob.record.ledger import Ledger
     from pdfjob.resources.job import PdfJob
     from pdfjob_documents.sandbox import Sandbox
+    from pdfjob_documents.work import Document
     from pdfjob_workers.delivery.claim_and_send import EmailDelivery
     from pdfjob_workers.reporter import Reporter
 
@@ -40,14 +41,15 @@ def install():
     replace(Reporter, "confirm_lease", "fencing", unfenced)
     replace(Ledger, "claim", "ledger", granted)
     replace(EmailDelivery, "ensure_sent", "ledger", send_regardless)
-    call = Sandbox.call
+    produce = Sandbox.produce
 
-    def slipping(self, function, *arguments, **options):
-        if function.endswith(":produce") and b"let-it-slip" in arguments[0].sources[0]:
-            function = "slip:unverified" if is_off("verifier") else "slip:verified"
-        return call(self, function, *arguments, **options)
+    async def slipping(self, work, on_stage, *, timeout):
+        if b"let-it-slip" not in work.sources[0]:
+            return await produce(self, work, on_stage, timeout=timeout)
+        function = "slip:unverified" if is_off("verifier") else "slip:verified"
+        return await self.call(function, work, returns=Document, on_stage=on_stage, timeout=timeout)
 
-    Sandbox.call = slipping
+    Sandbox.produce = slipping
 
 
 if "TEST_TRAPS" in os.environ:  # Not in a sandboxed child.
