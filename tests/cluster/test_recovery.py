@@ -140,7 +140,9 @@ def test_a_store_outage_uses_no_attempt(platform):
 
 def test_an_api_server_outage_expires_no_lease(platform, hanging):
     platform.set_pool(leaseSeconds=8)
+    hung = platform.arm("worker hanging", None)
     job = platform.submit(receipt(**hanging))
+    hung()  # An attempt that had yet to read its keys would end as APIUnavailable, and be tried again.
     lease = job.until(phase="Rendering")["lease"]
 
     def renewed():
