@@ -126,6 +126,15 @@ def match_name(text: str) -> Range | None:
     return start, end
 
 
+def is_a_name_spelt_like_print(text: str) -> bool:
+    """Say whether a whole text is a name that `match_name` takes for a form's words or a business, such as Price."""
+    words, known = text.split(), vocabulary.load()
+    if len(words) > _MOST_NAME_WORDS or not all(_NAME_WORD.fullmatch(word) and word[0].isupper() for word in words):
+        return False
+    printed = {key for key in vocabulary.words_of(text) if len(key) > 1 and vocabulary.is_wording(key)}
+    return bool(printed) and printed <= known.names
+
+
 def match_address(text: str) -> Range | None:
     """Match the whole text, unless it is a sentence, an amount, a date or a form's own words."""
     start, end = _skip_lead(text), len(text.rstrip(" ,;_"))

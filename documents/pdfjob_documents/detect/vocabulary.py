@@ -8,6 +8,7 @@
 | `labels.region` | labels a part of an address, but only alone: "State tax" does not |
 | `labels.reference`, `labels.other` | label a business's number, and anything else that stays |
 | `holders` | what has a number. Each makes labels with the `number_words`, in either order and with the `links` |
+| `words.names` | people's names that are spelt like a word of any of these lists |
 | `words` | titles, closings, identity cards, marks of a business or a building, a firm's labels, and other print |
 """
 
@@ -70,6 +71,7 @@ class Vocabulary(NamedTuple):
     business: frozenset[str]
     buildings: frozenset[str]
     employers: frozenset[str]
+    names: frozenset[str]
     printed: frozenset[str]
     """Every single word of a label, and the other words that forms print."""
 
@@ -123,7 +125,8 @@ def load() -> Vocabulary:
         for shorter in _without_a_letter(key)
     }
     numbers = frozenset(key for language in languages for key in _keys(language["number_words"]))
-    lists = {name: gather(name) for name in ("titles", "closings", "cards", "business", "buildings", "employers")}
+    headings = "titles", "closings", "cards", "business", "buildings", "employers", "names"
+    lists = {name: gather(name) for name in headings}
     return Vocabulary(labels, misspelt, numbers, printed=printed, **lists)
 
 

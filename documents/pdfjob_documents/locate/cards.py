@@ -18,6 +18,8 @@ _TERSE = 700
 #: European licences and those of the United States and Canada number their fields alike (ISO/IEC 18013-1).
 _NUMBERED = re.compile(r"(1|2|1,2|3|8)(?:[.)] ?| |(?=[A-Z]{3})|$)")
 _KINDS = {"1": "person", "2": "person", "1,2": "person", "3": "birthdate", "8": "address"}
+#: A field's number that OCR has joined to its value, as in "5.13AA00001".
+_JOINED_NUMBER = re.compile(r"^\d[a-e]?[.)](?=\S)")
 _CODE = re.compile(r"(?<![\w/.-])[A-Z\d<]+(?:(?: - |[- ])[A-Z]?\d[A-Z\d]*)*(?![\w/]|\.\d)")
 _MACHINE_READABLE_SIGNS = re.compile(r"(?=.*[A-Z\d]{2}<<[A-Z\d<]{2})[A-Z\d< ]{12,60}")
 _MACHINE_READABLE, _FIELD, _GUESS = 0.95, 0.85, 0.7
@@ -52,7 +54,8 @@ def find_on_card(form: Form, marks: Sequence[Mark]) -> Iterator[Mark]:
     for line in form.page.lines:
         undated = values.DATE.sub(lambda date: " " * len(date[0]), values.fold_in_place(line.text))
         opening = next((label.end for label in form.labels[line] if label.start == 0), 0)
-        for code in _CODE.finditer(line.text, opening):
+        unnumbered = _JOINED_NUMBER.sub(lambda number: " " * len(number[0]), line.text)
+        for code in _CODE.finditer(unnumbered, opening):
             signs = undated[slice(*code.span())]
             digits = sum(map(str.isdigit, signs))
             if digits >= 6 or (digits >= 2 and len(signs) >= 8 and signs.isalnum()):
@@ -78,13 +81,12 @@ def _find_numbered_fields(form: Form) -> Iterator[Mark]:
         value: Passage | None = line.select(number.end())
         if not value or not value.words:
             value = form.page.right_of(line, 4)
+        if not value or not value.words:
+            continue
         kind = _KINDS[number[1]]
-        if (
-            value
-            and value.words
-            and not _opens_with_a_label(form, line)
-            and (found := values.MATCHERS[kind](value.text))
-        ):
+        if kind == "person" and values.is_a_name_spelt_like_print(value.text):
+            yield Mark(kind, value, _FIELD, "a numbered field of a licence")
+        elif not _opens_with_a_label(form, line) and (found := values.MATCHERS[kind](value.text)):
             yield Mark(kind, value.select(*found), _FIELD, "a numbered field of a licence")
 
 

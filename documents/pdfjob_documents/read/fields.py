@@ -50,7 +50,7 @@ class Form:
     @cached_property
     def fields(self) -> list[Field]:
         labelled = [(line, label) for line, labels in self.labels.items() for label in labels if label.kinds]
-        tied = [list(self._tie(line, label)) for line, label in labelled]
+        tied = [list(self._tie(line, label)) or self._tie_name_like_print(line, label) for line, label in labelled]
         over = [self._match(label, self._over(line, label), OVER) for line, label in labelled]
         # A value between two labels fits either, so the labels that it fits on one side alone say how this form is laid
         # out. An address is no evidence, since nearly anything passes for one.
@@ -111,6 +111,21 @@ class Form:
         yield from under
         if not (under or beside or later or has_inline or label.is_weak):
             yield from self._beside(label, self._find_offset_neighbour(line))
+
+    def _tie_name_like_print(self, line: Line, label: Label) -> list[Field]:
+        """Find a name such as Price or Day, where it is all that stands in a name's field."""
+        if label.is_weak or "person" not in label.kinds:
+            return []
+        inline = line.select(label.end)
+        candidates: list[tuple[Passage | None, str]] = [(inline, BESIDE)]
+        if not inline.words:
+            # Beside the head of a column stands the head of the next.
+            neighbour = None if line in self._heads and not label.has_colon else self.page.right_of(line, _FAR)
+            candidates = [(neighbour, BESIDE), (self.page.below(line), UNDER)]
+        for value, place in candidates:
+            if value and values.is_a_name_spelt_like_print(value.text):
+                return [Field("person", value, label, place)]
+        return []
 
     def _find_offset_neighbour(self, line: Line) -> Line | None:
         """Find a value that sits a little higher or lower than its label, as it does in a tall box."""

@@ -163,6 +163,27 @@ PAGES = {
         4b. 18.01.2031
         5. «THACK853116IR9KL»
         """,
+    "a licence whose names are also words, and whose numbers touch their values": """
+        PERMIS DE CONDUIRE
+        1. «PARENT»
+        2. «Marie»
+        4a.19.01.2021
+        5.«21BC40417»
+        """,
+    "names that are also a form's words, beside their labels": """
+        Surname: «Price»
+        First name:          «Frances»           Pay date:     28/02/2026
+        Employee name:       «Odile Branch»
+        """,
+    "names that are also a form's words, under their labels": """
+        Last name            First name          Date of birth        Start date
+        «Day»                  «Bill»                «03/11/1991»           06/01/2024
+        """,
+    "an empty name, and the words that follow it": """
+        Name                 Price               Quantity             Total
+
+        Surname:                                 Page 1 of 2
+        """,
 }
 
 
