@@ -13,10 +13,7 @@ class Gateway:
         self.settings = settings
         self.access = Access(api)
         self.tenants = {
-            namespace: ServedTenant(
-                Tenant.open(api, namespace, settings.store, secret),
-                settings.spool_bytes,
-            )
+            namespace: ServedTenant(Tenant.open(api, namespace, settings.store, secret), settings)
             for namespace, secret in settings.tenants.items()
         }
 

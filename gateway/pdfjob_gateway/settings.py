@@ -17,5 +17,7 @@ class GatewaySettings(PodSettings):
     link_seconds: int = 300
     spool_bytes: int = 2**30
     """The most that one tenant's uploads may hold together while they arrive."""
+    download_bytes: int = 2**30
+    """The most that one tenant's downloads may hold together while they are sent."""
     silence_seconds: float = 60
     """An upload that stops for this long is given up."""

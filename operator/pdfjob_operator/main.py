@@ -18,6 +18,7 @@ from pdfjob.tenant import Tenant
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_operator import framework
 from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.probes import ProbePool
 from pdfjob_operator.scheduling.leader import Leader
 from pdfjob_operator.scheduling.workqueue import JobKey, WorkQueue
 from pdfjob_operator.settings import Settings
@@ -38,12 +39,13 @@ class Operator:
         tenants: Iterable[Tenant],
         *,
         leader: Leader,
-        open_sandbox: Callable[[], Sandbox],
+        open_sandbox: Callable[..., Sandbox],
         clock: Clock,
     ) -> None:
         self._leader, self._clock = leader, clock
         self._queue = WorkQueue(clock)
         self._is_acting = False
+        probes = ProbePool(open_sandbox)
         self.tenants = {
             tenant.namespace: TenantRuntime(
                 tenant,
@@ -52,13 +54,13 @@ class Operator:
                 leader=leader,
                 may_act=self._may_act,
                 on_written=self._on_written,
-                open_sandbox=open_sandbox,
+                probes=probes,
                 clock=clock,
             )
             for tenant in tenants
         }
         self._informers = [informer for tenant in self.tenants.values() for informer in tenant.cache.informers]
-        self._metrics = Metrics(list(self.tenants.values()), self._may_act, settings.runbooks, clock)
+        self._metrics = Metrics(self.tenants.values(), self._may_act, settings.runbooks, clock)
         self._events = EventPoster(api, clock)
 
     def _may_act(self) -> bool:

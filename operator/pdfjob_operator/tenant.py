@@ -8,19 +8,22 @@ from pdfjob import serving
 from pdfjob.clock import Clock
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
+from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
-from pdfjob_documents.sandbox import Sandbox
 from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs.identity import IdentityGuard
 from pdfjob_operator.jobs.intake import Intake
 from pdfjob_operator.jobs.reconciler import Reconciler
 from pdfjob_operator.jobs.status_writer import StatusWriter
 from pdfjob_operator.policies.controller import PolicyController
 from pdfjob_operator.pools.controller import PoolController
 from pdfjob_operator.pools.lease_expiry import expire_leases
+from pdfjob_operator.probes import ProbePool
 from pdfjob_operator.retention.completed_jobs import CompletedJobs
 from pdfjob_operator.retention.send_check import UnprovenSend, check_sends
 from pdfjob_operator.retention.sweep import Sweep, SweepResult
+from pdfjob_operator.retention.undelivered import UndeliveredCheck
 from pdfjob_operator.scheduling.leader import Leader
 from pdfjob_operator.scheduling.periodic import PeriodicTask
 from pdfjob_operator.scheduling.workqueue import WorkQueue
@@ -37,7 +40,7 @@ class TenantRuntime:
         leader: Leader,
         may_act: Callable[[], bool],
         on_written: Callable[[TenantCache, PdfJob, PdfJob], None],
-        open_sandbox: Callable[[], Sandbox],
+        probes: ProbePool,
         clock: Clock,
     ) -> None:
         """The queue and the leader are the whole process's. `on_written` gets a job before and after each write."""
@@ -45,7 +48,8 @@ class TenantRuntime:
         self._may_act, self._report_write = may_act, on_written
         self.cache = cache = TenantCache(tenant, lambda uid: self.reconciler.wake(uid), clock)
         self._writer = StatusWriter(cache.job_informer, may_act, self._on_written)
-        self._intake = Intake(cache, open_sandbox)
+        self._probes, self._identity = probes, IdentityGuard(tenant)
+        self._intake = Intake(cache, probes, self._identity)
         self.reconciler: Reconciler = Reconciler(
             cache, queue, self._intake, self._writer, may_act, clock, settings.runbooks
         )
@@ -56,6 +60,8 @@ class TenantRuntime:
         self.unproven_sends: list[UnprovenSend] = []
         self._sizing_task = PeriodicTask("size pools", 1, self._pool_controller.reconcile)
         self.send_check_task = PeriodicTask("check sends", 10, self._check_sends)
+        self.undelivered = UndeliveredCheck(cache)
+        self.undelivered_task = PeriodicTask("check failed emails", 10, self.undelivered.run)
         self.survey_task = PeriodicTask("survey completed jobs", 20, self.completed_jobs.survey, stretch=30)
         # It deletes personal data, so one pass that an outage has slowed must not put off the next for long.
         self.sweep_task = PeriodicTask("sweep", settings.sweep_seconds, self._sweep, stretch=3)
@@ -63,10 +69,11 @@ class TenantRuntime:
             PeriodicTask("expire leases", 0.25, partial(expire_leases, cache, leader)),
             PeriodicTask("pace polls", 0.25, self._admit_polls),
             self._sizing_task,
-            PeriodicTask("check policies", 1, PolicyController(cache).reconcile),
+            PeriodicTask("check policies", 1, PolicyController(cache, probes).reconcile),
             PeriodicTask("delete expired jobs", 1, self.completed_jobs.delete_expired),
-            PeriodicTask("provide keys", 5, self._intake.identity.ensure_keys),
+            PeriodicTask("provide keys", 5, self._identity.ensure_keys),
             self.send_check_task,
+            self.undelivered_task,
             self.survey_task,
             self.sweep_task,
         )
@@ -74,6 +81,11 @@ class TenantRuntime:
     @property
     def has_listed(self) -> bool:
         return all(informer.has_listed for informer in self.cache.informers)
+
+    @property
+    def fault(self) -> Problem | None:
+        """Why this tenant's jobs are not being served. None while they are."""
+        return None
 
     def loops(self) -> list[Coroutine[None, None, None]]:
         """Make the coroutines that run this tenant."""
@@ -95,7 +107,7 @@ class TenantRuntime:
             self.cache.dispatch(pool)
 
     async def close(self) -> None:
-        await self._intake.close()
+        await self._probes.release(self._tenant.namespace)
 
     def _on_written(self, before: PdfJob, after: PdfJob) -> None:
         self.completed_jobs.note_expiry(after)

@@ -80,7 +80,12 @@ class Simulation:
         """Kill the operator wherever it is, and start one that knows nothing."""
         await self._kill_operator()
         self.operator = Operator(
-            self.api, SETTINGS, [self.tenant], leader=self.leader, open_sandbox=lambda: self.sandbox, clock=self.clock
+            self.api,
+            SETTINGS,
+            [self.tenant],
+            leader=self.leader,
+            open_sandbox=lambda **_: self.sandbox,
+            clock=self.clock,
         )
         self._tasks = [asyncio.create_task(loop) for loop in self.operator.loops()]
         await self.settle()

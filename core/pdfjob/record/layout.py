@@ -11,6 +11,7 @@
     deliveries/<delivery key>/closed                empty: the ledger has expired
     recipients/<subject>/<delivery key>             empty: finds a subject's ledgers
     unchecked/<delivery key>.<slot>                 empty: a claim not yet compared with its evidence
+    undelivered/<subject>/<delivery key>            an email that failed for good, until that is dealt with
     marks/<subject>/<action>.<about>                a lifecycle event, such as a hold or an erasure
     revoked/<policy version>                        a faulty policy
     layout.json                                     which identity key the store was written under
@@ -33,6 +34,7 @@ MANIFESTS = "manifests"
 LEDGERS = "deliveries"
 LEDGER_INDEX = "recipients"
 UNCHECKED = "unchecked"
+UNDELIVERED = "undelivered"
 LIFECYCLE_EVENTS = "marks"
 REVOKED_POLICIES = "revoked"
 STORE_HEADER = "layout.json"
@@ -226,6 +228,10 @@ def parse_entry_name(name: str) -> EntryName | None:
 def unchecked_key(entry: str) -> str:
     """Build the key from an `entry_name`, which is also the name that a listing gives."""
     return f"{UNCHECKED}/{entry}"
+
+
+def undelivered_key(subject: str, delivery_key: str) -> str:
+    return f"{UNDELIVERED}/{subject}/{delivery_key}"
 
 
 # Lifecycle events and revoked policies

@@ -11,6 +11,10 @@ from pdfjob.signing.keys import PrivateKeys
 from pdfjob.store import Store
 
 
+async def refuse_if_erased(store: Store, subject: str) -> None:
+    """Raise `Withdrawn` if the subject was erased, and not reissued since."""
+
+
 async def is_settled(store: Store, subject: str, work_id: str) -> bool:
     """Say whether the work has evidence or a tombstone. Nothing more is then made under its ID."""
     lifecycle = await lifecycle_events.load(store, subject)

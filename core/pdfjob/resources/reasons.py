@@ -172,6 +172,7 @@ class Reason(StrEnum):
         '{field}: {what} is not read until it has the label pdfjob.dev/input: "true".',
     )
     INPUT_TOO_LARGE = "InputTooLarge", Effect.REJECT, "{field} has more than {limit} bytes. Shrink it."
+    INVALID_OBJECT_KEY = "InvalidObjectKey", Effect.REJECT, "{field}: the store cannot hold that key: {cause}."
     DIGEST_MISMATCH = "DigestMismatch", Effect.REJECT, "{field}: the object has another SHA-256 than the job states."
     INVALID_RECIPIENT = "InvalidRecipient", Effect.REJECT, "spec.delivery.email.to must hold exactly one email address."
     RECIPIENT_NOT_ALLOWED = (
@@ -219,6 +220,13 @@ class Reason(StrEnum):
 
     # Keys and the record
     KEYS_UNAVAILABLE = "KeysUnavailable", Effect.WAIT, "The tenant's keys cannot be used: {cause}."
+    TENANT_UNAVAILABLE = "TenantUnavailable", Effect.WAIT, "The tenant {namespace} cannot be served: {cause}."
+    STORE_EMPTIED = (
+        "StoreEmptied",
+        Effect.WAIT,
+        "This tenant's store was in use, and now has no layout.json. Without its ledgers every email would be sent "
+        "again. Restore the store, as docs/backup.md says.",
+    )
     STORE_UNSAFE = (
         "StoreUnsafe",
         Effect.FAIL,
@@ -229,7 +237,14 @@ class Reason(StrEnum):
     ARTIFACT_ALTERED = "ArtifactAltered", Effect.FAIL, "The PDF is missing, or is not the one that the evidence names."
     KEY_REVOKED = "KeyRevoked", Effect.FAIL, "The signing key {key} is revoked. `pdfjob reissue` makes the work again."
     POLICY_REVOKED = "PolicyRevoked", Effect.FAIL, "Policy version {version} is revoked. Correct it, then reissue."
-    WITHDRAWN = "Withdrawn", Effect.FAIL, "This work has expired or was erased. `pdfjob reissue` makes it again."
+    WITHDRAWN = (
+        "Withdrawn",
+        Effect.FAIL,
+        (
+            "This work has expired, or its subject was erased. `pdfjob reissue` makes it again; after an erasure, only "
+            "with --erased."
+        ),
+    )
     HELD = "Held", Effect.FAIL, "The subject is under a hold. `pdfjob hold --release` lifts it."
 
     # Delivery

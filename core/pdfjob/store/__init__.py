@@ -108,6 +108,16 @@ class Store:
             return bytes(await (await self._objects.get_async(key)).bytes_async())
         return None
 
+    async def stream(self, key: str) -> AsyncIterator[bytes] | None:
+        """Open an object, and give its bytes in pieces of about a megabyte. Returns None if there is none."""
+        data = await self.get(key)
+
+        async def pieces(whole: bytes) -> AsyncIterator[bytes]:
+            for start in range(0, len(whole), 2**20):
+                yield whole[start : start + 2**20]
+
+        return None if data is None else pieces(data)
+
     async def list(self, folder: str) -> AsyncIterator[Stored]:
         """Yield everything below a folder, in no particular order."""
         with _errors_as_outage():

@@ -14,6 +14,7 @@ from pdfjob.signing.keys import PrivateKeys, Trust
 from pdfjob.tenant import Tenant
 from pdfjob_gateway.job_state import JobState, estimate_start_seconds, retry_after
 from pdfjob_gateway.refusals import Cause, Refusal, invalid
+from pdfjob_gateway.settings import GatewaySettings
 from pdfjob_gateway.singleflight import SingleFlight
 from pdfjob_gateway.tenants.jobs import JobWatch
 from pdfjob_gateway.tenants.quota import SpoolQuota
@@ -56,12 +57,12 @@ class ResourceCache(Generic[R]):
 class ServedTenant:
     """A tenant, with the watches and the upload quota that the gateway keeps for it."""
 
-    def __init__(self, tenant: Tenant, spool_bytes: int) -> None:
+    def __init__(self, tenant: Tenant, settings: GatewaySettings) -> None:
         self.tenant = tenant
         self.policies = ResourceCache(tenant, POLICIES, RedactionPolicy, "policy")
         self.pools = ResourceCache(tenant, POOLS, PdfWorkerPool, "pool")
         self.jobs = JobWatch(tenant.api, tenant.namespace)
-        self.spool_quota = SpoolQuota(spool_bytes)
+        self.spool_quota = SpoolQuota(settings.spool_bytes)
         self.creations: SingleFlight[PdfJob] = SingleFlight()
         self._key_reads: SingleFlight[tuple[PrivateKeys, Trust]] = SingleFlight()
         self.informers = (self.policies.informer, self.pools.informer, self.jobs.informer)

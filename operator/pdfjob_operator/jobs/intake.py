@@ -1,8 +1,6 @@
 """Taking a job in: read what it refers to, probe it, name the work, and keep a copy. Unsuitable input is never kept."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
 
 from pdfjob.inputs import check_domain
 from pdfjob.record import lifecycle_events, snapshots, works
@@ -10,22 +8,21 @@ from pdfjob.record.snapshots import Header, IntakeRecord, SourceSummary
 from pdfjob.resources.job import InputSummary, JobStatus, PdfJob, Transform
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.jobs import build_work
-from pdfjob_documents.sandbox import Sandbox
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs import references
 from pdfjob_operator.jobs.facts import TakenIn, WorkName
 from pdfjob_operator.jobs.identity import IdentityGuard
+from pdfjob_operator.probes import ProbePool
 
 _PROBE_SECONDS = 30
 
 
 class Intake:
-    """Serves one tenant, and so do its sandboxes."""
+    """Serves one tenant."""
 
-    def __init__(self, cache: TenantCache, open_sandbox: Callable[[], Sandbox]) -> None:
-        self._cache, self._tenant, self._open_sandbox = cache, cache.tenant, open_sandbox
-        self.identity = IdentityGuard(cache.tenant)
-        self._idle_sandboxes: list[Sandbox] = []
+    def __init__(self, cache: TenantCache, probes: ProbePool, identity: IdentityGuard) -> None:
+        self._cache, self._tenant, self._probes = cache, cache.tenant, probes
+        self.identity = identity
         self._reading_snapshot = asyncio.Lock()
 
     async def take_in(self, job: PdfJob, status: JobStatus) -> TakenIn:
@@ -33,6 +30,7 @@ class Intake:
         pool = self._cache.pool_of(job)
         try:
             pool.reserve_place(job)
+            await works.refuse_if_erased(self._tenant.store, job.spec.subject)
             header = await snapshots.read_header(self._tenant.store, job.metadata.uid, job.spec.subject)
             record = (header or await self._make_snapshot(job, status.correlation_id or "")).intake
             if header and status.transform and status.transform != record.transform:
@@ -55,18 +53,6 @@ class Intake:
             return WorkName(status.work_id, status.transform)
         return WorkName(await self._derive_work_id(job, self._cache.transform), self._cache.transform)
 
-    async def close(self) -> None:
-        for sandbox in self._idle_sandboxes:
-            await sandbox.close()
-
-    @asynccontextmanager
-    async def _borrow_sandbox(self) -> AsyncIterator[Sandbox]:
-        sandbox = self._idle_sandboxes.pop() if self._idle_sandboxes else self._open_sandbox()
-        try:
-            yield sandbox
-        finally:
-            self._idle_sandboxes.append(sandbox)
-
     async def _make_snapshot(self, job: PdfJob, correlation_id: str) -> Header:
         """Read and probe the job's inputs, and only then copy them to the store."""
         spec, store = job.spec, self._tenant.store
@@ -80,7 +66,7 @@ class Intake:
         inputs = await references.read_inputs(self._tenant, job, policy.spec)
         if inputs.recipient:
             check_domain(inputs.recipient, self._cache.pool_of(job).spec.allowed_recipient_domains)
-        async with self._borrow_sandbox() as sandbox:
+        async with self._probes.borrow(self._tenant.namespace) as sandbox:
             probe = await sandbox.probe(build_work(inputs), timeout=_PROBE_SECONDS)
         sources = zip(inputs.source_digests, inputs.sources, probe.types, strict=True)
         own_template = spec.template and spec.template.config_map_ref

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Literal
 
-from pdfjob.record import artifacts, layout, lifecycle_events, snapshots
+from pdfjob.record import artifacts, layout, lifecycle_events, snapshots, undelivered
 from pdfjob.record.ledger import Ledger
 from pdfjob.record.manifests import Manifest
 from pdfjob.record.submissions import Submissions
@@ -96,6 +96,7 @@ class Recorder:
         )
         key = layout.manifest_key(job.spec.subject, job.metadata.uid, status.manifests)
         outcome = (await self._store.get_or_create(key, proposal)).outcome
+        await undelivered.note_outcome(self._store, job, status, outcome)
         return Recorded(outcome, "Held" if lifecycle.held else await self._delete_inputs(status, outcome))
 
     async def _read_intake_record(self) -> snapshots.IntakeRecord | None:

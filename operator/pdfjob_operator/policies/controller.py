@@ -6,14 +6,15 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import check_rules
 from pdfjob_operator.cache import TenantCache, write_status
 from pdfjob_operator.conditions import ConditionState, build_conditions
+from pdfjob_operator.probes import ProbePool
 
 #: A revocation is a write to the store, which nothing watches.
 _RECHECK_SECONDS = 15
 
 
 class PolicyController:
-    def __init__(self, cache: TenantCache) -> None:
-        self._cache, self._clock = cache, cache.clock
+    def __init__(self, cache: TenantCache, probes: ProbePool) -> None:
+        self._cache, self._clock, self._probes = cache, cache.clock, probes
         self._checked_at = self._clock.monotonic()
 
     async def reconcile(self) -> None:

@@ -35,6 +35,8 @@ class SweepResult:
     """No artifact older than this is an orphan, so the next sweep need not read their evidence."""
     removed: Counter[str] = field(default_factory=Counter)
     held: Counter[str] = field(default_factory=Counter)
+    awaiting_restore: Counter[str] = field(default_factory=Counter)
+    """Inputs from before a reinstall, kept although no job names them."""
     failed: Counter[str] = field(default_factory=Counter)
 
 

@@ -4,7 +4,7 @@ Every replica exports the same figures for the pools. No job is visited but the 
 costs the same whatever the queue holds.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from itertools import pairwise
 
@@ -160,7 +160,7 @@ def _choose_pools(cache: TenantCache, now: datetime) -> list[PoolState]:
 
 class Gauges(Collector):
     def __init__(
-        self, tenants: Sequence[TenantRuntime], leading: Callable[[], bool], runbooks: str, clock: Clock
+        self, tenants: Collection[TenantRuntime], leading: Callable[[], bool], runbooks: str, clock: Clock
     ) -> None:
         self._tenants, self._leading, self._runbooks, self._clock = tenants, leading, runbooks, clock
 

@@ -1,6 +1,6 @@
 """What has happened, counted from each status that this replica writes. `gauges` has how things stand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 
@@ -40,9 +40,10 @@ def _size_labels(status: JobStatus) -> tuple[str, str]:
 
 class Metrics:
     def __init__(
-        self, tenants: Sequence[TenantRuntime], leading: Callable[[], bool], runbooks: str, clock: Clock
+        self, tenants: Collection[TenantRuntime], leading: Callable[[], bool], runbooks: str, clock: Clock
     ) -> None:
-        self._caches = [tenant.cache for tenant in tenants]
+        """`tenants` is a live view: tenants come and go while the process runs."""
+        self._tenants = tenants
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self._registry.register(Gauges(tenants, leading, runbooks, clock))
@@ -96,9 +97,8 @@ class Metrics:
 
     def scrape(self) -> bytes:
         """Return the metrics as text, after dropping the series of deleted pools and adding those of new ones."""
-        pools = {
-            (pool.namespace, pool.name) for cache in self._caches for pool in cache.pools.values() if pool.resource
-        }
+        caches = [tenant.cache for tenant in self._tenants]
+        pools = {(pool.namespace, pool.name) for cache in caches for pool in cache.pools.values() if pool.resource}
         for namespace, name in self._pools - pools:
             self._pools.remove((namespace, name))
             for metric in self._all:
