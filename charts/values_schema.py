@@ -68,6 +68,7 @@ class Gateway(Placement):
     ingress: Ingress
     link_seconds: Annotated[int, Field(ge=1, le=86400)]
     spool_bytes: Annotated[int, Field(ge=2**20)]
+    download_bytes: Annotated[int, Field(ge=2**20)] = 2**30  # `--reuse-values` of an older release has none.
 
 
 class Store(Model):

@@ -75,6 +75,7 @@ gateway:  # docs/gateway.md describes these.
   ingress: {host: "", className: "", tlsSecret: "", annotations: {}}
   linkSeconds: 300
   spoolBytes: 1073741824
+  downloadBytes: 1073741824
 
 networkPolicy:
   enabled: true

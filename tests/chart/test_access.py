@@ -45,11 +45,13 @@ def pod(release):
 def policies_in_force(release):
     """The API server loads new admission policies about once a second."""
 
+    release.cluster.kubectl("create", "rolebinding", "probe", "--role=acme-submitter", "--user=probe")
+
     def refuses():
         try:
-            release.create_job("probe", "--dry-run=server", resolution=decision("nobody"))
+            release.create_job("probe", "--dry-run=server", "--as=probe", resolution=decision("nobody"))
         except click.ClickException as error:
-            return "your own user name" in error.message
+            return "needs the verb review" in error.message
         return False
 
     wait_for(refuses)
@@ -168,6 +170,7 @@ def test_a_resolution_needs_a_reviewer_under_their_own_name(release, admin):
 
     with refused("needs the verb review"):
         release.create_job("reviewed", "--as=sam", resolution=decision("sam"))
+    release.create_job("restored", "--as=rita", resolution=decision("another"))  # As a backup tool does.
     release.create_job("reviewed", "--as=sam")
     with refused("needs the verb review"):
         patch(submitter, "pj/reviewed", spec={"resolution": decision("rita")})

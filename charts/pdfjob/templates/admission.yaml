@@ -106,6 +106,8 @@ spec:
         .check('review').allowed()
     - reason: Forbidden
       messageExpression: "'spec.resolution.by must be your own user name, ' + request.userInfo.username"
-      expression: "!has(object.spec.resolution) || object.spec.resolution.by == request.userInfo.username"
+      # A backup tool creates a reviewed job again under its own name. A resolution that comes with a new job decides nothing.
+      expression: >-
+        oldObject == null || !has(object.spec.resolution) || object.spec.resolution.by == request.userInfo.username
 ---
 {{ include "pdfjob.admissionBinding" (list $ $name) }}

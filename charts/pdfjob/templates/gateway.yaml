@@ -43,6 +43,7 @@ spec:
               "PDFJOB_TLS_DIR" (and $gateway.tlsSecret "/run/pdfjob-tls")
               "PDFJOB_LINK_SECONDS" (int64 $gateway.linkSeconds)
               "PDFJOB_SPOOL_BYTES" (int64 $gateway.spoolBytes)
+              "PDFJOB_DOWNLOAD_BYTES" (int64 ($gateway.downloadBytes | default 1073741824))
             ) | indent 12 }}
 ---
 {{ include "pdfjob.disruptionBudget" (list $ $name .Release.Namespace $selector $gateway) }}
