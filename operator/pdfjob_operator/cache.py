@@ -24,7 +24,7 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_documents.jobs import current_transform
-from pdfjob_operator.scheduling.dispatch import WorkerState
+from pdfjob_operator.scheduling.dispatch import Loss, WorkerState
 from pdfjob_operator.scheduling.pool_state import PoolState
 
 #: How many of the oldest queued jobs are told at once that no worker matches. The others are when they are overdue.
@@ -58,13 +58,16 @@ def _worker_containers(pod: Body) -> list[Body]:
     return [each for each in pod.get("status", {}).get("containerStatuses", ()) if each["name"] == "worker"]
 
 
-def _has_ended(pod: Body, booted: datetime) -> bool:
-    """Say whether the Pod's status shows the end of the worker that booted then, and not of an earlier boot."""
-    if pod.get("status", {}).get("phase") in ("Failed", "Succeeded"):
-        return True
+def _find_end(pod: Body, booted: datetime) -> Loss | None:
+    """Return how the worker that booted then has ended, if the Pod shows its end and not an earlier boot's."""
     states = [each.get(which, {}) for each in _worker_containers(pod) for which in ("state", "lastState")]
-    ends = [state.get("terminated", {}).get("finishedAt") for state in states]
-    return any(datetime.fromisoformat(end) > booted for end in ends if end)
+    ends = [state["terminated"] for state in states if state.get("terminated", {}).get("finishedAt")]
+    ends = [end for end in ends if datetime.fromisoformat(end["finishedAt"]) > booted]
+    if any(end.get("reason") == "OOMKilled" for end in ends):
+        return Loss.OUT_OF_MEMORY
+    if ends or pod.get("status", {}).get("phase") in ("Failed", "Succeeded"):
+        return Loss.REMOVED if "deletionTimestamp" in pod["metadata"] else Loss.ENDED
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -134,17 +137,17 @@ class TenantCache:
         if admitted:
             self._wake(admitted)
 
-    def mark_lost(self, worker: WorkerState) -> None:
+    def mark_lost(self, worker: WorkerState, loss: Loss) -> None:
         """Note that a worker has ended or fallen silent, and wake its jobs, so that they are taken from it."""
-        worker.is_lost = True
-        for uid in list(worker.jobs):
+        worker.loss = worker.loss or loss  # The first sign tells the cause; the others follow from it.
+        for uid in worker.held:
             self._wake(uid)
 
     def prune(self) -> None:
         """Forget the lost workers that hold no job, and the pools that nothing names."""
         for name, pool in list(self.pools.items()):
             for key, worker in list(pool.dispatcher.workers.items()):
-                if worker.is_lost and not worker.jobs:
+                if worker.is_lost and not worker.held:
                     del pool.dispatcher.workers[key]
             if pool.is_abandoned:
                 del self.pools[name]
@@ -204,14 +207,14 @@ class TenantCache:
             return
         for boot in self._find_boots(beat.holder):
             if boot.nonce != beat.nonce:  # The container has restarted, and the new boot inherits no job.
-                self.mark_lost(boot)
+                self.mark_lost(boot, Loss.ENDED)
         pool, pod = self.ensure_pool(beat.pool), self.pods.get(beat.holder)
         worker = pool.dispatcher.ensure_worker(beat.holder, beat.nonce)
         # Only a Pod's first boot tells how long a new Pod takes to start.
         if worker.heartbeat is None and pod and not any(each["restartCount"] for each in _worker_containers(pod)):
             created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
             pool.scaler.note_pod_start((beat.booted - created).total_seconds())
-        worker.heartbeat, worker.heard_at, worker.is_lost = beat, self.clock.monotonic(), False
+        worker.heartbeat, worker.heard_at, worker.loss = beat, self.clock.monotonic(), None
         worker.is_mismatched = beat.transform != self.transform
         if pod:  # The two watches are not in step, so this beat may be older than the Pod's end.
             self._on_pod(pod)
@@ -233,13 +236,14 @@ class TenantCache:
 
     def _on_worker_deleted(self, _uid: str, name: str) -> None:
         for worker in self._find_boots(name):
-            self.mark_lost(worker)
+            self.mark_lost(worker, Loss.REMOVED)
 
     def _on_pod(self, body: Body) -> None:
         self.pods[body["metadata"]["name"]] = body
         for worker in self._find_boots(body["metadata"]["name"]):
-            if worker.heartbeat and _has_ended(body, worker.heartbeat.booted):
-                self.mark_lost(worker)
+            loss = _find_end(body, worker.heartbeat.booted) if worker.heartbeat else None
+            if loss:
+                self.mark_lost(worker, loss)
             elif worker.heartbeat and "deletionTimestamp" in body["metadata"]:  # Sooner than the worker can say it.
                 worker.heartbeat = worker.heartbeat.replace(draining=True)
 

@@ -1,8 +1,9 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdfjob.kube.heartbeat import Heartbeat
-from pdfjob.resources.job import PRIORITIES
+from pdfjob.kube.heartbeat import SEND_SLOTS, Heartbeat
+from pdfjob.resources.job import PRIORITIES, Artifact, Transition
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import START, at, edited, leased, queued, reported
@@ -70,6 +71,52 @@ def test_only_a_job_that_could_start_now_is_runnable():
     assert (len(pool.runnable), pool.unfinished.oldest_age(at(9))) == (0, 9)
     pool.place(backing_off, at(12))
     assert pool.runnable.oldest_age(at(12)) == 2
+
+
+def changed(job, **status):
+    return job.replace(status=job.status.replace(**status))
+
+
+def signed(uid):
+    return changed(queued(uid), artifact=Artifact(sha256="a", size=1, pages=1))
+
+
+def test_emails_take_no_document_slot():
+    pool, sending = make_pool(1), leased(queued("sending"), "w0")
+    pool.place(sending, START)
+    for job in (*(signed(f"mail-{number}") for number in range(30)), queued("document", 1)):
+        pool.place(job, at(1))
+    assert len(pool.dispatcher.grant(UNRESERVED, at(1), 0)) == SEND_SLOTS
+    pool.place(reported(sending, stages=(Transition(phase="Delivering", at=START, attempt=1),)), at(1))
+    assert pool.dispatcher.grant(UNRESERVED, at(1), 0) == ["document"]
+
+
+@pytest.mark.parametrize(("send_slots", "backlog"), [(0, 1), (1, 1), (SEND_SLOTS, 30)])
+def test_in_a_mail_outage_one_email_tries_the_server_and_the_pool_does_not_grow(send_slots, backlog):
+    pool = make_pool(1)
+    (worker,) = pool.dispatcher.workers.values()
+    worker.heartbeat = worker.heartbeat.replace(send_slots=send_slots)
+    for number in range(30):
+        pool.place(signed(str(number)), START)
+    assert pool.measure_backlog(START, 0)[0] == backlog
+    assert len(pool.dispatcher.grant(UNRESERVED, START, 0)) == send_slots
+
+
+def test_a_worker_runs_empty_for_a_job_that_must_be_alone_while_the_other_goes_on():
+    pool = make_pool(3, 3)
+    for uid, holder in (("a", "w0"), ("b", "w1"), ("c", "w1")):
+        pool.place(leased(queued(uid), holder), START)
+    suspects = [changed(queued(f"suspect-{number}", number), lost_workers=2) for number in range(2)]
+    for job in (*suspects, queued("d", 3), queued("e", 4), signed("mail")):
+        pool.place(job, at(5))
+    assert pool.dispatcher.grant(UNRESERVED, at(5), 0) == ["d", "mail"]
+    pool.remove("a")
+    assert pool.dispatcher.grant(UNRESERVED, at(5), 0) == ["suspect-0"]
+    pool.remove("suspect-0")
+    assert pool.dispatcher.grant(UNRESERVED, at(5), 0) == ["suspect-1"]
+    assert pool.dispatcher.holders["suspect-1"].held == ["suspect-1"]
+    pool.remove("suspect-1")
+    assert pool.dispatcher.grant(UNRESERVED, at(5), 0) == ["e"]
 
 
 STEPS = st.tuples(st.integers(0, 9), st.sampled_from(["lease", "finish", "suspend", "delete", *PRIORITIES]))

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from pdfjob.resources.job import PdfJob, ProviderReport
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob_operator.scheduling.dispatch import Loss
 from pdfjob_operator.scheduling.pool_state import PoolState
 from tests.operator.jobs import POOL, START, at, decided, leased, next_status, queued, reported
 
@@ -47,7 +48,7 @@ def test_the_deadline_ends_a_job_that_was_asked_to_wait_beyond_it():
 
 def test_a_worker_that_is_lost_in_a_poll_leaves_the_job_polling():
     job = leased(answered(queued()), seconds=1)
-    status = next_status(job, 20, holder_is_lost=True)
+    status = next_status(job, 20, holder_loss=Loss.ENDED)
     assert (status.phase, status.lease, status.provider.job_id, status.failures) == ("Polling", None, "j", 0)
 
 

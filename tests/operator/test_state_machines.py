@@ -14,6 +14,7 @@ from pdfjob.resources.phases import SETTLED, WORKING, Phase
 from pdfjob.resources.reasons import Reason
 from pdfjob_operator.jobs.deadlines import next_wake_time
 from pdfjob_operator.jobs.decide import Situation, decide, outcome_is_fixed
+from pdfjob_operator.scheduling.dispatch import Loss
 from tests.operator.jobs import POOL, edited
 from tests.operator.simulation import Simulation
 
@@ -141,7 +142,7 @@ class OneJob(OperatorMachine):
         job, now = self.job, self.sim.clock.now()
         if outcome_is_fixed(job.status):
             other = edited(job, cancel=not job.spec.cancel, suspend=True, retry_generation=99, max_attempts=9)
-            decision = decide(Situation(other, POOL, now + timedelta(days=1), holder_is_lost=True))
+            decision = decide(Situation(other, POOL, now + timedelta(days=1), holder_loss=Loss.ENDED))
             assert decision.status.outcome == job.status.outcome
 
     @invariant()
@@ -246,13 +247,15 @@ class PoolUnderFaults(OperatorMachine):
     def no_worker_has_more_jobs_than_slots(self):
         for beat in self.sim.workers.values():
             running = [job for job in self.leased_jobs() if not job.status.report.reason]
-            assert sum(job.status.lease.nonce == beat.nonce for job in running) <= SLOTS
+            own = [job for job in running if job.status.lease.nonce == beat.nonce]
+            assert len(own) <= (1 if any(job.status.runs_alone for job in own) else SLOTS)
 
     @invariant()
     def only_its_own_fault_or_a_person_ends_a_job_badly(self):
         for job in self.sim.jobs():
             assert job.status.phase is not Phase.REJECTED
-            assert job.status.phase is not Phase.FAILED or job.metadata.name in self.crashed
+            is_suspect = job.metadata.name in self.crashed or job.status.lost_workers >= 5
+            assert job.status.phase is not Phase.FAILED or is_suspect
             assert job.status.phase is not Phase.CANCELLED or job.metadata.name in self.cancelled
 
     def check_the_end(self):

@@ -220,7 +220,8 @@ spec:
                     - Reject
                     type: string
                   attempt:
-                    description: The `status.attempt` that was reviewed. The decision applies to no other.
+                    description: The `status.attempt` that was reviewed. The decision applies to no other, nor to a job created
+                      with it.
                     minimum: 0
                     type: integer
                   by:
@@ -495,13 +496,33 @@ spec:
                 description: How often the job was given to a worker, for a poll too.
                 type: integer
               blocked:
-                description: Set while every attempt meets a lack in the installation, or a fault in pdfjob. Such a job pages.
+                description: Set while attempts end without getting any further, for whatever reason. Such a job becomes `Overdue`.
                 properties:
+                  phase:
+                    description: The furthest phase that these attempts reached. The job is no longer blocked once it gets
+                      past it.
+                    enum:
+                    - Received
+                    - Queued
+                    - Rendering
+                    - Polling
+                    - Redacting
+                    - Verifying
+                    - Signing
+                    - Delivering
+                    - Recording
+                    - Completed
+                    - Rejected
+                    - NeedsReview
+                    - DeliveryFailed
+                    - Failed
+                    - Cancelled
+                    type: string
                   reason:
                     description: Why the last attempt could not do the job.
                     type: string
                   since:
-                    description: When the first of these attempts in a row ended.
+                    description: When the job last got any further.
                     format: date-time
                     type: string
                 required:
@@ -661,6 +682,11 @@ spec:
                 - nonce
                 - attempt
                 type: object
+              lostWorkers:
+                default: 0
+                description: How many workers were lost while they made its PDF, since it was last started. From 2, it runs
+                  alone.
+                type: integer
               manifests:
                 default: 0
                 description: How many outcomes the job has recorded.
@@ -912,7 +938,8 @@ spec:
                     - Reject
                     type: string
                   attempt:
-                    description: The `status.attempt` that was reviewed. The decision applies to no other.
+                    description: The `status.attempt` that was reviewed. The decision applies to no other, nor to a job created
+                      with it.
                     minimum: 0
                     type: integer
                   by:

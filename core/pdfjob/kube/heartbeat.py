@@ -9,7 +9,9 @@ from pdfjob.model import Model
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.meta import GROUP, POOL_LABEL
 
-_SLOTS, _DRAINING = f"{GROUP}/slots", f"{GROUP}/draining"
+_SLOTS, _SEND_SLOTS, _DRAINING = f"{GROUP}/slots", f"{GROUP}/send-slots", f"{GROUP}/draining"
+#: How many emails a worker sends at once, beside the documents in its slots. Mail servers allow some tens a client.
+SEND_SLOTS = 16
 
 
 def format_micro_time(moment: datetime) -> str:
@@ -22,6 +24,8 @@ class Heartbeat(Model):
     nonce: str
     pool: str
     slots: int
+    send_slots: int = SEND_SLOTS
+    """Fewer while the mail server is out: none while the worker leaves it alone, and one to try it again."""
     draining: bool
     seconds: int
     """The lease period that the worker is pacing itself by."""
@@ -36,6 +40,7 @@ class Heartbeat(Model):
                 "labels": {POOL_LABEL: self.pool},
                 "annotations": {
                     _SLOTS: str(self.slots),
+                    _SEND_SLOTS: str(self.send_slots),
                     _DRAINING: str(self.draining).lower(),
                     **self.transform.to_annotations(),
                 },
@@ -60,6 +65,7 @@ class Heartbeat(Model):
                 nonce=spec["holderIdentity"].rpartition("/")[2],
                 pool=metadata["labels"][POOL_LABEL],
                 slots=metadata["annotations"][_SLOTS],
+                send_slots=metadata["annotations"].get(_SEND_SLOTS, SEND_SLOTS),
                 draining=metadata["annotations"][_DRAINING],
                 seconds=spec["leaseDurationSeconds"],
                 booted=spec["acquireTime"],

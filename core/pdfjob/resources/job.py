@@ -22,6 +22,8 @@ Cleanup = Literal["Pending", "Done", "Retained", "Held"]
 #: A job may be tried for days, and its status must stay small.
 MAX_HISTORY = 40
 MAX_SOURCES = 64
+#: One lost worker is chance. At two the job is suspected, with every job that shared those workers.
+_SUSPECT_AFTER_LOSSES = 2
 _TRANSFORM_ANNOTATION = f"{GROUP}/transform"
 
 
@@ -101,7 +103,7 @@ class Resolution(Model):
     by: Annotated[str, Field(min_length=1, max_length=253)]
     """The reviewer's own Kubernetes user name."""
     attempt: Annotated[int, Field(ge=0)]
-    """The `status.attempt` that was reviewed. The decision applies to no other."""
+    """The `status.attempt` that was reviewed. The decision applies to no other, nor to a job created with it."""
     regions: Annotated[tuple[Region, ...], Field(max_length=256)] | None = None
     """More areas to remove."""
 
@@ -316,7 +318,9 @@ class Blocked(Model):
     reason: str
     """Why the last attempt could not do the job."""
     since: AwareDatetime
-    """When the first of these attempts in a row ended."""
+    """When the job last got any further."""
+    phase: Phase | None = None
+    """The furthest phase that these attempts reached. The job is no longer blocked once it gets past it."""
 
 
 class Outcome(Model):
@@ -344,6 +348,7 @@ class StatusChanges(TypedDict, total=False):
     input: InputSummary | None
     attempt: int
     failures: int
+    lost_workers: int
     next_attempt_at: datetime | None
     blocked: Blocked | None
     started_at: datetime | None
@@ -390,10 +395,12 @@ class JobStatus(Model):
     """How often the job was given to a worker, for a poll too."""
     failures: int = 0
     """How often it failed by its own fault since it was last started. This is what meets `maxAttempts`."""
+    lost_workers: int = 0
+    """How many workers were lost while they made its PDF, since it was last started. From 2, it runs alone."""
     next_attempt_at: AwareDatetime | None = None
     """A queued job is not assigned, and a provider is not polled, before this time."""
     blocked: Blocked | None = None
-    """Set while every attempt meets a lack in the installation, or a fault in pdfjob. Such a job pages."""
+    """Set while attempts end without getting any further, for whatever reason. Such a job becomes `Overdue`."""
     started_at: AwareDatetime | None = None
     """When the deadline started to run; absent while the job is suspended."""
     retry_generation: int = 0
@@ -425,6 +432,17 @@ class JobStatus(Model):
     def is_open(self) -> bool:
         """Whether the job has no outcome yet."""
         return self.phase not in SETTLED and self.phase is not Phase.RECORDING
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether the job may be what kills its workers, and so shares none while its PDF is made."""
+        return self.lost_workers >= _SUSPECT_AFTER_LOSSES and self.artifact is None
+
+    @property
+    def is_only_sending(self) -> bool:
+        """Whether the PDF is signed, so that the rest of the job needs no sandbox."""
+        stages = self.current_report.stages if self.current_report else ()
+        return self.artifact is not None or any(step.phase is Phase.DELIVERING for step in stages)
 
     @property
     def current_report(self) -> Report | None:

@@ -4,6 +4,7 @@ A message is a template here, filled with facts that cannot be personal: positio
 names of resources. A library's exception text may quote the document, so it is never passed on.
 """
 
+import re
 from enum import Enum, StrEnum
 from typing import Any
 
@@ -191,12 +192,23 @@ class Reason(StrEnum):
         "The job needs {needed}, and the worker has {found}. Give the operator and the workers the same image and "
         "the same PDFJOB_OCR_LANGUAGES.",
     )
+    WAITING_TO_RUN_ALONE = (
+        "WaitingToRunAlone",
+        Effect.WAIT,
+        "{count} workers were lost while they had this job, so it waits for a worker that has no other.",
+    )
     DISPATCH_PAUSED = "DispatchPaused", Effect.WAIT, "The pool's dispatch is paused."
     SUSPENDED = "Suspended", Effect.WAIT, "The job is suspended. Set spec.suspend to false to go on."
     ASSIGNED = "Assigned", Effect.WAIT, "The worker {holder} has the job."
     RETRIED = "Retried", Effect.WAIT, "The job was started again."
     RESOLVED = "Resolved", Effect.WAIT, "A reviewer decided: {action}."
     LEASE_EXPIRED = "LeaseExpired", Effect.WAIT, "The worker {holder} ended or fell silent, and lost the job."
+    WORKER_KILLED = (
+        "WorkerKilled",
+        Effect.FAIL,
+        "{count} workers were lost while they had this job, the last with no other job: it {cause}. Raise the pool's "
+        "memory limit or split the document, then `pdfjob retry`.",
+    )
     WORKER_DRAINED = "WorkerDrained", Effect.WAIT, "The worker shut down and handed the job back."
     STAGE_OVERRUN = "StageOverrun", Effect.RETRY, "{phase} took longer than the pool's {limit} s."
     STORE_UNAVAILABLE = (
@@ -275,6 +287,18 @@ BLOCKING = frozenset(
         Reason.INTERNAL_ERROR,
     }
 )
+
+
+#: A command in backticks, unless it needs no cluster or names its namespace already.
+_CLUSTER_COMMAND = re.compile(
+    r"`(?:pdfjob (?!redact|check|render|compare|verify|local|runbook|policy (?!revoke))|kubectl )"
+    r"(?![^`]* -[nA]\b)[^`]*(?=`)"
+)
+
+
+def add_namespace(text: str, namespace: str) -> str:
+    """Add `-n` to each command that the text suggests, so that it cannot be pasted against another tenant."""
+    return _CLUSTER_COMMAND.sub(lambda command: f"{command[0]} -n {namespace}", text)
 
 
 class Problem(Exception):

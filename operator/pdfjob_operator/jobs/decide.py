@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from pdfjob.resources.job import DeliveryStatus, JobStatus, PdfJob
 from pdfjob.resources.phases import RETRYABLE, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PoolSpec
-from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob.resources.reasons import Effect, Problem, Reason, add_namespace
 from pdfjob_operator.jobs import deadlines
 from pdfjob_operator.jobs.conditions import set_conditions
 from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision
@@ -20,15 +20,19 @@ from pdfjob_operator.jobs.transitions import (
     apply_reason,
     assign,
     enter,
+    enter_stage,
     merge_provider_report,
     restart,
     set_outcome,
     set_reason,
     settle,
 )
+from pdfjob_operator.scheduling.dispatch import Loss
 from pdfjob_operator.scheduling.pool_state import PAUSE_REASONS, why_paused
 
 _ENDINGS = frozenset(reason for reason in Reason if reason.effect.phase)
+#: Two with other jobs, and three alone. A worker also dies by chance, and that must hardly ever fail a job.
+_MOST_LOST_WORKERS = 5
 _SENT = ("Sent", "AlreadySent")
 
 
@@ -38,8 +42,8 @@ class Situation:
     pool: PoolSpec
     now: datetime
     """When the turn began."""
-    holder_is_lost: bool = False
-    """The worker that has the job's lease has ended or fallen silent. `pools/lease_expiry.py` times that silence."""
+    holder_loss: Loss | None = None
+    """How the worker that has the job's lease was lost, if it was. `pools/lease_expiry.py` times a silence."""
     mismatch: Problem | None = None
     """Why none of the pool's workers can be given a job."""
     runbook_base_url: str = "runbooks"
@@ -60,6 +64,8 @@ def decide(at: Situation) -> JobDecision:
         status, action = step(at, status)
         if action is not JobAction.NOTHING:
             return JobDecision(status, action)
+    if status.message:
+        status = status.replace(message=add_namespace(status.message, at.job.metadata.namespace))
     status = set_conditions(at.job, status, at.pool, at.latest, at.runbook_base_url)
     if status != at.job.status:
         return JobDecision(status, JobAction.WRITE_STATUS)
@@ -83,6 +89,9 @@ def _receive_new_job(at: Situation, status: JobStatus) -> JobStatus:
     created = at.job.metadata.creation_timestamp
     received = at.now if at.now < created + timedelta(seconds=1) else created
     correlation_id = at.job.spec.correlation_id or at.job.metadata.uid
+    if at.job.spec.resolution:
+        # It came with the job, as from a backup, and is about what another job made. So no attempt gets its number.
+        status = status.replace(attempt=at.job.spec.resolution.attempt + 1)
     status = enter(status, Phase.RECEIVED, received)
     return status.replace(correlation_id=correlation_id, started_at=received, cleanup="Pending")
 
@@ -127,7 +136,7 @@ def _apply_report(at: Situation, status: JobStatus) -> JobStatus:
     entered = {step.phase for step in status.history if step.attempt == status.attempt}
     for step in report.stages:
         if step.phase in WORKING and step.phase not in entered:
-            status = enter(status, step.phase, min(step.at, at.now))
+            status = enter_stage(status, step.phase, min(step.at, at.now))
     if report.artifact:
         status = status.replace(artifact=report.artifact, duplicate_of=report.duplicate_of)
     if report.delivery:
@@ -174,9 +183,16 @@ def _enforce_deadline(at: Situation, status: JobStatus) -> JobStatus:
 
 
 def _requeue_after_lease_expiry(at: Situation, status: JobStatus) -> JobStatus:
-    if status.lease and at.holder_is_lost:
-        return apply_problem(at.job, status, Problem(Reason.LEASE_EXPIRED, holder=status.lease.holder), at.now)
-    return status
+    """Take the job from a lost worker, for free. But a job that keeps losing them runs alone, and then fails."""
+    if status.lease is None or at.holder_loss is None:
+        return status
+    problem = Problem(Reason.LEASE_EXPIRED, holder=status.lease.holder)
+    if at.holder_loss is not Loss.REMOVED and not status.is_only_sending:
+        was_alone, count = status.runs_alone, status.lost_workers + 1
+        status = status.replace(lost_workers=count)
+        if was_alone and (at.holder_loss is Loss.OUT_OF_MEMORY or count >= _MOST_LOST_WORKERS):
+            problem = Problem(Reason.WORKER_KILLED, count=count, cause=at.holder_loss.value)
+    return apply_problem(at.job, status, problem, at.now)
 
 
 def _enforce_stage_timeout(at: Situation, status: JobStatus) -> JobStatus:
@@ -193,11 +209,14 @@ def _explain_wait(at: Situation, status: JobStatus) -> JobStatus:
         return status
     pause = why_paused(at.job, status, at.pool)
     if pause:
-        return set_reason(status, Problem(pause))
+        return set_reason(status, Problem(pause)).replace(blocked=None)
     if at.mismatch:
         return set_reason(status, at.mismatch)
-    if status.reason == Reason.WORKER_MISMATCH and not status.blocked:  # The operator said it, and no worker.
+    worker_said_it = status.blocked is not None and status.blocked.reason == status.reason
+    if status.reason == Reason.WORKER_MISMATCH and not worker_said_it:
         return set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
+    if status.runs_alone and status.reason == Reason.LEASE_EXPIRED and at.job.status.lease is None:
+        return set_reason(status, Problem(Reason.WAITING_TO_RUN_ALONE, count=status.lost_workers))
     if status.reason not in PAUSE_REASONS:
         return status
     if status.phase is Phase.POLLING and status.provider:

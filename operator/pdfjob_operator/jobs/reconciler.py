@@ -110,7 +110,7 @@ class Reconciler:
             job,
             pool.spec,
             now,
-            holder_is_lost=holder is not None and holder.is_lost,
+            holder_loss=holder.loss if holder else None,
             mismatch=pool.mismatch,
             runbook_base_url=self.runbook_base_url,
         )

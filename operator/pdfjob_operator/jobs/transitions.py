@@ -16,8 +16,9 @@ from pdfjob.resources.job import (
     Report,
     Transition,
 )
-from pdfjob.resources.phases import WAITING, Phase
+from pdfjob.resources.phases import WAITING, WORKING, Phase
 from pdfjob.resources.reasons import BLOCKING, Effect, Problem, Reason
+from pdfjob_operator.scheduling.pool_state import PAUSE_REASONS
 
 _BACKOFF_CAP_SECONDS = {Effect.RETRY: 120, Effect.WAIT: 30}
 #: Our own fault may come late in a long document, and takes a release to mend. So it is tried again less often.
@@ -27,6 +28,7 @@ _PROMPT_LEASE_EXPIRIES = 2
 #: Nothing went wrong, so there is nothing to back off from.
 _AT_ONCE = (Reason.WORKER_DRAINED, Reason.DELIVERY_PAUSED, Reason.SUSPENDED)
 _TOLD_TO_WAIT = (Reason.DISPATCH_PAUSED, Reason.WAITING_FOR_WORKER, Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED)
+_STAGES = tuple(phase for phase in Phase if phase in WORKING)
 _UP_TO_PROVIDER = (Reason.PROVIDER_WORKING, Reason.PROVIDER_THROTTLED, Reason.PROVIDER_UNAVAILABLE)
 
 
@@ -78,7 +80,9 @@ def backoff(uid: str, round_: int, effect: Effect) -> timedelta:
 
 def restart(status: JobStatus, phase: Phase, problem: Problem, now: datetime) -> JobStatus:
     """Go on after a person acted, with fresh attempts and a fresh deadline."""
-    return set_reason(enter(status, phase, now), problem).replace(failures=0, started_at=now, cleanup="Pending")
+    return set_reason(enter(status, phase, now), problem).replace(
+        failures=0, lost_workers=0, started_at=now, cleanup="Pending"
+    )
 
 
 def assign(status: JobStatus, holder: str, nonce: str, now: datetime) -> JobStatus:
@@ -131,10 +135,7 @@ def apply_reason(job: PdfJob, status: JobStatus, reason: Reason, message: str, n
     """Do what the reason's effect says: end the job, or have it wait, at the cost of an attempt or not."""
     if reason.effect.phase:
         return _begin_recording(status, reason, message, now)
-    blocked = None
-    if reason in BLOCKING:
-        blocked = Blocked(reason=reason.value, since=status.blocked.since if status.blocked else now)
-    status = status.replace(blocked=blocked)
+    status = status.replace(blocked=_find_blockage(status, reason, now))
     if reason.effect is Effect.RETRY:
         status = status.replace(failures=status.failures + 1)
         if status.failures >= job.spec.max_attempts:
@@ -150,6 +151,30 @@ def apply_reason(job: PdfJob, status: JobStatus, reason: Reason, message: str, n
             status = enter(status, Phase.QUEUED, now)
     next_attempt_at = now + wait if wait else None
     return status.replace(reason=reason.value, message=message, lease=None, next_attempt_at=next_attempt_at)
+
+
+def _find_blockage(status: JobStatus, reason: Reason, now: datetime) -> Blocked | None:
+    """Return what keeps the job from getting further. Each attempt restarts the phase's clock, and never this one."""
+    earlier = status.blocked
+    if reason in (*PAUSE_REASONS, *_UP_TO_PROVIDER):  # A person or a provider has it, and that has its own clock.
+        return None
+    if reason in (Reason.WORKER_DRAINED, Reason.WAITING_FOR_WORKER):  # Neither a setback nor progress.
+        return earlier
+    if status.lease is None and reason not in BLOCKING:  # It stays in `Received`, whose clock runs on.
+        return None
+    if earlier:
+        return earlier.replace(reason=reason.value)
+    since = status.phase_since if status.phase in WORKING else None
+    return Blocked(reason=reason.value, since=since or now, phase=status.phase)
+
+
+def enter_stage(status: JobStatus, phase: Phase, at: datetime) -> JobStatus:
+    """Move the job to a phase that its worker reports. Getting further than before ends a blockage."""
+    if status.blocked:
+        furthest = status.blocked.phase if status.blocked.phase in _STAGES else Phase.RENDERING
+        if _STAGES.index(phase) > _STAGES.index(furthest):
+            status = status.replace(blocked=None)
+    return enter(status, phase, at)
 
 
 def _begin_recording(status: JobStatus, reason: Reason, message: str, now: datetime) -> JobStatus:

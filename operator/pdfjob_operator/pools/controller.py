@@ -45,10 +45,11 @@ class PoolController:
         was, status, pool, now = before.status, after.status, self._cache.pool_of(after), self._clock.now()
         if was.phase is Phase.RECEIVED and (status.lease or after.metadata.uid in pool.runnable):
             pool.scaler.note_arrival(self._clock.monotonic())
-        # A poll is over in a moment, and says nothing of how long a job holds a slot.
-        if was.lease and not status.lease and was.phase is not Phase.POLLING:
-            assigned = next((step.at for step in was.history if step.attempt == was.attempt), now)
-            pool.scaler.note_service_time((now - assigned).total_seconds())
+        # Neither a poll nor a send says anything of how long a job holds a document slot.
+        if was.lease and not status.lease and was.phase is not Phase.POLLING and was.artifact is None:
+            steps = [step for step in was.history if step.attempt == was.attempt]
+            freed = next((step.at for step in steps if step.phase is Phase.DELIVERING), now)
+            pool.scaler.note_service_time((freed - steps[0].at).total_seconds() if steps else 0)
 
     def _find_deployment(self, pool: PoolState) -> Body | None:
         """Find the pool's scale target. Its label must name the pool, so that a pool cannot scale just anything."""
@@ -62,15 +63,16 @@ class PoolController:
             return
         replicas, ready = deployment["spec"]["replicas"], pool.dispatcher.count_slots(self._clock.monotonic())
         pool.slots_per_worker = max(ready.values(), default=pool.slots_per_worker)
-        idle = [worker for worker in ready if not worker.jobs]
+        idle = [worker for worker in ready if not worker.held]
+        runnable, oldest_age = pool.measure_backlog(self._clock.now(), self._clock.monotonic())
         load = Load(
             replicas=replicas,
             ready=len(ready),
             slots_per_worker=pool.slots_per_worker,
             busy_workers=len(ready) - len(idle),
             leased=sum(len(pool.in_phase[phase]) for phase in WORKING),
-            runnable=len(pool.runnable),
-            oldest_runnable_age=pool.runnable.oldest_age(self._clock.now()),
+            runnable=runnable,
+            oldest_runnable_age=oldest_age,
             reserved_slots=spec.reserved_interactive_slots,
         )
         bounds = Bounds(spec.min_replicas, spec.max_replicas, spec.target_age_seconds, spec.idle_seconds)

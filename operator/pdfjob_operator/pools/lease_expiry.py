@@ -8,7 +8,7 @@ queue as `LeaseExpired`. A worker whose Pod or Lease is seen to end is lost at o
 from pdfjob.kube.api import LEASES
 from pdfjob.telemetry.logs import log
 from pdfjob_operator.cache import TenantCache
-from pdfjob_operator.scheduling.dispatch import WorkerState
+from pdfjob_operator.scheduling.dispatch import Loss, WorkerState
 from pdfjob_operator.scheduling.leader import Leader
 from pdfjob_operator.scheduling.pool_state import PoolState
 
@@ -35,5 +35,5 @@ async def expire_leases(cache: TenantCache, leader: Leader) -> None:
             if lease:
                 cache.lease_informer.put(lease)
             if _has_expired(worker, pool, leader, cache.clock.monotonic()):
-                log.warning("worker lost", namespace=pool.namespace, worker=worker.name, jobs=len(worker.jobs))
-                cache.mark_lost(worker)
+                log.warning("worker lost", namespace=pool.namespace, worker=worker.name, jobs=len(worker.held))
+                cache.mark_lost(worker, Loss.SILENT)

@@ -1,13 +1,16 @@
 """Which queued job gets which worker's slot. In memory only, and rebuilt from the jobs and Leases after a restart.
 
-A slot is first *granted* here; the reconciler then writes the lease. Either way it counts as taken.
+A slot is first *granted* here; the reconciler then writes the lease. Either way it counts as taken. Emails have
+slots and a line of their own, so a mail server that hangs keeps no document waiting.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import Enum, auto
 
-from pdfjob.kube.heartbeat import Heartbeat
+from pdfjob.kube.heartbeat import SEND_SLOTS, Heartbeat
 from pdfjob.resources.job import PRIORITIES, Priority
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.scheduling.age_index import AgeIndex
@@ -19,6 +22,23 @@ _SUSPECT_AFTER = 0.7
 _SLOTS_PER_CORE = 2
 
 
+class Need(Enum):
+    """What a job takes of a worker."""
+
+    SLOT = auto()
+    SEND_SLOT = auto()
+    WHOLE_WORKER = auto()
+
+
+class Loss(Enum):
+    """How a worker was lost. Each value ends the sentence "It ..."."""
+
+    REMOVED = "was deleted"
+    OUT_OF_MEMORY = "was OOMKilled"
+    ENDED = "ended"
+    SILENT = "fell silent"
+
+
 @dataclass(eq=False)
 class WorkerState:
     """One boot of one Pod, as the operator knows it. Its times are on the operator's monotonic clock."""
@@ -27,11 +47,29 @@ class WorkerState:
     nonce: str
     heartbeat: Heartbeat | None = None
     heard_at: float = -math.inf
-    is_lost: bool = False
+    loss: Loss | None = None
     is_mismatched: bool = False
     """Its transform is not the operator's, so it would file other bytes under a job's work ID."""
     retiring_until: float = -math.inf
     jobs: dict[str, Priority] = field(default_factory=dict)
+    """The jobs in its document slots."""
+    sends: set[str] = field(default_factory=set)
+    """The jobs in its send slots."""
+    sole_job: str | None = None
+    """The job that has it to itself."""
+
+    @property
+    def is_lost(self) -> bool:
+        return self.loss is not None
+
+    @property
+    def held(self) -> list[str]:
+        """Every job that it has."""
+        return [*self.jobs, *self.sends]
+
+    @property
+    def send_slots(self) -> int:
+        return self.heartbeat.send_slots if self.heartbeat else 0
 
     def slots(self, monotonic: float) -> int:
         """Return how many jobs it may hold: 0 if it is leaving, does not match, or has missed a few beats."""
@@ -54,6 +92,8 @@ class Dispatcher:
         #: The worker whose slot each job takes, by the job's UID.
         self.holders: dict[str, WorkerState] = {}
         self._waiting = {priority: AgeIndex() for priority in PRIORITIES}
+        self._waiting_to_send = {priority: AgeIndex() for priority in PRIORITIES}
+        self._waiting_alone = AgeIndex()
         self._passed_over = 0
 
     def ensure_worker(self, name: str, nonce: str) -> WorkerState:
@@ -64,46 +104,97 @@ class Dispatcher:
 
     def remove(self, uid: str) -> None:
         """Free the job's slot, or its place in the line."""
-        if uid in self.holders:
-            del self.holders.pop(uid).jobs[uid]
-        for index in self._waiting.values():
-            index.discard(uid)
+        worker = self.holders.pop(uid, None)
+        if worker:
+            worker.jobs.pop(uid, None)
+            worker.sends.discard(uid)
+            if worker.sole_job == uid:
+                worker.sole_job = None
+        for line in self._lines:
+            line.discard(uid)
 
-    def occupy_slot(self, uid: str, priority: Priority, worker: WorkerState) -> None:
+    def occupy_slot(self, uid: str, priority: Priority, worker: WorkerState, need: Need = Need.SLOT) -> None:
         self.remove(uid)
-        self.holders[uid], worker.jobs[uid] = worker, priority
+        self.holders[uid] = worker
+        if need is Need.SEND_SLOT:
+            worker.sends.add(uid)
+        else:
+            worker.jobs[uid] = priority
+        if need is Need.WHOLE_WORKER:
+            worker.sole_job = uid
 
-    def enqueue(self, uid: str, priority: Priority, since: datetime) -> None:
+    def enqueue(self, uid: str, priority: Priority, since: datetime, need: Need = Need.SLOT) -> None:
         self.remove(uid)
-        self._waiting[priority].put(uid, since)
+        if need is Need.WHOLE_WORKER:
+            self._waiting_alone.put(uid, since)
+        else:
+            (self._waiting_to_send if need is Need.SEND_SLOT else self._waiting)[priority].put(uid, since)
 
     def grant(self, spec: PoolSpec, now: datetime, monotonic: float) -> list[str]:
         """Fill the free slots, and return the jobs that got one."""
-        granted: list[str] = []
-        if not any(self._waiting.values()):
-            return granted
+        if not any(self._lines):
+            return []
         slots = self.count_slots(monotonic)
+        granted = list(self._grant_whole_workers(slots))
+        return [*granted, *self._grant_slots(slots, spec, now), *self._grant_send_slots(list(slots), spec, now)]
+
+    def mail_is_out(self, monotonic: float) -> bool:
+        """Say whether a worker has found the mail server out of service. More workers would then not help."""
+        return any(worker.send_slots < SEND_SLOTS for worker in self.count_slots(monotonic))
+
+    @property
+    def _lines(self) -> list[AgeIndex]:
+        return [*self._waiting.values(), *self._waiting_to_send.values(), self._waiting_alone]
+
+    def _grant_whole_workers(self, slots: dict[WorkerState, int]) -> Iterator[str]:
+        """Give idle workers to the jobs that must run alone, and take the workers that they need out of `slots`.
+
+        A busy worker is left to run empty, or such a job would wait for ever. At least half of several workers stay
+        with the other jobs.
+        """
+        shared = sorted((worker for worker in slots if not worker.sole_job), key=lambda worker: len(worker.held))
+        room = max(1, len(slots) // 2) - (len(slots) - len(shared))
+        set_aside = max(0, min(room, len(self._waiting_alone)))
+        for worker in shared[:set_aside]:
+            oldest = self._waiting_alone.oldest
+            if oldest and not worker.held:
+                self.occupy_slot(oldest.uid, "Normal", worker, Need.WHOLE_WORKER)
+                yield oldest.uid
+        for worker in slots.keys() - shared[set_aside:]:
+            del slots[worker]
+
+    def _grant_slots(self, slots: dict[WorkerState, int], spec: PoolSpec, now: datetime) -> Iterator[str]:
         unreserved = max(1, sum(slots.values()) - spec.reserved_interactive_slots)
         while free := [worker for worker, count in slots.items() if len(worker.jobs) < count]:
             ordinary = sum(priority != "Interactive" for worker in slots for priority in worker.jobs.values())
-            chosen = self._choose_job(spec, now, interactive_only=ordinary >= unreserved)
+            chosen = self._choose_job(self._waiting, spec, now, interactive_only=ordinary >= unreserved)
             if chosen is None:
-                break
+                return
             uid, priority = chosen
             self.occupy_slot(uid, priority, _choose_worker(free, slots))
-            granted.append(uid)
-        return granted
+            yield uid
+
+    def _grant_send_slots(self, workers: list[WorkerState], spec: PoolSpec, now: datetime) -> Iterator[str]:
+        while free := [worker for worker in workers if len(worker.sends) < worker.send_slots]:
+            chosen = self._choose_job(self._waiting_to_send, spec, now, interactive_only=False)
+            if chosen is None:
+                return
+            uid, priority = chosen
+            self.occupy_slot(uid, priority, max(free, key=lambda worker: len(worker.held)), Need.SEND_SLOT)
+            yield uid
 
     def count_slots(self, monotonic: float) -> dict[WorkerState, int]:
         """Return the number of slots of each worker that can take jobs."""
         counts = {worker: worker.slots(monotonic) for worker in self.workers.values()}
         return {worker: count for worker, count in counts.items() if count}
 
-    def _choose_job(self, spec: PoolSpec, now: datetime, *, interactive_only: bool) -> tuple[str, Priority] | None:
+    def _choose_job(
+        self, lines: dict[Priority, AgeIndex], spec: PoolSpec, now: datetime, *, interactive_only: bool
+    ) -> tuple[str, Priority] | None:
         """Choose the oldest job of the highest priority, or now and then a late one of a lower."""
         heads = [
             (index.oldest, priority)
-            for priority, index in self._waiting.items()
+            for priority, index in lines.items()
             if index.oldest and (priority == "Interactive" or not interactive_only)
         ]
         if not heads:

@@ -10,7 +10,7 @@ from pdfjob.resources.phases import SETTLED, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_operator.scheduling.age_index import AgeIndex
-from pdfjob_operator.scheduling.dispatch import Dispatcher
+from pdfjob_operator.scheduling.dispatch import Dispatcher, Need
 from pdfjob_operator.scheduling.poll_rate_limiter import PollRateLimiter
 from pdfjob_operator.scheduling.scaler import Scaler
 
@@ -45,6 +45,12 @@ def _runnable_since(job: PdfJob, pool: PoolSpec, now: datetime) -> datetime | No
     return status.phase_since or now
 
 
+def _find_need(status: JobStatus) -> Need:
+    if status.is_only_sending:
+        return Need.SEND_SLOT
+    return Need.WHOLE_WORKER if status.runs_alone else Need.SLOT
+
+
 class PoolState:
     def __init__(self, namespace: str, name: str) -> None:
         self.namespace, self.name = namespace, name
@@ -60,7 +66,8 @@ class PoolState:
         #: Suspended jobs have no clock, so they stand apart from the rest of their phase.
         self.suspended = {Phase.RECEIVED: AgeIndex(), Phase.QUEUED: AgeIndex(), Phase.POLLING: AgeIndex()}
         self.unfinished = AgeIndex()
-        self.runnable = AgeIndex()
+        #: Jobs that could start now: those whose PDF is to be made, and those that have only their email left.
+        self.runnable, self.sendable = AgeIndex(), AgeIndex()
         #: Jobs in review for an email of unknown outcome.
         self.uncertain = AgeIndex()
         #: Jobs that go back and forth between the queue and the workers, and so grow old in no phase.
@@ -81,7 +88,7 @@ class PoolState:
 
     def remove(self, uid: str) -> None:
         indexes = (*self.in_phase.values(), *self.suspended.values(), *self._turned_away.values())
-        for index in (*indexes, self.unfinished, self.runnable, self.uncertain, self.blocked):
+        for index in (*indexes, self.unfinished, self.runnable, self.sendable, self.uncertain, self.blocked):
             index.discard(uid)
         self._reserved.discard(uid)
         self.dispatcher.remove(uid)
@@ -111,24 +118,33 @@ class PoolState:
     def _place_for_dispatch(self, job: PdfJob, now: datetime) -> None:
         uid, status, priority = job.metadata.uid, job.status, job.spec.priority
         # Granted a slot, with its lease not yet written. It keeps the slot for as long as it stays runnable.
-        is_granted = uid in self.runnable and uid in self.dispatcher.holders
+        is_granted = (uid in self.runnable or uid in self.sendable) and uid in self.dispatcher.holders
         since = _runnable_since(job, self.spec, now)
         if since is None or status.phase is not Phase.POLLING:
             self.poll_limiter.remove(uid)
         elif not self.poll_limiter.request(uid, priority, since):
             since = None
-        self.runnable.put(uid, since)
+        need = _find_need(status)
+        self.runnable.put(uid, None if need is Need.SEND_SLOT else since)
+        self.sendable.put(uid, since if need is Need.SEND_SLOT else None)
         # A final report frees the slot at once, so that the worker does not idle while the outcome is recorded.
         has_ended = status.current_report is not None and bool(status.current_report.reason)
         if status.lease and not has_ended:
             worker = self.dispatcher.ensure_worker(status.lease.holder, status.lease.nonce)
-            self.dispatcher.occupy_slot(uid, priority, worker)
+            self.dispatcher.occupy_slot(uid, priority, worker, need)
         elif since is None:
             self.dispatcher.remove(uid)
         elif not is_granted:
             # By its arrival, so that a job which is tried again does not go to the back of the line.
             arrived = status.history[0].at if status.history else job.metadata.creation_timestamp
-            self.dispatcher.enqueue(uid, priority, arrived)
+            self.dispatcher.enqueue(uid, priority, arrived, need)
+
+    def measure_backlog(self, now: datetime, monotonic: float) -> tuple[int, float]:
+        """Return how many jobs wait for want of workers, and the oldest one's wait in seconds."""
+        if self.dispatcher.mail_is_out(monotonic):  # The emails then keep one worker, to try the server.
+            return max(len(self.runnable), min(len(self.sendable), 1)), self.runnable.oldest_age(now)
+        waits = self.runnable.oldest_age(now), self.sendable.oldest_age(now)
+        return len(self.runnable) + len(self.sendable), max(waits)
 
     def next_to_admit(self) -> str | None:
         """Return the job that was turned away and whose turn has come, if any."""
