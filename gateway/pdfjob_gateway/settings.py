@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from pdfjob.serving import PodSettings
 
 
 class GatewaySettings(PodSettings):
-    tenants: dict[str, str]
+    tenants: dict[str, str] = Field(default_factory=dict)
     """Each enrolled namespace, and the name of its key Secret."""
     api_port: int = 8081
     """For callers. The probes and the metrics have `port`, which no Ingress exposes."""

@@ -1,11 +1,13 @@
 """One suite for the folder and for S3."""
 
 import asyncio
+import contextlib
 import http.server
 import os
 import secrets
 import threading
 
+import psutil
 import pytest
 
 from pdfjob.record.ledger import SendDecision
@@ -62,6 +64,62 @@ async def test_an_upload_arrives_whole_or_not_at_all(store, mebibytes):
     with pytest.raises((Problem, OSError)):
         await store.upload("inbox/cut", mebibytes * 2**20, failing)
     assert (await keys(store, "inbox"), await keys(store, "scratch")) == (["inbox/whole"], [])
+
+
+@pytest.mark.parametrize("size", [0, 5, 2**20, 9 * 2**20 + 1])
+async def test_a_stream_gives_the_whole_object_in_pieces(store, size):
+    data = os.urandom(size)
+    await store.create("inbox/file", data)
+    pieces = [piece async for piece in await store.stream("inbox/file")]
+    assert b"".join(pieces) == data
+    assert all(type(piece) is bytes and len(piece) < 2 * 2**20 for piece in pieces)
+    assert await store.stream("inbox/absent") is None
+
+
+async def test_a_file_is_not_held_open_between_pieces_and_may_not_change(tmp_path):
+    store = Store.open(tmp_path.as_uri(), "t")
+    await store.create("file", bytes(3 * 2**20))
+    pieces = await store.stream("file")
+    await anext(pieces)
+    assert not [each for each in psutil.Process().open_files() if each.path.startswith(str(tmp_path))]
+    (tmp_path / "t/file").write_bytes(bytes(4 * 2**20))
+    with pytest.raises(Problem, match="changed while it was read"):
+        await anext(pieces)
+
+
+@contextlib.asynccontextmanager
+async def half_an_object(hang_up):
+    """Serve the first 2 MiB of a larger object. Gives the store, and an event for the end of the connection."""
+    closed = asyncio.Event()
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\n" + bytes(2 * 2**20))
+        with contextlib.suppress(ConnectionError):
+            await (writer.drain() if hang_up else reader.read())
+        writer.close()
+        closed.set()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        yield on_s3(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "tenant"), closed
+
+
+async def test_a_stream_that_breaks_off_is_an_outage():
+    async with half_an_object(hang_up=True) as (store, _):
+        pieces = await store.stream("file")
+        with pytest.raises(Problem) as raised:
+            _ = [piece async for piece in pieces]
+    assert raised.value.reason is Reason.STORE_UNAVAILABLE
+
+
+@pytest.mark.parametrize("pieces_read", [0, 1])
+async def test_a_reader_that_stops_early_leaves_no_connection(pieces_read):
+    async with half_an_object(hang_up=False) as (store, closed):
+        pieces = await store.stream("file")
+        for _ in range(pieces_read):
+            await anext(pieces)
+        del pieces
+        await asyncio.wait_for(closed.wait(), 30)
 
 
 async def test_a_race_has_one_winner(store):

@@ -8,8 +8,9 @@ import contextlib
 import errno
 import os
 import secrets
+import stat
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -26,6 +27,7 @@ from pdfjob.resources.reasons import Problem, Reason
 #: Half-written files and probes. Whatever lingers here is rubbish.
 SCRATCH = "scratch"
 _PART_BYTES = 5 * 2**20  # The least that S3 takes.
+_PIECE_BYTES = 2**20
 M = TypeVar("M", bound=Model)
 #: Gives an object's bytes from the start, each time it is called.
 Chunks = Callable[[], Iterable[bytes]]
@@ -49,6 +51,12 @@ def _errors_as_outage() -> Iterator[None]:
     except (BaseError, OSError) as error:
         cause = errno.errorcode.get(getattr(error, "errno", None) or 0, type(error).__name__)
         raise Problem(Reason.STORE_UNAVAILABLE, cause=cause) from None
+
+
+async def _pieces_of(body: AsyncIterable[Any]) -> AsyncIterator[bytes]:
+    with _errors_as_outage():
+        async for piece in body:
+            yield bytes(piece)
 
 
 class Store:
@@ -109,14 +117,13 @@ class Store:
         return None
 
     async def stream(self, key: str) -> AsyncIterator[bytes] | None:
-        """Open an object, and give its bytes in pieces of about a megabyte. Returns None if there is none."""
-        data = await self.get(key)
+        """Open an object, and give its bytes in pieces of about a megabyte. Returns None if there is none.
 
-        async def pieces(whole: bytes) -> AsyncIterator[bytes]:
-            for start in range(0, len(whole), 2**20):
-                yield whole[start : start + 2**20]
-
-        return None if data is None else pieces(data)
+        A reader may stop at any point, and need close nothing: the connection goes with the iterator.
+        """
+        with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
+            return _pieces_of((await self._objects.get_async(key)).stream(min_chunk_size=_PIECE_BYTES))
+        return None
 
     async def list(self, folder: str) -> AsyncIterator[Stored]:
         """Yield everything below a folder, in no particular order."""
@@ -228,6 +235,33 @@ class _Folder(Store):
     async def get(self, key: str, *, first: int | None = None) -> bytes | None:
         with _errors_as_outage():
             return await asyncio.to_thread(self._get, key, first)
+
+    def _stat(self, key: str) -> os.stat_result | None:
+        try:
+            found = self._path(key).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            self._root.stat()  # A volume that has gone away is an outage, not an empty store.
+            return None
+        return found if stat.S_ISREG(found.st_mode) else None
+
+    def _read_piece(self, key: str, start: int, opened: os.stat_result) -> bytes:
+        """Open the file anew for each piece, so that a reader that stops early holds no descriptor."""
+        with self._path(key).open("rb") as file:
+            file.seek(start)
+            piece, now = file.read(_PIECE_BYTES), os.fstat(file.fileno())
+        if (now.st_ino, now.st_size, now.st_mtime_ns) != (opened.st_ino, opened.st_size, opened.st_mtime_ns):
+            raise Problem(Reason.STORE_UNAVAILABLE, cause="an object changed while it was read")
+        return piece
+
+    async def _read_pieces(self, key: str, opened: os.stat_result) -> AsyncIterator[bytes]:
+        with _errors_as_outage():
+            for start in range(0, opened.st_size, _PIECE_BYTES):
+                yield await asyncio.to_thread(self._read_piece, key, start, opened)
+
+    async def stream(self, key: str) -> AsyncIterator[bytes] | None:
+        with _errors_as_outage():
+            opened = await asyncio.to_thread(self._stat, key)
+        return None if opened is None else self._read_pieces(key, opened)
 
     async def delete(self, key: str) -> None:
         self._path(key)  # Refuses a symbolic link.
