@@ -9,6 +9,20 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 failing = set()
+#: Programs that each take 100 MiB in their own way, say so, and wait.
+HOGS = {
+    "/hog/private": "kept = b'x' * SIZE",
+    "/hog/forked": "kept = b'x' * SIZE\nif not (os.fork() and os.fork()): time.sleep(600)",
+    "/hog/file": "file = open('big', 'w+b'); file.truncate(SIZE); kept = mmap.mmap(file.fileno(), 0); kept.find(b'x')",
+}
+
+
+def start_hog(program):
+    """Start a hog in a session of its own, as the sandbox does, and return its ID once it has its memory."""
+    script = f"import mmap, os, time\nSIZE = 100 << 20\n{program}\nprint(flush=True)\ntime.sleep(600)"
+    hog = subprocess.Popen([sys.executable, "-Sc", script], start_new_session=True, stdout=subprocess.PIPE)
+    hog.stdout.readline()
+    return hog.pid
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -18,6 +32,8 @@ class Handler(BaseHTTPRequestHandler):
             failing.symmetric_difference_update({self.path.removeprefix("/toggle")})
         elif self.path == "/spawn":
             answer = subprocess.Popen(["sleep", "600"], start_new_session=True).pid
+        elif self.path in HOGS:
+            answer = start_hog(HOGS[self.path])
         self.send_response(500 if self.path in failing else 200)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())

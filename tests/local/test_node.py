@@ -7,6 +7,7 @@ import smtplib
 import socket
 import ssl
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -162,11 +163,28 @@ def test_a_killed_process_takes_its_children_along_and_is_restarted(cluster):
     os.kill(first, signal.SIGKILL)
 
     pod.until_ready(restarts=1)
-    assert pod.container()["lastState"]["terminated"]["exitCode"] == 137
+    assert pod.container()["lastState"]["terminated"].items() >= {"exitCode": 137, "reason": "Error"}.items()
     assert pod.pid() != first
     assert not psutil.pid_exists(child)
     assert cluster.logs("killed") == cluster.kubectl("logs", "killed") == "started\nstarted\n"
     assert cluster.kubectl("logs", "killed", "--tail=1") == "started\n"
+
+
+def test_a_container_is_killed_whole_when_its_processes_together_pass_the_memory_limit(cluster):
+    limited = {"resources": {"limits": {"memory": "180Mi"}}}
+    frugal, greedy = Pod(cluster, "frugal", **limited), Pod(cluster, "greedy", **limited)
+    # Pages of a file can be reclaimed, and those that forks share count once.
+    spared = [frugal.until_ready().ask(path) for path in ("/hog/file", "/hog/file", "/hog/forked")]
+    first = greedy.until_ready().ask("/hog/private")
+    assert runs(first)
+
+    with suppress(TypeError):  # It may be killed before it answers.
+        greedy.ask("/hog/private")
+    ended = greedy.until_ready(restarts=1).container()["lastState"]["terminated"]
+    assert (ended["reason"], ended["exitCode"]) == ("OOMKilled", 137)
+    assert not runs(first)
+    assert all(map(runs, spared))
+    frugal.delete()
 
 
 def test_a_failed_liveness_probe_restarts_the_process(cluster):
@@ -242,6 +260,42 @@ def test_pods_outlast_the_api_server_and_the_node_catches_up(cluster):
     Pod(cluster, "newcomer").until_ready()
     assert steady.pid() == pids[0]
     assert "apiserver_request_total" in cluster.api_metrics()
+
+
+def test_a_restore_of_etcd_takes_the_cluster_back_under_running_pods(cluster, tmp_path):
+    kept, restarted, deleted = (Pod(cluster, f"{name}-since") for name in ("kept", "restarted", "deleted"))
+    pids = [pod.until_ready().pid() for pod in (kept, restarted, deleted)]
+    cluster.snapshot_etcd(tmp_path / "snapshot")
+    os.kill(pids[1], signal.SIGKILL)
+    deleted.delete()
+    created = Pod(cluster, "created-since").until_ready()
+    later, version = created.pid(), created.read()["metadata"]["resourceVersion"]
+    second = restarted.until_ready(restarts=1).pid()
+    wait_for(lambda: not deleted.exists())
+
+    (tmp_path / "damaged").write_bytes(b"not a snapshot")
+    with pytest.raises(click.ClickException):
+        cluster.restore_etcd(tmp_path / "damaged")
+    assert created.exists()
+
+    cluster.restore_etcd(tmp_path / "snapshot")
+    assert int(kept.read()["metadata"]["resourceVersion"]) < int(version)
+    assert not created.exists()
+    wait_for(lambda: not runs(later))
+    assert restarted.until_ready(restarts=1).pid() == second
+    assert runs(deleted.until_ready(restarts=1).pid())
+    assert kept.pid() == pids[0]
+
+
+def test_deleting_a_namespace_ends_its_pods_even_one_that_is_restarting(cluster):
+    create(cluster, "Namespace", "doomed")
+    wait_for(lambda: get(cluster, "serviceaccounts", "--namespace=doomed")["items"])
+    for name, command in (("sleeper", ["sleep", "600"]), ("crasher", ["false"])):
+        cluster.kubectl("run", name, "--namespace=doomed", "--image=none", "--command", "--", *command)
+    sleeper = wait_for(lambda: get(cluster, "pod", "sleeper", "--namespace=doomed")["metadata"].get("annotations"))
+
+    cluster.kubectl("delete", "namespace", "doomed", "--timeout=120s")
+    assert not runs(int(sleeper["local.pdfjob.dev/pid"]))
 
 
 def test_mail_outlasts_a_restart(cluster):

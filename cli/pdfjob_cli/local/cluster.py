@@ -5,6 +5,7 @@ A `Cluster` holds nothing but its folder's path, so one made in another process 
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from typing import Any, Self
 import click
 
 from pdfjob_cli.local import release
-from pdfjob_cli.local.components import COMPONENTS, inherited_env
+from pdfjob_cli.local.components import COMPONENTS, etcd_restore_command, etcd_snapshot_command, inherited_env
 from pdfjob_cli.local.credentials import Credentials
 from pdfjob_cli.local.folder import LOOPBACK, Folder, tail
 from pdfjob_cli.local.locks import locked
@@ -25,6 +26,7 @@ from pdfjob_cli.local.programs import fetch
 
 PACKAGES = ("etcd", "kubernetes-server", "kubernetes-client", "kubernetes-helm", "mailpit", "tesseract")
 READY_SECONDS = 180
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager")
 
 
 class Cluster:
@@ -104,6 +106,25 @@ class Cluster:
         """Stop it if it runs, then start it with the same ports and data, and wait until it is ready."""
         self.stop(component)
         self._start(component)
+
+    def snapshot_etcd(self, snapshot: Path) -> None:
+        """Save the running etcd to a file."""
+        self._run(etcd_snapshot_command(self.folder, snapshot))
+
+    def restore_etcd(self, snapshot: Path) -> None:
+        """Stop the control plane, put the snapshot in place of etcd's data, and start it again.
+
+        Pods run on meanwhile. The revision is not bumped, so resource versions go back, and are then given out again.
+        """
+        restored = self.folder.root / "etcd-restored"
+        shutil.rmtree(restored, ignore_errors=True)
+        self._run(etcd_restore_command(self.folder, snapshot, restored))  # First, so that a bad file stops nothing.
+        for name in reversed(_CONTROL_PLANE):
+            self.stop(name)
+        shutil.rmtree(self.folder.private("etcd"))
+        restored.rename(self.folder.root / "etcd")
+        for name in _CONTROL_PLANE:
+            self._start(name)
 
     def logs(self, pod: str, namespace: str = "default") -> str:
         """Read all that a Pod has written, across restarts, even after it is deleted."""

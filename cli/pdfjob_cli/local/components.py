@@ -61,6 +61,18 @@ def _etcd(folder: Folder) -> list[str]:
     )
 
 
+def etcd_snapshot_command(folder: Folder, snapshot: Path) -> list[str]:
+    tls, endpoint = Credentials(folder), f"https://{LOOPBACK}:{folder.port('etcd')}"
+    etcdctl = _command("etcd", "etcdctl", endpoints=endpoint, cacert=tls.certificate, cert=tls.certificate, key=tls.key)
+    return [*etcdctl, "snapshot", "save", str(snapshot)]
+
+
+def etcd_restore_command(folder: Folder, snapshot: Path, data: Path) -> list[str]:
+    peer = f"https://{LOOPBACK}:{folder.port('etcd-peer')}"
+    member = [f"--data-dir={data}", f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}"]
+    return [*_command("etcd", "etcdctl"), "snapshot", "restore", str(snapshot), *member]
+
+
 def _api_server(folder: Folder) -> list[str]:
     tls = Credentials(folder)
     return _command(

@@ -36,7 +36,8 @@ class Node:
             services = Services(self._folder, self._pods, self._tasks)
             listing = await self._api.call("GET", "services")
             services.sync({each["metadata"]["uid"]: each for each in listing["items"]})
-            self._tasks.create_task(self._api.follow("pods", self._sync))
+            self._tasks.create_task(self._api.follow("pods", self._sync, self._prepare_resync))
+            self._tasks.create_task(self._processes.enforce_memory_limits())
             self._tasks.create_task(self._api.follow("services", services.sync))
             await logs.serve(self._folder, self._pods)  # Last: its open port says that the node is ready.
 
@@ -58,6 +59,14 @@ class Node:
         }
         await self._api.call("POST", "nodes", {"metadata": {"name": NODE}})
         await self._api.call("PATCH", f"nodes/{NODE}/status", {"status": status})
+
+    def _prepare_resync(self) -> None:
+        """Assume that etcd was restored while the watch was down: statuses went back, and removed Pods are there."""
+        for uid, pod in list(self._pods.items()):
+            if pod.removed:
+                del self._pods[uid]
+            else:
+                pod.publish_again()
 
     def _sync(self, manifests: dict[str, Any]) -> None:
         """Start each Pod that is new, and end each that is deleted."""

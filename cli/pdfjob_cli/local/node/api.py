@@ -18,8 +18,18 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
 _WATCH_SECONDS = 300
-#: The node is an administrator, so it meets 401 and 403 only from an API server that is still starting.
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+async def _is_refusal(response: aiohttp.ClientResponse) -> bool:
+    """Say whether trying again cannot help.
+
+    The node is an administrator, so it meets 403 only in a namespace that is being deleted, and from an API server that
+    is still starting.
+    """
+    if response.status == HTTPStatus.FORBIDDEN:
+        return "NamespaceTerminating" in await response.text()
+    return response.status in _REFUSALS
 
 
 class NodeApi:
@@ -38,7 +48,7 @@ class NodeApi:
         while True:
             try:
                 async with self.session.request(method, path, json=body, headers=headers) as response:
-                    if response.status in _REFUSALS:
+                    if await _is_refusal(response):
                         log.info("%s %s: %s", method, path, await response.text())
                         return None
                     response.raise_for_status()
@@ -46,11 +56,18 @@ class NodeApi:
             except (aiohttp.ClientError, TimeoutError):
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def follow(self, plural: str, changed: Callable[[dict[str, Any]], None]) -> None:
-        """Call `changed` with every object of a kind, by UID, now and whenever one changes."""
+    async def follow(
+        self, plural: str, changed: Callable[[dict[str, Any]], None], listed: Callable[[], None] = lambda: None
+    ) -> None:
+        """Call `changed` with every object of a kind, by UID, now and whenever one changes.
+
+        Each watch starts from a new listing, so resource versions are never compared, and may go back. `listed` is
+        called after each listing, before `changed`.
+        """
         while True:
             listing = await self.call("GET", plural)
             objects = {each["metadata"]["uid"]: each for each in listing["items"]}
+            listed()
             changed(objects)
             try:
                 await self._watch(plural, listing["metadata"]["resourceVersion"], objects, changed)

@@ -16,7 +16,7 @@ from pdfjob_cli.local.credentials import Credentials
 from pdfjob_cli.local.folder import LOOPBACK, Folder
 from pdfjob_cli.local.node import probes
 from pdfjob_cli.local.node.api import NodeApi
-from pdfjob_cli.local.node.launch import Launch, Missing, Unsupported
+from pdfjob_cli.local.node.launch import Launch, Missing, Unsupported, quantity
 from pdfjob_cli.local.node.processes import PodProcess, ProcessTable
 
 NODE = "local"
@@ -41,7 +41,7 @@ class Pod:
     def __init__(self, manifest: Any, api: NodeApi, folder: Folder, processes: ProcessTable) -> None:
         self.manifest = manifest
         self.container = manifest["spec"]["containers"][0]
-        self.ready = False
+        self.ready = self.removed = False
         self.process: PodProcess | None = None
         self._api, self._folder, self._processes = api, folder, processes
         self._uid: str = manifest["metadata"]["uid"]
@@ -50,7 +50,8 @@ class Pod:
         self._home = folder.private(POD_FILES) / self._uid[:13]  # Short, as the paths of sockets in it must be.
         self._created = self._ready_since = _now()
         self._phase = "Pending"
-        self._starts = 0
+        # A Pod that a restore of etcd has brought back has run before.
+        self._starts = sum(each["restartCount"] + 1 for each in manifest["status"].get("containerStatuses", ()))
         self._state: dict[str, Any] = {"waiting": {"reason": "ContainerCreating"}}
         self._last_state: dict[str, Any] = {}
         self._changed = asyncio.Event()
@@ -68,9 +69,12 @@ class Pod:
             self.process.stop(grace_seconds)
         self._ending.set()
 
+    def publish_again(self) -> None:
+        """Write the status again, although it has not changed here."""
+        self._changed.set()
+
     async def run(self) -> None:
-        binding = {"metadata": {"name": self.manifest["metadata"]["name"], "uid": self._uid}, "target": {"name": NODE}}
-        await self._api.call("POST", f"{path_of(self.manifest)}/binding", binding)
+        await self._bind()
         publisher = asyncio.create_task(self._keep_publishing())
         try:
             await self._keep_running()
@@ -80,6 +84,14 @@ class Pod:
             shutil.rmtree(self._home, ignore_errors=True)
         await self._publish()
         await remove(self._api, self.manifest)
+        self.removed = True
+
+    async def _bind(self) -> None:
+        if "nodeName" not in self.manifest["spec"]:
+            named = {"name": self.manifest["metadata"]["name"], "uid": self._uid}
+            await self._api.call(
+                "POST", f"{path_of(self.manifest)}/binding", {"metadata": named, "target": {"name": NODE}}
+            )
 
     async def _keep_running(self) -> None:
         """Run the process, and start it again with a back-off as the restart policy says."""
@@ -117,7 +129,8 @@ class Pod:
         code = await asyncio.shield(process.exit_code)
         watchdog.cancel()
         self.process = None
-        ended = {"exitCode": code, "reason": "Error" if code else "Completed", "startedAt": started}
+        reason = "Error" if code else "Completed"
+        ended = {"exitCode": code, "reason": "OOMKilled" if process.oom_killed else reason, "startedAt": started}
         self._state = {"terminated": ended | {"finishedAt": _now()}}
         self._set_ready(False)
         self._changed.set()
@@ -131,7 +144,8 @@ class Pod:
         if self._ending.is_set():
             raise Missing("the Pod is being deleted")
         log = self._folder.pod_log(placed["metadata"]["namespace"], placed["metadata"]["name"])
-        return self._processes.start(command, env, self._home, log)
+        limit = self.container["resources"].get("limits", {}).get("memory")
+        return self._processes.start(command, env, self._home, log, int(quantity(limit)) if limit else None)
 
     async def _probe(self, process: PodProcess) -> None:
         """Run the probes, and stop the process when they fail."""
@@ -152,6 +166,7 @@ class Pod:
     async def _keep_publishing(self) -> None:
         while await self._changed.wait():
             self._changed.clear()
+            await self._bind()  # A restore of etcd can undo the binding too.
             await self._publish()
 
     async def _publish(self) -> None:

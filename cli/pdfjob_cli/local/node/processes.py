@@ -5,6 +5,7 @@ The node adopts orphans, so that none escapes by leaving its session, and it alo
 
 import asyncio
 import ctypes
+import logging
 import os
 import signal
 import subprocess
@@ -14,16 +15,24 @@ from pathlib import Path
 
 import psutil
 
+from pdfjob_cli.local.node.memory import Membership, measure_excess
+
+log = logging.getLogger(__name__)
+
+#: A process fills about 100 MB in this time, and so can overshoot its limit by that much.
+_SAMPLE_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 
 
-@dataclass(frozen=True)
+@dataclass
 class PodProcess:
     pid: int
     exit_code: asyncio.Future[int]
     """128 plus the signal's number for one that was killed, as a container runtime reports it."""
+    memory_limit: int | None
+    oom_killed: bool = False
 
     def stop(self, grace_seconds: float) -> None:
         self.signal(signal.SIGTERM)
@@ -43,8 +52,10 @@ class ProcessTable:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
 
-    def start(self, command: list[str], env: dict[str, str], cwd: Path, log: Path) -> PodProcess:
-        with log.open("ab") as output:
+    def start(
+        self, command: list[str], env: dict[str, str], cwd: Path, log_file: Path, memory_limit: int | None
+    ) -> PodProcess:
+        with log_file.open("ab") as output:
             started = subprocess.Popen(
                 command,
                 env=env,
@@ -56,8 +67,26 @@ class ProcessTable:
                 preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
             )
         started.returncode = 0  # Keeps `subprocess` from reaping it.
-        self._running[started.pid] = PodProcess(started.pid, asyncio.get_running_loop().create_future())
+        self._running[started.pid] = PodProcess(started.pid, asyncio.get_running_loop().create_future(), memory_limit)
         return self._running[started.pid]
+
+    async def enforce_memory_limits(self) -> None:
+        """Kill every process of a container that passes its limit, as cgroup v2 does under a kubelet."""
+        membership = Membership()
+        while True:
+            await asyncio.sleep(_SAMPLE_SECONDS)
+            for first, pids in membership.sample(self._running).items():
+                process = self._running[first]
+                if not process.memory_limit or process.oom_killed:
+                    continue
+                if excess := measure_excess(pids, process.memory_limit):
+                    log.info("killing %s: %d bytes over the memory limit of %d", pids, excess, process.memory_limit)
+                    process.oom_killed = True
+                    # The first process goes first, or it could see a child die and act on that.
+                    process.signal(signal.SIGKILL)
+                    for pid in pids:
+                        with suppress(ProcessLookupError):
+                            os.kill(pid, signal.SIGKILL)
 
     def _reap(self) -> None:
         """Collect the exit codes of the children that ended, and kill whatever they left behind."""
