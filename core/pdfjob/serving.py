@@ -28,6 +28,10 @@ class PodSettings(BaseSettings):
     port: int = 8080
     store: str
     landlock: bool = True
+    release: str = "pdfjob"
+    """The Helm release's name. The ConfigMap `<release>-tenants` lists the tenants."""
+    tenants: dict[str, str] | None = None
+    """Each enrolled namespace, and the name of its key Secret, in place of that ConfigMap."""
 
 
 S = TypeVar("S", bound=PodSettings)
