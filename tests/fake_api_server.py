@@ -28,7 +28,7 @@ class FakeApiServer:
 
     def __init__(self):
         self.objects = {}
-        #: For "list", "watch", "discover" and "other": answers to give first, in place of the true ones.
+        #: For "list", "resync", "watch", "discover" and "other": answers to give first, in place of the true ones.
         self.script = defaultdict(list)
         self.requests = Counter()
         self._events = []
@@ -80,7 +80,7 @@ class FakeApiServer:
         has_objects = request.path.endswith("/configmaps")
         if verb == "watch":
             return await self._stream(request, self._events if has_objects else [])
-        if verb == "list":
+        if verb in ("list", "resync"):
             items = list(self.objects.values()) if has_objects else []
             return web.json_response({"metadata": {"resourceVersion": str(len(self._events))}, "items": items})
         return web.json_response({"versions": [], "groups": []}) if verb == "discover" else refusal(404)
@@ -89,6 +89,8 @@ class FakeApiServer:
     def _classify(request):
         if "watch" in request.query:
             return "watch"
+        if "PartialObjectMetadata" in request.headers.get("Accept", ""):
+            return "resync"
         if request.path in ("/api", "/apis"):
             return "discover"
         return "list" if request.method == "GET" and request.path.split("/")[-3] == "namespaces" else "other"

@@ -92,7 +92,6 @@ class TenantRuntime:
         return [
             self._check_store(),
             *(informer.run() for informer in self.cache.informers),
-            *(informer.resync_periodically() for informer in self.cache.informers),
             *(task.run(self._may_act, self._clock, self._tenant.namespace) for task in self.periodic_tasks),
         ]
 

@@ -27,19 +27,13 @@ async def unwatched(platform):
         yield Informer(api, CONFIG_MAPS, "default", add, lambda _, name: held.remove(name), labels=label), held, make
 
 
-async def resync_until(informer, condition):
-    """Resync as often as it takes: the server's cache may be a moment behind."""
-    while not condition():
-        await informer.resync()
-
-
 async def test_what_was_deleted_while_the_watch_was_down_does_not_linger(platform, unwatched):
     informer, held, make = unwatched
     gone, kept = make(), make()
     informer.handle_event("ADDED", gone)
     informer.handle_event("ADDED", kept)
     platform.api("DELETE", f"configmaps/{gone['metadata']['name']}")
-    await resync_until(informer, lambda: gone["metadata"]["name"] not in held)
+    await informer.resync()
     assert held == {kept["metadata"]["name"]}
 
 
@@ -50,7 +44,8 @@ async def test_a_watch_is_dead_once_it_keeps_missing_changes_and_not_while_it_is
     for count in (1, 2, 3):
         assert not informer.watch_is_dead
         make()
-        await resync_until(informer, lambda count=count: len(held) == count)
+        await informer.resync()
+        assert len(held) == count
     assert informer.watch_is_dead
     informer.handle_event("ADDED", make())
     assert not informer.watch_is_dead

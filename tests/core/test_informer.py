@@ -19,7 +19,8 @@ class PausingClock(ManualClock):
     pause = None
 
     async def sleep(self, seconds):
-        self.pause = seconds
+        if seconds != 10:  # The wait for the next resync runs beside the others.
+            self.pause = seconds
         await super().sleep(seconds)
 
     async def end_pause(self):
@@ -122,7 +123,7 @@ async def test_it_waits_as_long_as_it_was_asked_and_lists_again_only_if_it_must(
     owner.start()
     assert await owner.clock.end_pause() == pause
     await owner.until_watching()
-    assert server.requests == {"list": listings, "watch": 2}
+    assert (server.requests["list"], server.requests["watch"]) == (listings, 2)
 
 
 async def test_an_expired_version_is_no_fault_and_the_listing_reports_what_was_missed(server, owner):
@@ -131,7 +132,7 @@ async def test_an_expired_version_is_no_fault_and_the_listing_reports_what_was_m
     owner.start()
     await owner.until_watching()
     server.script["watch"] = [error_event(410)]
-    owner.clock.jump(60)
+    owner.clock.jump(5)
     await server.end_watches()
     await eventually(lambda: owner.clock.pause)
     assert owner.informer.fault is None
@@ -141,35 +142,20 @@ async def test_an_expired_version_is_no_fault_and_the_listing_reports_what_was_m
     await eventually(lambda: owner.held == {"kept": "1", "edited": "4"})
 
 
-async def test_a_late_echo_does_not_undo_the_answer_to_a_write(server, owner):
-    owner.start()
-    await owner.until_watching()
-    owner.informer.put({"metadata": {"name": "written", "uid": "written", "resourceVersion": "9"}})
-    await server.change("ADDED", "written")
-    await server.change("ADDED", "later")
-    await eventually(lambda: "later" in owner.held)
-    assert owner.held["written"] == "9"
-
-
-async def test_a_late_answer_does_not_bring_a_deleted_object_back(server, owner):
-    await server.change("ADDED", "gone")
-    owner.start()
-    await owner.until_watching()
-    await server.change("DELETED", "gone")
-    await eventually(lambda: not owner.held)
-    owner.informer.put({"metadata": {"name": "gone", "uid": "gone", "resourceVersion": "1"}})
-    assert not owner.held
+async def test_a_refusal_that_lasts_is_asked_less_often_and_logged_once(server, owner):
+    server.script["list"] = [refusal(403) for _ in range(5)]
+    with capture_logs() as logged:
+        owner.start()
+        assert [await owner.clock.end_pause() for _ in range(5)] == [1, 2, 4, 4, 4]
+        await owner.until_watching()
+    assert [each["event"] for each in logged] == ["cannot list"]
 
 
 async def test_changes_that_a_refused_watch_misses_do_not_make_it_dead(server, owner, monkeypatch):
-    async def get(_api, _kind, _namespace, name):
-        return server.objects[name]
-
     server.script["watch"] = [refusal(403)]
     owner.start()
     await eventually(lambda: owner.clock.pause)  # The watch stays in this pause, and the resyncs skip theirs.
     monkeypatch.setattr(owner.clock, "sleep", lambda _: asyncio.sleep(0))
-    monkeypatch.setattr(Api, "get", get)
     for name in "abcd":
         await server.change("ADDED", name)
         await owner.informer.resync()

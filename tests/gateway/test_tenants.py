@@ -35,5 +35,5 @@ def test_a_policy_of_a_later_release_is_not_used_and_stops_no_other():
 
     policies = ResourceCache(SimpleNamespace(api=None, namespace="default"), POLICIES, RedactionPolicy, "policy")
     for body in (policy("later", 1), policy("later", 2, newRule=True), policy("known", 3)):
-        policies.informer.put(body)
+        policies.informer.handle_event("MODIFIED", body)
     assert list(policies.all) == ["known"]

@@ -122,3 +122,10 @@ async def test_a_restarted_container_resumes_its_pods_lead_at_once(election):
     election.tasks["a"].cancel()
     election.start("a")
     assert await election.watch(1) == "a"
+
+
+async def test_a_standby_that_a_restored_lease_names_waits_like_any_other(election):
+    election.api.edit(LEASES, "lease", {"spec": {"holderIdentity": "b"}})
+    election.links["a"].is_cut = True  # It cannot learn of the restore, and acts until its own time is up.
+    seen = await election.watch(20)
+    assert (seen[0], "-b" in seen, seen[-1]) == ("a", True, "b")

@@ -213,8 +213,8 @@ class Api:
                 yield item
 
     async def list_metadata(self, kind: Kind, namespace: str, *, fields: str = "", labels: str = "") -> list[Body]:
-        """List the metadata of every match, from the server's cache: cheap, and possibly a moment old."""
-        query = {"fieldSelector": fields, "labelSelector": labels, "resourceVersion": "0"}
+        """List the metadata of every match as it is now. With no page limit, the server answers from its cache."""
+        query = {"fieldSelector": fields, "labelSelector": labels}
         page = await self._call("GET", kind.path(namespace), query=query, headers={"Accept": _METADATA_ONLY})
         return [item["metadata"] for item in page["items"] or ()]
 

@@ -2,23 +2,33 @@
 
 It keeps only each object's name and version. The owner keeps what it needs of the rest. No error ends an informer:
 it logs the error, shows it in `fault` for the readiness probe, waits as long as the server asked, and tries again.
+
+A watch can fail without a word. After a restore of etcd, one that resumes at a version from the lost future stays
+silent, or skips changes. So a resync compares what is known with what the server has, and lists again if they differ.
 """
 
+import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import TypeVar
 
 from cachetools import LRUCache
 
 from pdfjob.clock import Clock
 from pdfjob.kube.api import Api, ApiError, Body, Kind, Refused
+from pdfjob.kube.known import KnownObjects, News
 from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry.logs import describe, log
+from pdfjob.telemetry.repeats import RepeatFilter
 from pdfjob.telemetry.stacks import as_problem
 
+Answer = TypeVar("Answer", bound=Body | None)
 _RETRY_SECONDS = 1
+#: A refusal can last for good, as when the namespace is deleted. The wait doubles up to this.
+_MAX_REFUSED_SECONDS = 4
 #: An expired version is routine, and is mended almost at once.
 _RELIST_SECONDS = 0.1
 #: These answers are about the caller, so the watch can go on from where it was. Any other error calls for a listing:
@@ -31,17 +41,6 @@ _RESYNC_DUTY = 0.005
 _CATCH_UP_SECONDS = 1
 #: Resyncs in a row that found changes while the watch said nothing. A broken connection is mended sooner than that.
 _DEAD_AFTER_MISSES = 3
-#: Far more objects than are deleted while one request is under way.
-_MOST_TOMBSTONES = 1024
-
-
-class _Known(NamedTuple):
-    name: str
-    version: int
-
-    @classmethod
-    def from_metadata(cls, metadata: Body) -> "_Known":
-        return cls(metadata["name"], int(metadata["resourceVersion"]))
 
 
 @dataclass(eq=False)
@@ -56,7 +55,7 @@ class Informer:
     fields: str = ""
     labels: str = ""
     matches: Callable[[Body], bool] = lambda _: True
-    """What the selectors say, for the objects that `put` and `refresh` bring."""
+    """What the selectors say, for the objects that `take_answer` and `refresh` bring."""
     on_listed: Callable[[], None] = lambda: None
     """Called after each listing. An object that came and went since the last watch is never reported."""
     on_fault_changed: Callable[[], None] = lambda: None
@@ -64,15 +63,23 @@ class Informer:
 
     def __post_init__(self) -> None:
         self.has_listed = False
+        self.failure: Problem | None = None
+        """What has stopped the last listing or watch, until a watch opens."""
         self._has_watched = False
-        self._failure: Problem | None = None
-        self._known: dict[str, _Known] = {}
+        self._known = KnownObjects(
+            lambda body: self._notify(lambda: self.on_change(body)),
+            lambda uid, name: self._notify(lambda: self.on_delete(uid, name)),
+        )
         #: Where the watch goes on from. None calls for a listing.
         self._version: str | None = None
-        #: The versions at which objects were deleted. A write's answer can arrive after the watch has told of that.
-        self._tombstones: LRUCache[str, int] = LRUCache(_MOST_TOMBSTONES)
+        self._listing = asyncio.Lock()
+        #: Ends the open watch when it is made to expire.
+        self._watch_scope: asyncio.Timeout | None = None
+        self._refused_seconds = _RETRY_SECONDS
+        self._repeats = RepeatFilter()
         self._event_count = 0
         self._misses = 0
+        self._recent: LRUCache[tuple[str, str], None] = LRUCache(4096)
 
     def __str__(self) -> str:
         return f"{self.kind.plural} in {self.namespace}"
@@ -80,14 +87,14 @@ class Informer:
     @property
     def fault(self) -> str | None:
         """Why changes are not being seen, in words for a readiness probe. None while they are."""
-        if self._failure:
-            return f"cannot watch {self}: {self._failure.message}"
+        if self.failure:
+            return f"cannot watch {self}: {self.failure.message}"
         return None if self._has_watched else "the first listing is not complete"
 
     @property
     def is_refused(self) -> bool:
         """Whether the fault is that the API server says no, and not that it is overloaded or out of reach."""
-        return isinstance(self._failure, Refused)
+        return isinstance(self.failure, Refused)
 
     @property
     def watch_is_dead(self) -> bool:
@@ -95,11 +102,15 @@ class Informer:
         return self._misses >= _DEAD_AFTER_MISSES
 
     async def run(self) -> None:
-        """List and watch until cancelled."""
+        """List, watch and resync until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._follow())
+            group.create_task(self._resync_periodically())
+
+    async def _follow(self) -> None:
         while True:
             try:
-                if self._version is None:
-                    await self._list()
+                await self._list_if_due()
                 began, version = self.clock.monotonic(), self._version
                 await self._watch()
                 # A proxy that accepts each watch and closes it at once must not be asked again at once.
@@ -108,39 +119,50 @@ class Informer:
             except Exception as error:
                 await self.clock.sleep(self._note_failure(error))
 
+    async def _list_if_due(self) -> None:
+        async with self._listing:
+            if self._version is None:
+                await self._list()
+
     async def _list(self) -> None:
         """Report every object that has changed, and every known one that is gone."""
-        unlisted, version = dict(self._known), ""
-        self._tombstones.clear()  # A server that was restored from a backup counts its versions anew.
-        async for page in self.api.pages(self.kind, self.namespace, fields=self.fields, labels=self.labels):
-            version = page["metadata"]["resourceVersion"]
-            for body in page["items"]:
-                uid = body["metadata"]["uid"]
-                # A listing is newer than all that was known when it began, whatever the versions say. But the answer
-                # to a write may have been `put` since, and the listing must not undo that.
-                before = unlisted.pop(uid, None)
-                if before and self._known.get(uid) == before and before != _Known.from_metadata(body["metadata"]):
-                    self._store(body)
-                else:
-                    self.put(body)
-        for uid, before in unlisted.items():
-            self._drop(uid, before.version)
+        version, listed = "", dict[str, str]()
+        with self._known.collect_news() as news:
+            async for page in self.api.pages(self.kind, self.namespace, fields=self.fields, labels=self.labels):
+                version = page["metadata"]["resourceVersion"]
+                for body in page["items"]:
+                    self._known.take_listed(body["metadata"]["uid"], self._select(body), news, listed)
+            self._known.end_listing(news, listed)
+        while self._known.unsettled:
+            uid = next(iter(self._known.unsettled))
+            await self.refresh(uid, news.names[uid])
         self._version, self.has_listed = version, True
-        self._note_event()
         self._notify(self.on_listed)
 
     async def _watch(self) -> None:
-        """Follow one watch request, until the server ends it."""
+        """Follow one watch request, until the server ends it or a resync does."""
         assert self._version is not None
         watch = self.api.watch(self.kind, self.namespace, self._version, fields=self.fields, labels=self.labels)
-        async with watch as events:
-            if self.fault:
-                self._failure, self._has_watched = None, True
-                self._notify(self.on_fault_changed)
-            async for change, body in events:
-                self._version = body["metadata"]["resourceVersion"]
-                if change != "BOOKMARK":
-                    self.handle_event(change, body)
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None) as scope:
+                    self._watch_scope = scope
+                    async with watch as events:
+                        self._note_watching()
+                        async for change, body in events:
+                            if self._watch_scope is None:  # An event can arrive before the cancellation does.
+                                return
+                            self._version = body["metadata"]["resourceVersion"]
+                            if change != "BOOKMARK":
+                                self.handle_event(change, body)
+        finally:
+            self._watch_scope = None
+
+    def _note_watching(self) -> None:
+        if self.fault:
+            self.failure, self._has_watched, self._refused_seconds = None, True, _RETRY_SECONDS
+            self._repeats.reset()
+            self._notify(self.on_fault_changed)
 
     def _note_failure(self, error: Exception) -> float:
         """Log a failed listing or watch, and return how many seconds to wait before the next."""
@@ -150,73 +172,85 @@ class Informer:
             self._version = None
         if status == HTTPStatus.GONE and not was_listing:
             return _RELIST_SECONDS
-        event = "cannot list" if was_listing else f"cannot watch {self.kind.plural.removeprefix('pdf')}"
-        log.warning(event, kind=self.kind.name, namespace=self.namespace, **describe(error))
-        self._failure = as_problem(error)
+        self.failure, seconds = as_problem(error), _RETRY_SECONDS
+        if self._repeats.is_due(self.failure.message, self.clock):
+            event = "cannot list" if was_listing else f"cannot watch {self.kind.plural.removeprefix('pdf')}"
+            log.warning(event, kind=self.kind.name, namespace=self.namespace, **describe(error))
         self._notify(self.on_fault_changed)
-        return max(_RETRY_SECONDS, retry_after)
+        if self.is_refused:
+            seconds, self._refused_seconds = self._refused_seconds, min(2 * self._refused_seconds, _MAX_REFUSED_SECONDS)
+        return max(seconds, retry_after)
+
+    def _select(self, body: Body | None) -> Body | None:
+        return body if body and self.matches(body) else None
 
     def handle_event(self, change: str, body: Body) -> None:
         """Apply one watch event. An object that leaves the selectors is `DELETED` too, with its old body."""
-        self._note_event()
-        if change == "DELETED":
-            uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
-            self._tombstones[uid] = version
-            self._drop(uid, version)
-        else:
-            self.put(body)
+        self._event_count += 1
+        self._misses = 0
+        self._recent[body["metadata"]["uid"], body["metadata"]["resourceVersion"]] = None
+        self._known.take_event(body["metadata"]["uid"], None if change == "DELETED" else self._select(body))
 
     def put(self, body: Body) -> None:
-        """Take in an object, unless a newer version of it is known.
+        """Take in an answer whose request was not made through `take_answer`, unless the watch has just shown it."""
+        if (body["metadata"]["uid"], body["metadata"]["resourceVersion"]) not in self._recent:
+            self._known.take_answer(body["metadata"]["uid"], self._select(body), News())
 
-        Give it the answer to a write too, so that the next decision need not wait for the watch's echo.
+    async def take_answer(self, request: Awaitable[Answer]) -> Answer:
+        """Make a write or a direct read, and take its answer in, so that the next decision need not wait for the watch.
+
+        The request must not have been started yet.
         """
-        uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
-        if not self.matches(body):
-            self._drop(uid, version)
-        elif self._is_newer(uid, version):
-            self._store(body)
+        with self._known.collect_news() as news:
+            body = await request
+        if body:
+            self._known.take_answer(body["metadata"]["uid"], self._select(body), news)
+        return body
 
-    async def refresh(self, uid: str, name: str) -> bool:
-        """Read one object directly, and return whether that changed anything."""
-        body = await self.api.get(self.kind, self.namespace, name)
-        before = self._known.get(uid)
+    async def refresh(self, uid: str, name: str) -> None:
+        """Read one object directly."""
+        with self._known.collect_news() as news:
+            body = await self.api.get(self.kind, self.namespace, name)
         if body and body["metadata"]["uid"] == uid:
-            self.put(body)
+            self._known.take_answer(uid, self._select(body), news)
         else:
-            self._drop(uid)
-        return self._known.get(uid) != before
+            self._known.take_deletion(uid, news)
 
     async def resync(self) -> float:
-        """Check the watch against a listing of metadata, and fetch what it has missed.
+        """Check the watch against a listing of metadata, and list again if it has missed anything.
 
-        Returns the CPU seconds that the listing took.
+        Returns the CPU seconds that the check took.
         """
-        unlisted, event_count, began = dict(self._known), self._event_count, time.process_time()
-        behind: dict[str, _Known] = {}
-        listing = await self.api.list_metadata(self.kind, self.namespace, fields=self.fields, labels=self.labels)
-        for metadata in listing:
-            unlisted.pop(metadata["uid"], None)
-            if self._is_newer(metadata["uid"], int(metadata["resourceVersion"])):
-                behind[metadata["uid"]] = _Known.from_metadata(metadata)
-        cost = time.process_time() - began
-        # A difference is usually an event on its way. Wait for as long as the watch keeps closing the gap.
-        gap = None
-        while (behind or unlisted) and gap != len(behind) + len(unlisted):
-            gap = len(behind) + len(unlisted)
-            await self.clock.sleep(_CATCH_UP_SECONDS)
-            behind = {uid: listed for uid, listed in behind.items() if self._is_newer(uid, listed.version)}
-            unlisted = {uid: known for uid, known in unlisted.items() if self._known.get(uid) == known}
-        missed = [uid for uid, known in (behind | unlisted).items() if await self.refresh(uid, known.name)]
-        # A watch that is known to be down is a matter for readiness. A restart would not mend a refusal.
-        if missed and self._event_count == event_count and not self._failure:
-            self._misses += 1
-            log.warning("the watch missed changes", kind=self.kind.name, namespace=self.namespace, count=len(missed))
+        event_count, began = self._event_count, time.process_time()
+        with self._known.collect_news() as news:
+            listing = await self.api.list_metadata(self.kind, self.namespace, fields=self.fields, labels=self.labels)
+            listed = {(metadata["uid"], metadata["resourceVersion"]) for metadata in listing}
+            known = {(uid, each.version) for uid, each in self._known.by_uid.items()}
+            missed = {uid for uid, _ in listed ^ known if not news.covers(uid)}
+            cost = time.process_time() - began
+            # A difference is usually an event on its way. Wait for as long as the watch keeps closing the gap.
+            gap = None
+            while missed and gap != len(missed):
+                gap = len(missed)
+                await self.clock.sleep(_CATCH_UP_SECONDS)
+                missed = {uid for uid in missed if not news.covers(uid)}
+        if missed:
+            # A watch that is known to be down is a matter for readiness. A restart would not mend a refusal.
+            if not self.failure:
+                log.warning("the watch missed changes", kind=self.kind.name, namespace=self.namespace, count=gap)
+                self._misses += self._event_count == event_count
+            await self._list_again()
         return cost
 
-    async def resync_periodically(self) -> None:
-        """Resync until cancelled, for an owner that cannot afford a watch that is open but silent."""
-        cost = 0.0
+    async def _list_again(self) -> None:
+        """End the open watch, which cannot be trusted, and list."""
+        scope, self._watch_scope, self._version = self._watch_scope, None, None
+        if scope:
+            scope.reschedule(0)
+        await self._list_if_due()
+
+    async def _resync_periodically(self) -> None:
+        cost, repeats = 0.0, RepeatFilter()
         while True:
             await self.clock.sleep(max(_RESYNC_SECONDS, cost / _RESYNC_DUTY))
             if self.fault:  # The watch is known to be down, and the server may have asked to be left alone.
@@ -224,25 +258,8 @@ class Informer:
             try:
                 cost = await self.resync()
             except Exception as error:
-                log.warning("cannot list", kind=self.kind.name, namespace=self.namespace, **describe(error))
-
-    def _note_event(self) -> None:
-        self._event_count += 1
-        self._misses = 0
-
-    def _is_newer(self, uid: str, version: int) -> bool:
-        return version > (self._known[uid].version if uid in self._known else self._tombstones.get(uid, -1))
-
-    def _store(self, body: Body) -> None:
-        self._known[body["metadata"]["uid"]] = _Known.from_metadata(body["metadata"])
-        self._notify(lambda: self.on_change(body))
-
-    def _drop(self, uid: str, version: int | None = None) -> None:
-        """Report an object as gone, unless it is known at a later version than the one that says so."""
-        known = self._known.get(uid)
-        if known and (version is None or version >= known.version):
-            del self._known[uid]
-            self._notify(lambda: self.on_delete(uid, known.name))
+                if repeats.is_due(as_problem(error).message, self.clock):
+                    log.warning("cannot list", kind=self.kind.name, namespace=self.namespace, **describe(error))
 
     def _notify(self, handler: Callable[[], None]) -> None:
         """Call a handler, and log what it raises: one unreadable object must not hide the changes to the others."""

@@ -28,6 +28,9 @@ class Leader:
         self._api, self._namespace, self._name, self._me = api, namespace, name, pod
         self._clock = clock
         self._lease: Body | None = None
+        #: False from seeing another holder until the next attempt to take the Lease. If it names this Pod in between,
+        #: etcd has been restored, and that other holder may still be acting.
+        self._may_resume = True
         self._changed_at = self._renewed_at = self._answered_at = self._contact_since = -math.inf
 
     @property
@@ -72,7 +75,9 @@ class Leader:
             await self._read()
         # Time in which the API server did not answer does not count: the holder could not have renewed either.
         unchanged_for = min(self._clock.monotonic() - self._changed_at, self.contact_seconds)
-        if self._holder in ("", self._me) or unchanged_for > _REPLACE_SECONDS:
+        is_free = not self._holder or (self._holder == self._me and self._may_resume)
+        self._may_resume = is_free or unchanged_for > _REPLACE_SECONDS
+        if self._may_resume:
             await self._write(self._me)
             # From before the request, since a standby's count may start as soon as the server has the write.
             self._renewed_at = began
