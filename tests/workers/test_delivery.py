@@ -8,13 +8,14 @@ import pytest
 
 from pdfjob.inputs import Inputs
 from pdfjob.kube.api import JOBS, LEASES, POOLS
-from pdfjob.kube.heartbeat import Heartbeat
+from pdfjob.kube.heartbeat import SEND_SLOTS, Heartbeat
 from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.ledger import Ledger, SendResult
 from pdfjob.record.snapshots import Header, IntakeRecord, Snapshot
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.delivery.claim_and_send import EmailDelivery
+from pdfjob_workers.delivery.outbox import Outbox
 from pdfjob_workers.reporter import LeaseLost, Reporter
 from pdfjob_workers.settings import MailSettings
 from tests.clock import ManualClock, let_tasks_run
@@ -51,8 +52,8 @@ class World:
     def set_pool(self, **spec):
         self.api.add(POOLS, {"metadata": {"name": "default"}, "spec": spec})
 
-    def assign(self, on_uncertain="Review"):
-        """Give a new job for the email to a new worker, and return that worker's delivery."""
+    def assign(self, on_uncertain="Review", outbox=None):
+        """Give a new job for the email to a new worker, or the one with that outbox, and return its delivery."""
         name = f"job-{next(self._numbers)}"
         email = {"to": {"object": {"key": "to"}}, "onUncertain": on_uncertain}
         lease = {"holder": f"worker-of-{name}", "nonce": "boot-1", "attempt": 1}
@@ -63,7 +64,8 @@ class World:
         snapshot = Snapshot(header, Inputs("default", SUBJECT, (), DEFAULT_RULES, recipient=RECIPIENT))
         mail = MailSettings(host="127.0.0.1", port=self.server.port, security="None", sender="shop@example.com")
         reporter = Reporter(self.api, job, job.status.lease, self.clock)
-        return EmailDelivery(self.tenant, mail, job, snapshot, reporter, Ledger(self.store, DELIVERY_KEY), self.clock)
+        ledger, outbox = Ledger(self.store, DELIVERY_KEY), outbox or Outbox(self.clock, lambda _: None)
+        return EmailDelivery(self.tenant, mail, job, snapshot, reporter, ledger, outbox, self.clock)
 
     async def deliver(self, on_uncertain="Review"):
         """Run a new job's delivery, and return the delivery state that it reports and the reason that it ends with."""
@@ -120,6 +122,60 @@ async def world(tmp_path):
 
 SENT, ALREADY_SENT = ("Sent", Reason.COMPLETED), ("AlreadySent", Reason.COMPLETED)
 UNCERTAIN, IN_PROGRESS = ("Uncertain", Reason.DELIVERY_UNCERTAIN), ("Uncertain", Reason.SEND_IN_PROGRESS)
+
+
+# An outage
+
+
+async def test_a_server_that_hangs_is_tried_once_for_all_the_emails_that_wait(world):
+    connections, offers = [], []
+    outbox = Outbox(world.clock, offers.append)
+    async with await asyncio.start_server(lambda _, writer: connections.append(writer), "127.0.0.1", 0) as hanging:
+
+        def start():
+            delivery = world.assign(outbox=outbox)
+            mail = delivery.mail.model_copy(update={"port": hanging.sockets[0].getsockname()[1]})
+            return asyncio.create_task(run(replace(delivery, mail=mail)))
+
+        for number, rest in enumerate([1, 2, 4], 1):
+            tasks = [start() for _ in range(SEND_SLOTS + 1)]
+            await eventually(lambda: len(connections) == number and any(task.done() for task in tasks))  # noqa: B023
+            connections[-1].close()
+            endings = [reason for _, reason in await asyncio.gather(*tasks)]
+            assert endings.count(Reason.MAIL_UNAVAILABLE) == SEND_SLOTS + (number > 1)
+            assert await start() == ("Pending", Reason.MAIL_UNAVAILABLE)
+            world.clock.jump(rest - 0.1)
+            assert (len(connections), offers[-1]) == (number, 0)
+            world.clock.jump(0.2)
+            assert offers[-1] == 1
+    assert await run(world.assign(outbox=outbox)) == SENT
+    assert offers[-1] == SEND_SLOTS
+
+
+async def test_one_deferred_recipient_is_no_outage(world):
+    outbox = Outbox(world.clock, lambda _: None)
+    world.script("RCPT 451", "DATA 452")
+    endings = [(await run(world.assign(outbox=outbox)))[1] for _ in range(3)]
+    assert endings == [Reason.MAIL_UNAVAILABLE, Reason.MAIL_UNAVAILABLE, Reason.COMPLETED]
+
+
+async def test_after_an_uncertain_send_only_one_at_a_time_risks_another(world):
+    outbox, entered = Outbox(world.clock, lambda _: None), []
+    world.script("hang up")
+    assert await run(world.assign(outbox=outbox)) == UNCERTAIN
+    world.clock.jump(1)
+
+    async def enter():
+        async with outbox.admit(1):
+            entered.append(True)
+
+    async with outbox.admit(1) as note_acceptance:
+        note_acceptance()
+        second = asyncio.create_task(enter())
+        await let_tasks_run()
+        assert not entered
+    await second
+    assert entered
 
 
 # What the mail server answers

@@ -1,5 +1,8 @@
 """The message and the conversation, against a real SMTP server with TLS and a login."""
 
+import asyncio
+import email.policy
+import random
 import ssl
 
 import pytest
@@ -40,13 +43,12 @@ def make_secure_server(security, name="127.0.0.1"):
     return MailServer(authenticator=check, auth_required=True, **tls)
 
 
-async def send(server, to=None, **settings):
+async def send(server, to=None, pdf=PDF, **settings):
     login = {"username": "shop", "password": "right", "ca": AUTHORITY.cert_pem.bytes().decode()}
     mail = MailSettings(**{"host": "127.0.0.1", "port": server.port, "sender": SENDER} | login | settings)
-    async with smtp.open_transaction(
-        mail, compose(mail, to or make_snapshot(), PDF, START), ManualClock()
-    ) as transaction:
-        return await transaction.send()
+    message = compose(mail, to or make_snapshot(), START)
+    async with smtp.open_transaction(mail, message, len(pdf), ManualClock()) as transaction:
+        return await transaction.send(pdf)
 
 
 @pytest.mark.filterwarnings("ignore:Requiring AUTH")
@@ -91,24 +93,71 @@ async def test_starttls_is_never_silently_dropped():
 async def test_silence_after_data_is_uncertain():
     with MailServer() as server:
         server.script["ines@example.com"] = ["hang up"]
-        assert (await send(server, security="None", username=None, password=None)).result == "Uncertain"
+        assert (await send(server, **PLAIN)).result == "Uncertain"
 
 
 async def test_an_address_beyond_ascii_needs_a_server_that_knows_them():
-    plain = {"security": "None", "username": None, "password": None}
     with MailServer(enable_SMTPUTF8=True) as server:
-        await send(server, make_snapshot("zoë@example.com"), **plain)
+        await send(server, make_snapshot("zoë@example.com"), **PLAIN)
         assert len(server.inbox["zoë@example.com"]) == 1
     with MailServer(enable_SMTPUTF8=False) as server, pytest.raises(Problem, match="SMTPUTF8"):
-        await send(server, make_snapshot("zoë@example.com"), **plain)
+        await send(server, make_snapshot("zoë@example.com"), **PLAIN)
+
+
+PLAIN = {"security": "None", "username": None, "password": None}
+
+
+@given(st.integers(1, 200) | st.integers(-60, 60).map(lambda more: 4096 * 57 + more))
+def test_the_size_is_known_before_the_pdf_is_read(size):
+    pdf, message = random.Random(size).randbytes(size), compose(MailSettings(sender=SENDER), make_snapshot(), START)
+    whole = b"".join(message.encode(pdf))
+    assert len(whole) == message.measure(size)
+    assert attachment(email.message_from_bytes(whole, policy=email.policy.default)) == pdf
+
+
+@pytest.mark.parametrize("security", ["StartTLS", "None"])
+async def test_an_email_of_many_pieces_arrives_intact(security):
+    pdf = random.Random(1).randbytes(2 * 2**20)
+    with make_secure_server(security) if security != "None" else MailServer() as server:
+        await send(server, pdf=pdf, **(PLAIN if security == "None" else {}))
+    assert attachment(*server.inbox["ines@example.com"]) == pdf
+
+
+async def test_an_email_over_the_servers_size_is_refused_before_it_is_sent():
+    size = compose(MailSettings(sender=SENDER), make_snapshot(), START).measure(len(PDF))
+    with MailServer(data_size_limit=size) as server:
+        assert (await send(server, **PLAIN)).result == "Sent"
+        with pytest.raises(Problem, match=f"it has {size + 4} bytes, and the mail server's SIZE is {size}") as raised:
+            await send(server, pdf=PDF + b"abc", **PLAIN)
+    assert raised.value.reason is Reason.MAIL_REFUSED
+
+
+@pytest.mark.parametrize("answers_data", [False, True])
+async def test_a_server_that_stops_before_the_end_of_a_message_has_not_taken_it(answers_data):
+    over = asyncio.Event()
+
+    async def serve(reader, writer):
+        writer.write(b"220 ready\r\n")
+        while not (await reader.readline()).startswith(b"DATA"):
+            writer.write(b"250 ok\r\n")
+        writer.write(b"354 go on\r\n" if answers_data else b"")
+        await over.wait()
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        server.port = server.sockets[0].getsockname()[1]
+        result = await send(server, pdf=bytes(30 * 2**20), timeout_seconds=1, **PLAIN)
+        over.set()
+    assert (result.result, result.reply) == ("Deferred", None)
 
 
 def test_a_template_brings_its_own_wording_but_not_its_own_sender():
     own = "\ufefffromName: Café\r\nsubject: 2026\r\n".encode()
-    message = compose(MailSettings(sender=SENDER), make_snapshot(**{"email.yaml": own}), PDF, START)
+    head = compose(MailSettings(sender=SENDER), make_snapshot(**{"email.yaml": own}), START).head
+    message = email.message_from_bytes(head, policy=email.policy.default)
     assert (message["From"], message["Subject"]) == ("Café <receipts@example.com>", "2026")
     with pytest.raises(Problem, match=r"email\.yaml"):
-        compose(MailSettings(sender=SENDER), make_snapshot(**{"email.yaml": b"from: boss@example.com"}), PDF, START)
+        compose(MailSettings(sender=SENDER), make_snapshot(**{"email.yaml": b"from: boss@example.com"}), START)
 
 
 PIECES = ["\r\n", "\n", "\u2028", "\x85", "Bcc: x@example.com", '"', "é", " ", "=?utf-8?q?a=0D=0ABcc:_x@example.com?="]
@@ -116,5 +165,5 @@ PIECES = ["\r\n", "\n", "\u2028", "\x85", "Bcc: x@example.com", '"', "é", " ", 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join))
 def test_no_wording_adds_a_header(text):
-    data = compose(MailSettings(sender=SENDER, subject=text, filename=text), make_snapshot(), PDF, START).as_bytes()
+    data = compose(MailSettings(sender=SENDER, subject=text, filename=text), make_snapshot(), START).head
     assert not any(line.startswith(b"Bcc") for line in data.splitlines())

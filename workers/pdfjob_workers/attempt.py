@@ -2,22 +2,25 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pdfjob.clock import Clock
 from pdfjob.providers.settings import Renderer
 from pdfjob.record import snapshots
 from pdfjob.record.ledger import Ledger
+from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import Artifact, PdfJob
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.evidence import Evidence
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.telemetry.stacks import as_problem
 from pdfjob.tenant import Tenant
-from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers import produce
 from pdfjob_workers.delivery.claim_and_send import EmailDelivery
+from pdfjob_workers.delivery.outbox import Outbox
 from pdfjob_workers.remote_render import RemoteRendering
 from pdfjob_workers.reporter import LeaseLost, Reporter
+from pdfjob_workers.sandboxes import SandboxPool
 from pdfjob_workers.settings import MailSettings
 
 
@@ -25,22 +28,30 @@ from pdfjob_workers.settings import MailSettings
 class Attempt:
     tenant: Tenant
     mail: MailSettings
+    sandboxes: SandboxPool
+    outbox: Outbox
     renderers: dict[str, Renderer]
     job: PdfJob
     reporter: Reporter
     stage_seconds: int
     clock: Clock
 
-    async def _work(self, sandboxes: "asyncio.Queue[Sandbox]") -> None:
-        """Ensure the job's evidence, and then its email. Only the first step occupies a sandbox."""
+    async def _ensure_evidence(self) -> tuple[Evidence, Snapshot]:
+        """Return the work's evidence, and the snapshot without its sources. Only this step may occupy a sandbox."""
         job, tenant, reporter = self.job, self.tenant, self.reporter
-        sandbox = await sandboxes.get()
-        try:
+        if job.status.artifact:  # The operator gave this attempt a send slot, and no document slot.
+            snapshot = await snapshots.load(tenant.store, job.metadata.uid, job.spec.subject)
+            return await produce.adopt_evidence(tenant, job.spec.subject, job.status.work_id or ""), snapshot
+        async with self.sandboxes.borrow(alone=job.status.runs_alone) as sandbox:
             snapshot = await snapshots.load(tenant.store, job.metadata.uid, job.spec.subject)
             remote = RemoteRendering(tenant, self.renderers, job, reporter, self.clock)
             found = await produce.ensure_evidence(tenant, job, snapshot, reporter, remote, sandbox, self.stage_seconds)
-        finally:
-            sandboxes.put_nowait(sandbox)
+        return found, replace(snapshot, inputs=replace(snapshot.inputs, sources=()))
+
+    async def _work(self) -> None:
+        """Ensure the job's evidence, and then its email."""
+        job, tenant, reporter = self.job, self.tenant, self.reporter
+        found, snapshot = await self._ensure_evidence()
         predicate = found.predicate
         reporter.note(
             artifact=Artifact(sha256=found.sha256, size=predicate.size, pages=predicate.pages),
@@ -49,14 +60,16 @@ class Attempt:
         delivery_key = snapshot.header.intake.delivery_key
         if delivery_key:
             ledger = Ledger(tenant.store, delivery_key)
-            await EmailDelivery(tenant, self.mail, job, snapshot, reporter, ledger, self.clock).ensure_sent()
+            await EmailDelivery(
+                tenant, self.mail, job, snapshot, reporter, ledger, self.outbox, self.clock
+            ).ensure_sent()
 
-    async def run(self, sandboxes: "asyncio.Queue[Sandbox]") -> None:
+    async def run(self) -> None:
         """Do the work and report how it ended. Cancelling this kills the sandbox's child, and reports nothing."""
         log.info("attempt began", **about(self.job))
         reporting = asyncio.create_task(self.reporter.report_stages())
         try:
-            await self._work(sandboxes)
+            await self._work()
             ending = Problem(Reason.COMPLETED)
         except LeaseLost:
             log.info("lease lost", **about(self.job))
@@ -69,3 +82,8 @@ class Attempt:
             reporting.cancel()
         with contextlib.suppress(LeaseLost):
             await self.reporter.finish(ending)
+
+    async def report_again(self) -> None:
+        """Repeat the final report of an attempt that has ended."""
+        with contextlib.suppress(LeaseLost):
+            await self.reporter.write_report()

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import gc
 import signal
+from collections.abc import Coroutine
 
 from pdfjob import serving
 from pdfjob.clock import Clock
@@ -17,10 +18,11 @@ from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
-from pdfjob_documents.sandbox import Sandbox
 from pdfjob_workers.attempt import Attempt
+from pdfjob_workers.delivery.outbox import Outbox
 from pdfjob_workers.heartbeat import HeartbeatSender
 from pdfjob_workers.reporter import LeaseLost, Reporter
+from pdfjob_workers.sandboxes import SandboxPool
 from pdfjob_workers.settings import WorkerSettings
 
 #: An assignment may be on its way when the drain begins.
@@ -34,11 +36,10 @@ class Worker:
         self._api, self._settings, self._clock = api, settings, clock
         self._tenant = Tenant.open(api, settings.namespace, settings.store, settings.key_secret)
         self._heartbeat, self._pool = HeartbeatSender(api, settings, clock), PoolSpec()
-        self._sandboxes = [Sandbox.for_producing(landlock=settings.landlock) for _ in range(settings.slots)]
-        # The child that was used last is the warmest.
-        self._idle_sandboxes: asyncio.Queue[Sandbox] = asyncio.LifoQueue()
-        #: The number and the task of each attempt whose lease names this boot, by the job's UID.
-        self._leased: dict[str, tuple[int, asyncio.Task[None]]] = {}
+        self._sandboxes = SandboxPool(settings.slots, landlock=settings.landlock)
+        self._outbox = Outbox(clock, lambda count: self._heartbeat.change(send_slots=count))
+        #: Each attempt whose lease names this boot, and its task, by the job's UID.
+        self._leased: dict[str, tuple[Attempt, asyncio.Task[None]]] = {}
         self._running: dict[asyncio.Task[None], Attempt] = {}
         self._job_informer = Informer(
             api,
@@ -62,26 +63,35 @@ class Worker:
         """Start the attempt that the job's lease names, if it names this boot, and stop any earlier one."""
         uid, lease = body["metadata"]["uid"], body["status"]["lease"]
         is_mine = lease["nonce"] == self._heartbeat.beat.nonce
-        if is_mine and uid in self._leased and self._leased[uid][0] == lease["attempt"]:
+        has_ended = "reason" in body["status"].get("report", {})
+        if is_mine and uid in self._leased and self._leased[uid][0].reporter.lease.attempt == lease["attempt"]:
+            attempt, task = self._leased[uid]
+            if task.done() and attempt.reporter.report.reason and not has_ended:
+                # A restore of etcd has lost the report, or this event is late. To repeat it does no harm.
+                self._run_task(attempt, attempt.report_again())
             return
         self._cancel_attempt(uid)
-        if is_mine:
+        if is_mine and not has_ended:
             self._start_attempt(PdfJob.model_validate(body))
 
     def _start_attempt(self, job: PdfJob) -> None:
         assert job.status.lease
-        reporter = Reporter(self._api, job, job.status.lease, self._clock)
         attempt = Attempt(
-            self._tenant,
-            self._settings.mail,
-            self._settings.renderers,
-            job,
-            reporter,
-            self._pool.stage_timeout_seconds,
-            self._clock,
+            tenant=self._tenant,
+            mail=self._settings.mail,
+            sandboxes=self._sandboxes,
+            outbox=self._outbox,
+            renderers=self._settings.renderers,
+            job=job,
+            reporter=Reporter(self._api, job, job.status.lease, self._clock),
+            stage_seconds=self._pool.stage_timeout_seconds,
+            clock=self._clock,
         )
-        task = asyncio.create_task(attempt.run(self._idle_sandboxes))
-        self._leased[job.metadata.uid] = job.status.lease.attempt, task
+        self._run_task(attempt, attempt.run())
+
+    def _run_task(self, attempt: Attempt, coroutine: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(coroutine)
+        self._leased[attempt.job.metadata.uid] = attempt, task
         self._running[task] = attempt
         task.add_done_callback(self._running.pop)
 
@@ -102,11 +112,8 @@ class Worker:
     async def _start(self) -> None:
         """Check the store and start a sandbox, then watch for jobs and renew the Lease until cancelled."""
         await serving.wait_for_safe_store(self._tenant.store, self._clock)
-        # The others start when they are first needed, so an idle worker is small and a new one is ready soon.
-        await self._sandboxes[-1].start(["pdfjob_documents.api", "pdfjob_documents.pipeline"])
-        for sandbox in self._sandboxes:
-            self._idle_sandboxes.put_nowait(sandbox)
-        log.info("ready", slots=len(self._sandboxes))
+        await self._sandboxes.start()
+        log.info("ready", slots=self._settings.slots)
         async with asyncio.TaskGroup() as group:
             for loop in (self._pool_informer.run(), self._job_informer.run(), self._heartbeat.run()):
                 group.create_task(loop)
@@ -146,8 +153,7 @@ class Worker:
             await stop.wait()
             await self._drain()
             working.cancel()
-        for sandbox in self._sandboxes:
-            await sandbox.close()
+        await self._sandboxes.close()
 
 
 async def _serve(settings: WorkerSettings) -> None:

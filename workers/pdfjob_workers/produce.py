@@ -22,7 +22,7 @@ from pdfjob_workers.reporter import Reporter
 _MAX_TIMED_DETECTORS = 32
 
 
-async def _adopt(tenant: Tenant, subject: str, work_id: str) -> Evidence:
+async def adopt_evidence(tenant: Tenant, subject: str, work_id: str) -> Evidence:
     """Return the evidence that another attempt or job committed, if its PDF could leave the store right now."""
     found, _ = await tenant.read_verified(subject, work_id)
     return found
@@ -87,9 +87,7 @@ async def ensure_evidence(
     work_id = job.status.work_id or ""  # Not the snapshot's: after an upgrade, the operator renames the work.
     edition = await artifacts.current_edition(store, subject, work_id, intake.policy_version)
     if await store.get(layout.evidence_key(subject, layout.edition_name(work_id, edition))) is not None:
-        return await _adopt(tenant, subject, work_id)
-    if job.status.artifact:
-        raise Problem(Reason.EVIDENCE_INVALID, cause="it is gone from the store")
+        return await adopt_evidence(tenant, subject, work_id)
     await _check_transform(tenant, job, snapshot)
     await asyncio.to_thread(models.prepare, snapshot.inputs.rules)
     work = build_work(snapshot.inputs, job.status.resolution)
@@ -101,4 +99,4 @@ async def ensure_evidence(
     if await artifacts.commit(store, document.pdf, signed, former_id=intake.work_id):
         return signed
     # Another attempt, or another job for the same work, committed first.
-    return await _adopt(tenant, subject, work_id)
+    return await adopt_evidence(tenant, subject, work_id)

@@ -86,4 +86,7 @@ class Reporter:
     async def finish(self, ending: Problem) -> None:
         """Write the final report, which ends the attempt with that reason."""
         self.note(reason=ending.reason.value, message=ending.message[:_MAX_MESSAGE_LENGTH], ended_at=self._clock.now())
+        await self.write_report()
+
+    async def write_report(self) -> None:
         await self._write("/status/report", self.report.wire())

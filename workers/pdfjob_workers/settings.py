@@ -10,6 +10,9 @@ from pdfjob.serving import PodSettings
 
 #: What a slot keeps resident at most, with every detector loaded.
 SLOT_MEMORY_BYTES = 1536 * 2**20
+#: Kept from the slots for the worker's own process: its code, each slot's input and output, and the PDFs being sent.
+#: When a Pod passes its limit, the kernel kills all of its processes, and not just the child that grew.
+OWN_MEMORY_BYTES = 2**30
 
 
 class MailSettings(BaseSettings):
@@ -35,12 +38,13 @@ class WorkerSettings(PodSettings):
     pool: str = "default"
     key_secret: str = "pdfjob-keys"
     cpu_millis: int = 1000
-    memory_bytes: int = 2 * SLOT_MEMORY_BYTES
+    memory_bytes: int = OWN_MEMORY_BYTES + 2 * SLOT_MEMORY_BYTES
     drain_seconds: float = 110
     mail: MailSettings = Field(default_factory=MailSettings)
     renderers: dict[str, Renderer] = Field(default_factory=dict)
 
     @property
     def slots(self) -> int:
-        """How many jobs run at once: two for each core, since a job also waits for I/O, if the memory allows."""
-        return max(1, min(self.cpu_millis * 2 // 1000, self.memory_bytes // SLOT_MEMORY_BYTES))
+        """How many PDFs are made at once: two for each core, since a job also waits for I/O, if the memory allows."""
+        fitting = (self.memory_bytes - OWN_MEMORY_BYTES) // SLOT_MEMORY_BYTES
+        return max(1, min(self.cpu_millis * 2 // 1000, fitting))

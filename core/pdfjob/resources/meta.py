@@ -24,6 +24,7 @@ class Metadata(Model):
     resource_version: str = ""
     generation: int = 1
     creation_timestamp: datetime = datetime.fromtimestamp(0, UTC)
+    labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
 
 

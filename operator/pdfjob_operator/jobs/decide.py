@@ -8,17 +8,19 @@ action that finds it. The reconciler does that and asks again, with the same job
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from pdfjob.resources.job import DeliveryStatus, JobStatus, PdfJob
+from pdfjob.resources.job import Blocked, DeliveryStatus, JobStatus, PdfJob
 from pdfjob.resources.phases import RETRYABLE, WAITING, WORKING, Phase
 from pdfjob.resources.pool import PoolSpec
 from pdfjob.resources.reasons import Effect, Problem, Reason, add_namespace
 from pdfjob_operator.jobs import deadlines
 from pdfjob_operator.jobs.conditions import set_conditions
-from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision
+from pdfjob_operator.jobs.facts import Ending, Facts, JobAction, JobDecision
 from pdfjob_operator.jobs.transitions import (
+    adopt_outcome,
     apply_problem,
     apply_reason,
     assign,
+    copy_results,
     enter,
     enter_stage,
     merge_provider_report,
@@ -46,6 +48,8 @@ class Situation:
     """How the worker that has the job's lease was lost, if it was. `pools/lease_expiry.py` times a silence."""
     mismatch: Problem | None = None
     """Why none of the pool's workers can be given a job."""
+    mail_is_out: bool = False
+    """A worker of the pool has found the mail server out of service."""
     runbook_base_url: str = "runbooks"
     facts: Facts = field(default_factory=Facts)
 
@@ -215,6 +219,10 @@ def _explain_wait(at: Situation, status: JobStatus) -> JobStatus:
     worker_said_it = status.blocked is not None and status.blocked.reason == status.reason
     if status.reason == Reason.WORKER_MISMATCH and not worker_said_it:
         return set_reason(status, Problem(Reason.WAITING_FOR_WORKER))
+    if at.mail_is_out and status.is_only_sending and status.reason == Reason.WAITING_FOR_WORKER:
+        held = Problem(Reason.MAIL_UNAVAILABLE, cause="the mail server failed another job")
+        blocked = Blocked(reason=held.reason.value, since=status.phase_since or at.now, phase=Phase.DELIVERING)
+        return set_reason(status, held).replace(blocked=status.blocked or blocked)
     if status.runs_alone and status.reason == Reason.LEASE_EXPIRED and at.job.status.lease is None:
         return set_reason(status, Problem(Reason.WAITING_TO_RUN_ALONE, count=status.lost_workers))
     if status.reason not in PAUSE_REASONS:
@@ -266,6 +274,12 @@ def _take_in(at: Situation, status: JobStatus) -> JobDecision:
     intake = at.facts.intake
     if intake is None:
         return JobDecision(status, JobAction.TAKE_IN)
+    if isinstance(intake, Problem) and intake.reason is Reason.INPUT_MISSING and not status.manifests:
+        earlier = at.facts.earlier_outcome
+        if earlier is None:
+            return JobDecision(status, JobAction.FIND_EARLIER_OUTCOME)
+        if isinstance(earlier, Ending):
+            return _go_on(adopt_outcome(status, earlier, at.latest))
     if isinstance(intake, Problem):
         return _go_on(apply_problem(at.job, status, intake, at.latest))
     status = enter(status, Phase.QUEUED, at.latest).replace(
@@ -321,6 +335,11 @@ def _record(at: Situation, status: JobStatus) -> JobDecision:
         return JobDecision(status, action)
     if facts.manifest is None:
         return JobDecision(status, JobAction.WRITE_MANIFEST)
+    ending = facts.manifest.ending
+    if ending:
+        if ending.outcome != status.outcome:
+            status = copy_results(status, ending)
+        status = status.replace(manifests=ending.number)  # It is further on only after a restore of etcd.
     return _go_on(settle(status, facts.manifest.outcome, facts.manifest.cleanup, at.latest))
 
 

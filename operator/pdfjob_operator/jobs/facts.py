@@ -5,7 +5,16 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-from pdfjob.resources.job import Cleanup, DeliveryStatus, InputSummary, JobStatus, Outcome, Transform
+from pdfjob.resources.job import (
+    Artifact,
+    Cleanup,
+    DeliveryStatus,
+    InputSummary,
+    JobStatus,
+    Outcome,
+    Resolution,
+    Transform,
+)
 from pdfjob.resources.reasons import Problem
 
 
@@ -13,6 +22,7 @@ class JobAction(Enum):
     # Each of these yields the field of `Facts` that names it, and is followed by another decision.
     ENTER_RESOLUTION = auto()
     TAKE_IN = auto()
+    FIND_EARLIER_OUTCOME = auto()
     FIND_SLOT = auto()
     UPDATE_WORK_ID = auto()
     READ_LEDGER = auto()
@@ -68,12 +78,27 @@ class StoredEvidence:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """What a manifest says of its job."""
+
+    number: int
+    outcome: Outcome
+    work: WorkName
+    policy_version: str | None
+    artifact: Artifact | None
+    duplicate_of: str | None
+    delivery: DeliveryStatus | None
+    resolution: Resolution | None
+
+
+@dataclass(frozen=True)
 class Recorded:
     """The manifest is written, and the inputs are dealt with."""
 
     outcome: Outcome
     """The manifest's. If one was there from an earlier try, it stands."""
     cleanup: Cleanup
+    ending: Ending | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +111,8 @@ class Facts:
     """From `ENTER_RESOLUTION`. If that fails the turn fails, since the status must not run ahead of the ledger."""
     intake: TakenIn | Problem | None = None
     """From `TAKE_IN`."""
+    earlier_outcome: Ending | Literal[False] | Problem | None = None
+    """From `FIND_EARLIER_OUTCOME`. False if the job has none."""
     slot: Slot | Literal[False] | None = None
     """From `FIND_SLOT`. False if it is not the job's turn, or no slot is free."""
     work_name: WorkName | Problem | None = None

@@ -17,6 +17,7 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.telemetry.stacks import as_problem
 from pdfjob_operator.cache import TenantCache
+from pdfjob_operator.jobs import restored
 from pdfjob_operator.jobs.deadlines import next_wake_time
 from pdfjob_operator.jobs.decide import Situation, decide
 from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision, Slot
@@ -112,6 +113,7 @@ class Reconciler:
             now,
             holder_loss=holder.loss if holder else None,
             mismatch=pool.mismatch,
+            mail_is_out=pool.dispatcher.mail_is_out(self.clock.monotonic()),
             runbook_base_url=self.runbook_base_url,
         )
         recorder = Recorder(self.cache.tenant, job)
@@ -133,6 +135,9 @@ class Reconciler:
                 return replace(facts, resolution_entered=await recorder.enter_resolution(status))
             case JobAction.TAKE_IN:
                 return replace(facts, intake=await _result_or_problem(job, self.intake.take_in(job, status)))
+            case JobAction.FIND_EARLIER_OUTCOME:
+                earlier = await _result_or_problem(job, restored.find_outcome(self.cache.tenant.store, job))
+                return replace(facts, earlier_outcome=earlier or False)
             case JobAction.FIND_SLOT:
                 return replace(facts, slot=self._find_slot(job, status))
             case JobAction.UPDATE_WORK_ID:

@@ -18,6 +18,7 @@ from pdfjob.resources.job import (
 )
 from pdfjob.resources.phases import WAITING, WORKING, Phase
 from pdfjob.resources.reasons import BLOCKING, Effect, Problem, Reason
+from pdfjob_operator.jobs.facts import Ending
 from pdfjob_operator.scheduling.pool_state import PAUSE_REASONS
 
 _BACKOFF_CAP_SECONDS = {Effect.RETRY: 120, Effect.WAIT: 30}
@@ -113,6 +114,28 @@ def merge_provider_report(status: JobStatus, report: Report, now: datetime) -> J
 def set_outcome(status: JobStatus, phase: Phase, problem: Problem) -> JobStatus:
     """Change how a job in `Recording` will end."""
     return status.replace(outcome=Outcome(phase=phase, reason=problem.reason.value, message=problem.message))
+
+
+def copy_results(status: JobStatus, ending: Ending) -> JobStatus:
+    """Take over what a manifest says was made and sent, where a restore has lost that from the status."""
+    return status.replace(
+        work_id=ending.work.work_id or status.work_id,
+        transform=ending.work.transform or status.transform,
+        policy_version=ending.policy_version or status.policy_version,
+        artifact=ending.artifact,
+        duplicate_of=ending.duplicate_of,
+        delivery=ending.delivery,
+        resolution=ending.resolution,
+    )
+
+
+def adopt_outcome(status: JobStatus, ending: Ending, now: datetime) -> JobStatus:
+    """Give a restored job the outcome that it had. `Recording` then checks it against the evidence and the ledger."""
+    outcome = ending.outcome
+    status = enter(copy_results(status, ending), Phase.RECORDING, now)
+    return status.replace(
+        outcome=outcome, reason=outcome.reason, message=outcome.message, next_attempt_at=None, blocked=None
+    )
 
 
 def settle(status: JobStatus, outcome: Outcome, cleanup: Cleanup, now: datetime) -> JobStatus:

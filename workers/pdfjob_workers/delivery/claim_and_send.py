@@ -1,7 +1,7 @@
 """Sending a job's email at most once. The ledger decides; `pdfjob.record.ledger` gives the reasoning.
 
 1. Find the ledger's next slot. There is none if the email was sent, or may have been.
-2. Read the verified PDF, and have the mail server accept the sender and the recipient. Nothing is sent yet.
+2. Have the mail server accept the sender, the recipient and the size, and read the verified PDF. Nothing is sent yet.
 3. Claim the slot, and check again that the job may send.
 4. Send the message, and record the result beside the claim.
 """
@@ -25,7 +25,8 @@ from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_workers.cancellation import finish_despite_cancellation, is_being_cancelled
 from pdfjob_workers.delivery import smtp
-from pdfjob_workers.delivery.message import compose
+from pdfjob_workers.delivery.message import Message, compose
+from pdfjob_workers.delivery.outbox import BROKE_OFF, Outbox
 from pdfjob_workers.reporter import LeaseLost, Reporter
 from pdfjob_workers.settings import MailSettings
 
@@ -44,6 +45,7 @@ class EmailDelivery:
     snapshot: Snapshot
     reporter: Reporter
     ledger: Ledger
+    outbox: Outbox
     clock: Clock
 
     async def ensure_sent(self) -> None:
@@ -100,26 +102,42 @@ class EmailDelivery:
 
     async def _send_in_slot(self, slot: int) -> None:
         """Try to send once. On return, the ledger says what came of it."""
-        await self._check_pool()
-        if self.mail.host is None:
-            raise Problem(Reason.MAIL_UNAVAILABLE, cause="the chart sets no mail.host")
-        evidence, pdf = await self.tenant.read_verified(self.job.spec.subject, self.job.status.work_id or "")
-        message = await asyncio.to_thread(compose, self.mail, self.snapshot, pdf, self.clock.now())
-        async with smtp.open_transaction(self.mail, message, self.clock) as transaction:
-            # Checked before the claim too: a crash between a needless claim and its result would leave it uncertain.
-            await self._check_still_allowed(evidence)
-            claim = self._make_claim(evidence, str(message["Message-ID"]))
-            # Every claim gets its result, or a harmless cancellation would leave an uncertain send.
-            result = await finish_despite_cancellation(self._claim_and_send(slot, claim, evidence, transaction))
+        subject, work_id = self.job.spec.subject, self.job.status.work_id or ""
+        evidence = await artifacts.authorize(self.tenant.store, subject, work_id, await self.tenant.keyring.trust())
+        size = evidence.predicate.size
+        async with self.outbox.admit(size) as note_acceptance:
+            await self._check_pool()  # Only now: the wait for a turn may have been long.
+            if self.mail.host is None:
+                raise Problem(Reason.MAIL_UNAVAILABLE, cause="the chart sets no mail.host")
+            message = await asyncio.to_thread(compose, self.mail, self.snapshot, self.clock.now())
+            try:
+                async with smtp.open_transaction(self.mail, message, size, self.clock) as transaction:
+                    note_acceptance()
+                    result = await self._send_verified(slot, message, transaction)
+            except smtp.MailOutage as outage:
+                self.outbox.note_outage(outage.cause)
+                raise
+            if result:
+                self.outbox.note_result(result)
         if result:
             self._raise_for_result(result)
+
+    async def _send_verified(self, slot: int, message: Message, transaction: smtp.MailTransaction) -> SendResult | None:
+        """Read the PDF, only now that the server is ready for it, and send it under a claim."""
+        evidence, pdf = await self.tenant.read_verified(self.job.spec.subject, self.job.status.work_id or "")
+        # Checked before the claim too: a crash between a needless claim and its result would leave it uncertain.
+        await self._check_still_allowed(evidence)
+        claim = self._make_claim(evidence, message.message_id)
+        # Every claim gets its result, or a harmless cancellation would leave an uncertain send.
+        return await finish_despite_cancellation(self._claim_and_send(slot, claim, evidence, pdf, transaction))
 
     def _raise_for_result(self, result: SendResult) -> None:
         """End the attempt, if it must not go straight on to the next slot."""
         if result.result == "Refused":
             raise Problem(Reason.MAIL_REFUSED, cause=f"the mail server answered {result.reply} to the message")
         if result.result == "Deferred":
-            raise Problem(Reason.MAIL_UNAVAILABLE, cause=f"the mail server answered {result.reply}")
+            cause = f"the mail server answered {result.reply}" if result.reply else BROKE_OFF
+            raise Problem(Reason.MAIL_UNAVAILABLE, cause=cause)
         if result.result == "Uncertain" and self._resends_when_uncertain:
             # Each resend may be another copy in the mailbox, so each uses up an attempt.
             raise Problem(Reason.MAIL_SILENT)
@@ -151,7 +169,7 @@ class EmailDelivery:
         )
 
     async def _claim_and_send(
-        self, slot: int, claim: Claim, evidence: Evidence, transaction: smtp.MailTransaction
+        self, slot: int, claim: Claim, evidence: Evidence, pdf: bytes, transaction: smtp.MailTransaction
     ) -> SendResult | None:
         """Claim the email, send it, and record the result. Returns None if another worker claimed the slot first."""
         try:
@@ -163,7 +181,7 @@ class EmailDelivery:
             await self._record_result(slot, claim, SendResult(result="Released", at=self.clock.now()))
             raise
         try:
-            result = await transaction.send()
+            result = await transaction.send(pdf)
         except Exception:
             result = SendResult(result="Uncertain", at=self.clock.now())
         await self._record_result(slot, claim, result)

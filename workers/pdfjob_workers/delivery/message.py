@@ -1,6 +1,11 @@
 """The email that carries a PDF. Its wording is the chart's or the template's; a job adds only its opaque IDs."""
 
+import base64
+import math
 import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
@@ -22,6 +27,40 @@ _MAX_WORDING_BYTES = 2**16
 _PLACEHOLDER = re.compile(r"\{(subject|job|correlationID)\}")
 # Everything is encoded to seven bits, so that no relay has a reason to touch it.
 _POLICY = SMTP.clone(cte_type="7bit")
+
+
+#: The bytes that base64 puts on one line of 76 characters.
+_LINE_BYTES = 57
+#: About a quarter of a megabyte, which takes a millisecond to encode.
+_PIECE_BYTES = 4096 * _LINE_BYTES
+
+
+@dataclass(frozen=True, repr=False)
+class Message:
+    """An email without its PDF. That is encoded piece by piece as it is sent, so it is in memory only once."""
+
+    sender: str
+    recipient: str
+    message_id: str
+    head: bytes
+    """All that comes before the attachment's lines."""
+    tail: bytes
+
+    @property
+    def needs_utf8(self) -> bool:
+        return not (self.sender + self.recipient).isascii()
+
+    def measure(self, pdf_size: int) -> int:
+        """Return the size of the whole email with a PDF of that size."""
+        characters, lines = 4 * math.ceil(pdf_size / 3), math.ceil(pdf_size / _LINE_BYTES)
+        return len(self.head) + characters + len(b"\r\n") * lines + len(self.tail)
+
+    def encode(self, pdf: bytes) -> Iterator[bytes]:
+        """Yield the whole email, in pieces of whole lines."""
+        yield self.head
+        for start in range(0, len(pdf), _PIECE_BYTES):
+            yield base64.encodebytes(pdf[start : start + _PIECE_BYTES]).replace(b"\n", b"\r\n")
+        yield self.tail
 
 
 class Wording(Model):
@@ -64,8 +103,8 @@ def _parse_header_address(text: str | None, setting: str, name: str | None = Non
     return Address(_make_header_safe(name or address.display_name), address.username, address.domain)
 
 
-def compose(mail: MailSettings, snapshot: Snapshot, pdf: bytes, now: datetime) -> EmailMessage:
-    """Build the email, with the PDF attached."""
+def compose(mail: MailSettings, snapshot: Snapshot, now: datetime) -> Message:
+    """Build the email, with a place for the PDF."""
     header, own = snapshot.header, _read_wording(snapshot)
     values = {"subject": header.subject, "job": header.job, "correlationID": header.correlation_id}
 
@@ -75,7 +114,7 @@ def compose(mail: MailSettings, snapshot: Snapshot, pdf: bytes, now: datetime) -
     sender = _parse_header_address(mail.sender, "mail.from", own.from_name)
     message = EmailMessage(_POLICY)
     message["From"] = sender
-    message["To"] = _parse_header_address(snapshot.inputs.recipient, "the recipient")
+    message["To"] = recipient = _parse_header_address(snapshot.inputs.recipient, "the recipient")
     reply_to = own.reply_to or mail.reply_to
     if reply_to:
         message["Reply-To"] = _parse_header_address(reply_to, "replyTo")
@@ -86,5 +125,8 @@ def compose(mail: MailSettings, snapshot: Snapshot, pdf: bytes, now: datetime) -
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(fill_in(own.body or mail.body))
     filename = re.sub(r"[/\\:]", "-", _make_header_safe(fill_in(own.filename or mail.filename)))
-    message.add_attachment(pdf, maintype="application", subtype="pdf", filename=filename)
-    return message
+    placeholder = secrets.token_bytes(_LINE_BYTES)  # Random, so that no wording can hold it.
+    message.add_attachment(placeholder, maintype="application", subtype="pdf", filename=filename)
+    whole = message.as_bytes(policy=SMTP.clone(utf8=not (sender.addr_spec + recipient.addr_spec).isascii()))
+    head, tail = whole.split(base64.b64encode(placeholder) + b"\r\n")
+    return Message(sender.addr_spec, recipient.addr_spec, str(message["Message-ID"]), head, tail)

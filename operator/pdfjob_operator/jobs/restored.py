@@ -1,0 +1,80 @@
+"""Finding what became of a job that a backup has brought back, without its status or with an old one.
+
+A finished job's inputs may be gone for good, so it cannot be done again. Its manifest says how it ended.
+"""
+
+from pdfjob.record import layout, manifests
+from pdfjob.record.manifests import Manifest
+from pdfjob.resources.job import PdfJob
+from pdfjob.resources.meta import GROUP
+from pdfjob.resources.phases import FINISHED, Phase
+from pdfjob.resources.reasons import Reason
+from pdfjob.store import Store
+from pdfjob_operator.jobs.facts import Ending, WorkName
+
+#: Velero puts the first on all that it restores. The second is for any other tool.
+_RESTORED_LABELS = ("velero.io/restore-name", f"{GROUP}/restored")
+
+
+def _summarize(manifest: Manifest, number: int = 0) -> Ending:
+    intake = manifest.intake
+    return Ending(
+        number=number,
+        outcome=manifest.outcome,
+        work=WorkName(intake.work_id, intake.transform) if intake else WorkName(None, None),
+        policy_version=intake.policy_version if intake else None,
+        artifact=manifest.artifact,
+        duplicate_of=manifest.duplicate_of,
+        delivery=manifest.delivery,
+        resolution=manifest.resolution,
+    )
+
+
+def _is_about(manifest: Manifest, job: PdfJob) -> bool:
+    """Say whether the manifest is this job's, from before the backup or since.
+
+    The same name is not enough. A new job that reuses one, and is applied before its Secret, must wait for that.
+    """
+    if manifest.uid == job.metadata.uid:
+        return True
+    if manifest.job != job.metadata.name:
+        return False
+    uploads = set(filter(layout.parse_upload_subject, job.spec.object_keys))
+    if uploads:  # Their keys are random, and made for one job.
+        return uploads <= set(manifest.object_keys)
+    is_labelled = any(label in (job.metadata.labels or {}) for label in _RESTORED_LABELS)
+    return is_labelled and (manifest.intake is None or bool(manifest.delivery) == bool(job.spec.email))
+
+
+async def find_outcome(store: Store, job: PdfJob) -> Ending | None:
+    """Return the job's last outcome, if it had finished."""
+    own = [each for each in await manifests.list_for_subject(store, job.spec.subject) if _is_about(each, job)]
+    # The sweep writes `Deleted` for a job that it misses, which says only that the backup came back late.
+    own = [each for each in own if each.transitions and each.outcome.reason != Reason.DELETED]
+    # By its own time: a store that was copied has lost the order of its objects.
+    last = max(own, key=lambda each: each.transitions[-1].at, default=None)
+    return _summarize(last) if last and last.outcome.phase in FINISHED else None
+
+
+def _still_stands(manifest: Manifest, job: PdfJob, proposal: Manifest) -> bool:
+    """Say whether the job's last manifest is its outcome, although its status does not count that manifest."""
+    outcome, proposed = manifest.outcome, proposal.outcome
+    is_earlier_try = outcome.reason == proposed.reason or job.status.history[-1] in manifest.transitions
+    took_the_inputs = proposed.reason == Reason.INPUTS_GONE and outcome.reason in (Reason.CANCELLED, Reason.WITHDRAWN)
+    return is_earlier_try or took_the_inputs or outcome.phase in (Phase.COMPLETED, Phase.REJECTED)
+
+
+async def write_or_adopt(store: Store, job: PdfJob, proposal: Manifest) -> Ending:
+    """Write the job's next manifest, or adopt the one that stands.
+
+    The next number is taken if an earlier try got this far, or if a restore of etcd has set the job's status back.
+    """
+    subject, uid, number = job.spec.subject, job.metadata.uid, job.status.manifests
+    while True:
+        manifest = await store.get_or_create(layout.manifest_key(subject, uid, number), proposal)
+        if manifest is proposal:
+            return _summarize(manifest, number)
+        is_last = await store.get(layout.manifest_key(subject, uid, number + 1), first=1) is None
+        if is_last and _still_stands(manifest, job, proposal):
+            return _summarize(manifest, number)
+        number += 1

@@ -1,0 +1,71 @@
+"""Jobs that a backup brings back: without their status, as Velero does, or with an old one, as etcd does."""
+
+import pytest
+
+from pdfjob.kube.api import JOBS, SECRETS
+from pdfjob.record import layout
+
+UPLOAD = layout.new_upload_object_key("order")
+
+
+async def submit_upload(sim, content=b"%PDF", name="order", key=UPLOAD):
+    if content:
+        await sim.store.create(layout.inbox_key(key), content)
+    return await sim.submit(None, name=name, subject="order", sources=[{"object": {"key": key}}])
+
+
+async def restore_without_status(sim, name, **metadata):
+    spec = sim.api.read(JOBS, name)["spec"]
+    await sim.delete(name)
+    sim.api.add(JOBS, {"metadata": {"name": name} | metadata, "spec": spec})
+    await sim.settle()
+
+
+async def test_a_completed_upload_is_completed_again_with_its_pdf(sim):
+    await sim.start_worker()
+    name = await submit_upload(sim)
+    await sim.finish(name)
+    before = sim.status(name)
+    for _ in range(2):
+        await restore_without_status(sim, name)
+        after = sim.status(name)
+        assert (sim.state(name), after.work_id, after.artifact) == (
+            "Completed Completed",
+            before.work_id,
+            before.artifact,
+        )
+
+
+async def test_a_rejected_upload_stays_rejected(sim):
+    name = await submit_upload(sim, b"damaged")
+    await restore_without_status(sim, name)
+    assert sim.state(name) == "Rejected DamagedFile"
+
+
+async def test_a_manifest_is_not_enough_for_completed(sim):
+    await sim.start_worker()
+    name = await submit_upload(sim)
+    await sim.finish(name)
+    await sim.store.delete(*sim.store.keys_in(layout.EVIDENCE))
+    await restore_without_status(sim, name)
+    assert sim.state(name) == "Failed EvidenceInvalid"
+
+
+async def test_another_upload_under_the_same_name_takes_over_no_outcome(sim):
+    await sim.start_worker()
+    await sim.finish(await submit_upload(sim))
+    await sim.delete("order")
+    name = await submit_upload(sim, None, key=layout.new_upload_object_key("order"))
+    assert sim.state(name) == "Received InputMissing"
+
+
+@pytest.mark.parametrize(
+    ("labels", "state"), [({"velero.io/restore-name": "r"}, "Completed Completed"), ({}, "Received InputMissing")]
+)
+async def test_a_job_whose_secret_is_gone_takes_over_an_outcome_only_if_it_was_restored(sim, labels, state):
+    await sim.start_worker()
+    name = await sim.submit()
+    await sim.finish(name)
+    sim.api.remove(SECRETS, name)
+    await restore_without_status(sim, name, labels=labels)
+    assert sim.state(name) == state
