@@ -29,6 +29,9 @@ class MailServer:
         self.script = defaultdict(list)
         self.inbox = defaultdict(list)
         self.go_on = threading.Event()
+        #: How many conversations have met a hang.
+        self.hung = 0
+        self._hang = None
 
     def __enter__(self):
         self._controller = Controller(self, "127.0.0.1", self.port, ready_timeout=60, **self._options)
@@ -46,6 +49,26 @@ class MailServer:
             yield
         finally:
             self.__enter__()
+
+    @contextlib.contextmanager
+    def hanging(self):
+        """Accept connections but answer no sender while the block lasts, and then hang up on those that wait."""
+        self._hang = over = threading.Event()
+        try:
+            yield
+        finally:
+            self._hang = None
+            over.set()
+
+    async def handle_MAIL(self, server, _session, envelope, address, options):
+        over = self._hang
+        if over:
+            self.hung += 1
+            await asyncio.to_thread(over.wait, 300)
+            server.transport.abort()
+        envelope.mail_from = address
+        envelope.mail_options.extend(options)
+        return "250 OK"
 
     def _pop_step(self, recipient, *kinds):
         """Take the recipient's next scripted step, if it is of one of these kinds."""

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pdfjob.kube.heartbeat import SEND_SLOTS
 from tests.cluster.platform import PATIENCE, receipt
 from tests.mail import attachment
 from tests.waiting import wait_for
@@ -30,6 +31,21 @@ def test_a_4xx_is_retried_with_the_stored_bytes_and_uses_no_attempt(platform, re
     status = job.ends("Completed")
     assert (status["attempt"], status["failures"], len(platform.mail.inbox[recipient])) == (3, 0, 1)
     assert [step["phase"] for step in status["history"]].count("Rendering") == 1
+
+
+def test_a_mail_server_that_hangs_keeps_no_document_waiting(platform):
+    recipients = [f"{platform.unique('customer')}@example.com" for _ in range(SEND_SLOTS + 2)]
+    hung_before = platform.mail.hung
+    with platform.mail.hanging():
+        jobs = [platform.submit(to=recipient, maxAttempts=1) for recipient in recipients]
+        platform.submit().ends("Completed")
+        for job in jobs:
+            job.until(lambda status: status["phase"] == "Delivering" or "artifact" in status)
+        # The worker trusts the server for a moment after an earlier test's email, and then tries it only once.
+        assert 1 <= platform.mail.hung - hung_before <= SEND_SLOTS
+    for job, recipient in zip(jobs, recipients, strict=True):
+        job.ends("Completed")
+        assert len(platform.mail.inbox[recipient]) == 1
 
 
 def test_a_5xx_ends_delivery_failed_until_a_retry(platform, recipient):
