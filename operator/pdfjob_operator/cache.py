@@ -37,16 +37,16 @@ async def write_status(informer: Informer, metadata: Metadata, status: Model) ->
     Returns the stored object, or None if it has changed or gone since `metadata` was read.
     """
     try:
-        body = await informer.api.set_status(
-            informer.kind, informer.namespace, metadata.name, metadata.resource_version, status.wire()
+        return await informer.take_answer(
+            informer.api.set_status(
+                informer.kind, informer.namespace, metadata.name, metadata.resource_version, status.wire()
+            )
         )
     except Refused as refused:
         if refused.status not in (404, 409):
             raise
         await informer.refresh(metadata.uid, metadata.name)
         return None
-    informer.put(body)
-    return body
 
 
 def _has_pool_label(body: Body) -> bool:

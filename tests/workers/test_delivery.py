@@ -116,6 +116,7 @@ async def world(tmp_path):
     with MailServer() as server:
         world = World(tmp_path, server)
         await artifacts.commit(world.store, PDF, world.evidence)
+        await world.store.create(layout.STORE_HEADER, b"{}")
         yield world
         server.go_on.set()
 
@@ -150,6 +151,11 @@ async def test_a_server_that_hangs_is_tried_once_for_all_the_emails_that_wait(wo
             assert offers[-1] == 1
     assert await run(world.assign(outbox=outbox)) == SENT
     assert offers[-1] == SEND_SLOTS
+
+
+async def test_nothing_is_sent_from_a_store_that_was_emptied(world):
+    await world.store.delete(layout.STORE_HEADER)
+    assert (await world.deliver(), world.inbox) == (("Pending", Reason.STORE_EMPTIED), [])
 
 
 async def test_one_deferred_recipient_is_no_outage(world):

@@ -31,9 +31,8 @@ async def expire_leases(cache: TenantCache, leader: Leader) -> None:
             if worker.is_lost or not _has_expired(worker, pool, leader, cache.clock.monotonic()):
                 continue
             # A blind watch would make live workers look dead, so read the Lease directly first.
-            lease = await cache.tenant.api.get(LEASES, pool.namespace, worker.name, timeout=_READ_TIMEOUT_SECONDS)
-            if lease:
-                cache.lease_informer.put(lease)
+            reading = cache.tenant.api.get(LEASES, pool.namespace, worker.name, timeout=_READ_TIMEOUT_SECONDS)
+            await cache.lease_informer.take_answer(reading)
             if _has_expired(worker, pool, leader, cache.clock.monotonic()):
                 log.warning("worker lost", namespace=pool.namespace, worker=worker.name, jobs=len(worker.held))
                 cache.mark_lost(worker, Loss.SILENT)

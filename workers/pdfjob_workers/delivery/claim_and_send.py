@@ -14,7 +14,7 @@ from pdfjob.clock import Clock
 from pdfjob.inputs import check_domain
 from pdfjob.kube.api import LEASES
 from pdfjob.kube.heartbeat import Heartbeat
-from pdfjob.record import artifacts
+from pdfjob.record import artifacts, layout
 from pdfjob.record.ledger import Claim, Entry, Ledger, SendResult
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import PdfJob
@@ -127,6 +127,8 @@ class EmailDelivery:
         evidence, pdf = await self.tenant.read_verified(self.job.spec.subject, self.job.status.work_id or "")
         # Checked before the claim too: a crash between a needless claim and its result would leave it uncertain.
         await self._check_still_allowed(evidence)
+        if await self.tenant.store.get(layout.STORE_HEADER) is None:  # Emptied during this attempt, ledgers and all.
+            raise Problem(Reason.STORE_EMPTIED)
         claim = self._make_claim(evidence, message.message_id)
         # Every claim gets its result, or a harmless cancellation would leave an uncertain send.
         return await finish_despite_cancellation(self._claim_and_send(slot, claim, evidence, pdf, transaction))
