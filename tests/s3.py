@@ -18,6 +18,14 @@ def credentials_of(tenant):
     return {"AWS_ACCESS_KEY_ID": f"tenant-{tenant}", "AWS_SECRET_ACCESS_KEY": f"not-a-secret-of-{tenant}"}
 
 
+def ordinary_client(endpoint):
+    """Return a client of Amazon's own library, which shares no code with the store's."""
+    from botocore.session import Session
+
+    credentials = {name.lower(): value for name, value in CREDENTIALS.items()}
+    return Session().create_client("s3", endpoint_url=endpoint, region_name="us-east-1", **credentials)
+
+
 def _identity(credentials, actions):
     key, secret = credentials.values()
     return {"name": key, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": actions}

@@ -2,14 +2,10 @@
 
 from pathlib import Path
 
-from pydantic import Field
-
 from pdfjob.serving import PodSettings
 
 
 class GatewaySettings(PodSettings):
-    tenants: dict[str, str] = Field(default_factory=dict)
-    """Each enrolled namespace, and the name of its key Secret."""
     api_port: int = 8081
     """For callers. The probes and the metrics have `port`, which no Ingress exposes."""
     public_url: str = ""

@@ -6,15 +6,19 @@ import http.server
 import os
 import secrets
 import threading
+import urllib.parse
+from xml.sax.saxutils import escape
 
 import psutil
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from pdfjob.record.ledger import SendDecision
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import Store
 from tests.mail import free_port
-from tests.s3 import BUCKET, CREDENTIALS, credentials_of, s3_server
+from tests.s3 import BUCKET, CREDENTIALS, credentials_of, ordinary_client, s3_server
 
 
 @pytest.fixture(scope="module")
@@ -145,12 +149,185 @@ async def test_a_listing_keeps_to_its_folder_and_its_tenant(open_store):
     assert (await keys(theirs, "marks"), await theirs.get("marks/order-1/a")) == ([], None)
 
 
-async def test_a_name_as_people_type_it_is_found_listed_and_deleted(store):
-    key = "inbox/Bewerbung für Mai #2 (100%).pdf"
-    await store.create(key, b"x")
-    assert (await store.get(key), await keys(store, "inbox")) == (b"x", [key])
-    await store.delete(key)
-    assert await keys(store, "inbox") == []
+@pytest.fixture(scope="module", params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
+def new_inbox(request, tmp_path_factory):
+    """Makes an empty store, and a function that puts an object there as another program would."""
+    root = tmp_path_factory.mktemp("store")
+    url = request.getfixturevalue("endpoint") if request.param == "s3" else None
+    client = url and ordinary_client(url)
+
+    def make():
+        tenant = secrets.token_hex(4)
+
+        def put(key, data):
+            if url:
+                client.put_object(Bucket=BUCKET, Key=f"prefix/{tenant}/{key}", Body=data)
+            else:
+                (root / tenant / key).parent.mkdir(parents=True, exist_ok=True)
+                (root / tenant / key).write_bytes(data)
+
+        return on_s3(url, tenant) if url else Store.open(root.as_uri(), tenant), put
+
+    return make
+
+
+_LETTERS = st.sampled_from("#%?[]{}~ +&=;*<>|^`'\".20aé") | st.characters(codec="utf-8", exclude_categories=["Cc"])
+_PARTS = st.text(_LETTERS, min_size=1, max_size=12).filter(lambda part: part not in (".", ".."))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(parts=st.lists(_PARTS, min_size=1, max_size=3), is_ours=st.booleans())
+@example(["Invoice #2"], False)
+@example(["Invoice #2"], True)
+@example(["box #1", "100% [final]?~.pdf"], False)
+@example(["a%20b%2Fc+d e "], False)
+@example(["scans\\2026.pdf"], False)
+@example(["caf\u00e9", "cafe\u0301 \U0001f600"], False)
+@example(["x" * 255], False)
+def test_what_can_be_read_is_listed_under_the_same_key_and_deleted(new_inbox, parts, is_ours):
+    (store, put), key = new_inbox(), "/".join(["inbox", *parts])
+
+    async def round_trip():
+        store.check_key(key, "field")
+        if is_ours:
+            await store.create(key, b"x")
+        else:
+            put(key, b"x")
+        assert (await store.get(key), await keys(store, "inbox")) == (b"x", [key])
+        assert [piece async for piece in await store.stream(key)] == [b"x"]
+        await store.delete(key)
+        assert await store.get(key) is None
+        assert [each for each in await keys(store, "inbox") if not each.endswith("/")] == []
+
+    asyncio.run(round_trip())
+
+
+async def test_a_name_that_no_job_can_refer_to_is_listed_and_deleted(new_inbox):
+    store, put = new_inbox()
+    names = ["inbox/a.pdf", "inbox/bell\x07", "inbox/empty", "inbox/line\nbreak/b.pdf", "inbox/z.pdf"]
+    for name in names:
+        put(name, b"" if name == "inbox/empty" else b"x")
+    assert await keys(store, "inbox") == names
+    for name in names:
+        await store.delete(name)
+    assert [each for each in await keys(store, "inbox") if not each.endswith("/")] == []
+
+
+async def test_a_folder_lists_and_deletes_whatever_a_file_system_holds(tmp_path):
+    store, inbox = Store.open(tmp_path.as_uri(), "t"), tmp_path / "t/inbox"
+    latin = os.fsdecode("Müller".encode("latin-1"))
+    (inbox / latin).mkdir(parents=True)
+    (inbox / latin / latin).write_bytes(b"x")
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/kept").write_bytes(b"x")
+    for name, target in ("file", "outside/kept"), ("folder", "outside"), ("broken", "absent"), ("loop", "t/inbox/loop"):
+        (inbox / name).symlink_to(tmp_path / target)
+    os.mkfifo(inbox / "pipe")
+    assert (await store.get("inbox/pipe"), await store.stream("inbox/pipe")) == (None, None)
+    listed = await keys(store, "inbox")
+    assert listed == [f"inbox/{name}" for name in (f"{latin}/{latin}", "broken", "file", "folder", "loop", "pipe")]
+    for key in listed:
+        await store.delete(key)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["kept", "outside", "t"]
+
+
+async def test_a_folder_that_has_gone_away_is_an_outage_and_not_empty(tmp_path):
+    store = Store.open(tmp_path.as_uri(), "t")
+    (tmp_path / "t").rmdir()
+    for action in (store.get, store.stream, store.delete, store.list_keys):
+        with pytest.raises(Problem, match="ENOENT"):
+            await action("inbox/a")
+
+
+@contextlib.contextmanager
+def bucket_of(objects):
+    """Serve listings and deletions of keys that Amazon takes and SeaweedFS does not, 600 to a page."""
+
+    class Bucket(http.server.BaseHTTPRequestHandler):
+        def answer(self, text):
+            self.send_response(200)
+            self.send_header("Content-Length", len(text.encode()))
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+        def do_GET(self):
+            query = dict(urllib.parse.parse_qsl(self.path.partition("?")[2]))
+            after = query.get("continuation-token") or query.get("start-after", "")
+            names = sorted(key for key in objects if key.startswith(query["prefix"]) and key > after)
+            text = "".join(
+                f"<Contents><Key>{escape(key)}</Key><Size>{objects[key]}</Size>"
+                "<LastModified>2026-01-01T00:00:00Z</LastModified></Contents>"
+                for key in names[:600]
+            )
+            if names[600:]:
+                text += f"<IsTruncated>true</IsTruncated><NextContinuationToken>{names[599]}</NextContinuationToken>"
+            self.answer(f"<ListBucketResult>{text}</ListBucketResult>")
+
+        def do_DELETE(self):
+            assert "/../" not in self.path
+            del objects[urllib.parse.unquote(self.path).removeprefix(f"/{BUCKET}/")]
+            self.answer("")
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            del objects[body.partition("<Key>")[2].partition("</Key>")[0]]
+            self.answer("<DeleteResult/>")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield on_s3(f"http://127.0.0.1:{server.server_port}", "t")
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(("odd", "size"), [("m//a", 1), ("m/./a", 1), ("m/../a", 1), ("marisol/", 0)])
+async def test_an_odd_key_in_a_long_listing_hides_no_other(odd, size):
+    sizes = {f"inbox/{letter}{number}": 1 for letter in "az" for number in range(700)} | {f"inbox/{odd}": size}
+    objects = {f"prefix/t/{key}": size for key, size in sizes.items()}
+    with bucket_of(objects) as store:
+        assert await keys(store, "inbox") == sorted(sizes)
+        await store.delete(f"inbox/{odd}")
+    assert (len(objects), f"prefix/t/inbox/{odd}" in objects) == (1400, False)
+
+
+async def test_a_key_that_is_too_long_is_rejected_and_otherwise_absent(store):
+    key = "inbox/" + "語" * 400
+    with pytest.raises(Problem, match=r"spec.terms: .* longer than (255|1024) bytes") as raised:
+        store.check_key(key, "spec.terms")
+    assert raised.value.reason is Reason.INVALID_OBJECT_KEY
+    await store.create("inbox/other", b"x")
+    assert [await store.get(key), await store.stream(key), await store.delete(key)] == [None] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("interruption", ["error", "cancelled", "cancelled again and again"])
+async def test_an_interrupted_upload_leaves_no_parts(endpoint, interruption):
+    tenant, client, loop = secrets.token_hex(4), ordinary_client(endpoint), asyncio.get_running_loop()
+    store, under_way = on_s3(endpoint, tenant), asyncio.Event()
+
+    def unfinished():
+        return [
+            each for each in client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", []) if tenant in each["Key"]
+        ]
+
+    def chunks():
+        yield from [bytes(2**20)] * 16
+        assert unfinished()
+        if interruption == "error":
+            raise OSError
+        loop.call_soon_threadsafe(under_way.set)
+        yield from [bytes(2**20)] * 1000
+
+    upload = asyncio.create_task(store.upload("inbox/cut", 1016 * 2**20, chunks))
+    if interruption != "error":
+        await asyncio.wait_for(under_way.wait(), 60)
+        upload.cancel()
+    while interruption == "cancelled again and again" and upload.cancel():
+        await asyncio.wait([upload], timeout=0.01)
+    with pytest.raises(Problem if interruption == "error" else asyncio.CancelledError):
+        await upload
+    assert (unfinished(), await keys(store, "inbox")) == ([], [])
 
 
 async def test_a_record_of_a_later_release_is_refused_by_name(store):

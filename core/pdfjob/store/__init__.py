@@ -6,28 +6,40 @@ There is no overwrite. Every write is put-if-absent, whole, and durable before i
 import asyncio
 import contextlib
 import errno
+import itertools
 import os
 import secrets
-import stat
-import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
-from obstore.store import LocalStore, S3Store
+from obstore.exceptions import AlreadyExistsError, BaseError, InvalidPathError, PreconditionError
+from obstore.store import S3Store
 from pydantic import ValidationError
 
 from pdfjob.model import Model, canonical
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.store.files import Files
+from pdfjob.store.odd_keys import OddKeys, is_odd
 
 #: Half-written files and probes. Whatever lingers here is rubbish.
 SCRATCH = "scratch"
+#: The one folder that other programs write to.
+_INBOX = "inbox"
+_MAX_S3_KEY_BYTES = 1024
+_MAX_FILE_NAME_BYTES = 255
+#: How long a cancelled upload may take to abort. It fits between the gateway's drain and the end of its grace period.
+_ABORT_SECONDS = 5
+_LISTED_AT_ONCE = 500
+_THREADS = 8
 _PART_BYTES = 5 * 2**20  # The least that S3 takes.
 _PIECE_BYTES = 2**20
+T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 #: Gives an object's bytes from the start, each time it is called.
 Chunks = Callable[[], Iterable[bytes]]
@@ -41,6 +53,11 @@ class Stored:
     @property
     def name(self) -> str:
         return self.key.rpartition("/")[2]
+
+
+class Opened(NamedTuple):
+    size: int
+    pieces: AsyncIterator[bytes]
 
 
 @contextlib.contextmanager
@@ -59,9 +76,38 @@ async def _pieces_of(body: AsyncIterable[Any]) -> AsyncIterator[bytes]:
             yield bytes(piece)
 
 
+async def _outlast_cancellation(future: asyncio.Future[Any], seconds: float) -> None:
+    """Wait for a future, even if cancelled again: at SIGTERM, the server cancels a request and then the loop does."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + seconds
+    while not future.done() and loop.time() < deadline:
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.wait([future], timeout=deadline - loop.time())
+
+
 class Store:
-    def __init__(self, objects: LocalStore | S3Store) -> None:
-        self._objects = objects
+    """A store on S3, and the interface of every store."""
+
+    _prefix = ""
+
+    def __init__(self, objects: S3Store) -> None:
+        self._objects, self._odd_keys, self._prefix = objects, OddKeys(objects), f"{objects.prefix}/"
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        """Its own, so that a tenant whose volume hangs takes no thread from the others."""
+        return ThreadPoolExecutor(_THREADS, "store")
+
+    async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    async def _iterate_in_thread(self, blocking: Iterator[T]) -> AsyncIterator[T]:
+        while True:
+            batch = await self._in_thread(lambda: tuple(itertools.islice(blocking, _LISTED_AT_ONCE)))
+            for each in batch:
+                yield each
+            if len(batch) < _LISTED_AT_ONCE:
+                return
 
     @staticmethod
     def open(url: str, namespace: str, **s3: Any) -> "Store":
@@ -86,6 +132,20 @@ class Store:
                 S3Store.from_url(f"{url.rstrip('/')}/{namespace}", client_options=options, retry_config=retries, **s3)
             )
 
+    def _why_too_long(self, key: str) -> str | None:
+        if len(os.fsencode(self._prefix + key)) > _MAX_S3_KEY_BYTES:
+            return f"with the store's prefix, it is longer than {_MAX_S3_KEY_BYTES} bytes"
+        return None
+
+    def check_key(self, key: str, field: str) -> None:
+        """Reject a key that is too long for this store. `field` says where it came from, for the message.
+
+        To `get`, `stream` and `delete`, such a key is merely absent.
+        """
+        cause = self._why_too_long(key)
+        if cause:
+            raise Problem(Reason.INVALID_OBJECT_KEY, field=field, cause=cause)
+
     async def create(self, key: str, data: bytes) -> bool:
         """Write an object unless its key is taken. Returns False if it is.
 
@@ -101,15 +161,40 @@ class Store:
         return True
 
     async def upload(self, key: str, size: int, chunks: Chunks) -> None:
-        """Write an object that may not fit in memory, under a random key: a write in parts cannot be put-if-absent."""
+        """Write an object that may not fit in memory, under a random key: a write in parts cannot be put-if-absent.
+
+        S3 keeps the parts of an unfinished upload, unlisted, so one that fails or is cancelled is aborted.
+        """
         if size <= _PART_BYTES:
             await self.create(key, b"".join(chunks()))
             return
-        with _errors_as_outage():
-            await self._objects.put_async(key, chunks(), use_multipart=True, chunk_size=_PART_BYTES, max_concurrency=2)
+        is_cancelled = False
+
+        def until_cancelled() -> Iterator[bytes]:
+            for chunk in chunks():
+                yield chunk
+                if is_cancelled:
+                    raise InterruptedError
+
+        # obstore aborts an upload whose source raises, but abandons one that is cancelled.
+        put = asyncio.ensure_future(
+            self._objects.put_async(
+                key, until_cancelled(), use_multipart=True, chunk_size=_PART_BYTES, max_concurrency=2
+            )
+        )
+        try:
+            with _errors_as_outage():
+                await asyncio.shield(put)
+        except asyncio.CancelledError:
+            is_cancelled = True
+            put.add_done_callback(lambda _: put.cancelled() or put.exception())  # Or the loop would log it.
+            await _outlast_cancellation(put, _ABORT_SECONDS)
+            raise
 
     async def get(self, key: str, *, first: int | None = None) -> bytes | None:
         """Read an object, or at most its `first` bytes. Returns None if there is none."""
+        if is_odd(key) or self._why_too_long(key):
+            return None
         with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
             if first is not None and first < (await self._objects.head_async(key))["size"]:
                 return bytes(await self._objects.get_range_async(key, start=0, length=first))
@@ -121,22 +206,46 @@ class Store:
 
         A reader may stop at any point, and need close nothing: the connection goes with the iterator.
         """
+        opened = await self.open_object(key)
+        return None if opened is None else opened.pieces
+
+    async def open_object(self, key: str) -> Opened | None:
+        """Open an object as `stream` does, and give its size too."""
+        if is_odd(key) or self._why_too_long(key):
+            return None
         with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
-            return _pieces_of((await self._objects.get_async(key)).stream(min_chunk_size=_PIECE_BYTES))
+            answer = await self._objects.get_async(key)
+            return Opened(answer.meta["size"], _pieces_of(answer.stream(min_chunk_size=_PIECE_BYTES)))
         return None
 
     async def list(self, folder: str) -> AsyncIterator[Stored]:
-        """Yield everything below a folder, in no particular order."""
-        with _errors_as_outage():
-            async for chunk in self._objects.list_async(folder, chunk_size=500):
+        """Yield everything below a folder, in no particular order.
+
+        That includes names that no job could refer to. Each can be deleted, but may not be readable, or even UTF-8.
+        """
+        last = None
+        with _errors_as_outage(), contextlib.suppress(InvalidPathError):
+            async for chunk in self._objects.list_async(folder, chunk_size=_LISTED_AT_ONCE):
+                if folder.partition("/")[0] == _INBOX and not all(each["size"] for each in chunk):
+                    break  # It may be a folder's marker, which obstore names without its slash.
                 for each in chunk:
-                    yield Stored(each["path"], each["last_modified"])
+                    last = each["path"]
+                    yield Stored(last, each["last_modified"])
+            else:
+                return
+        async for key, modified in self._iterate_in_thread(self._odd_keys.walk(folder, after=last)):
+            yield Stored(key, modified)
 
     async def list_keys(self, folder: str) -> Sequence[str]:
         """List every key below a folder that is small enough to hold in memory."""
         return [each.key async for each in self.list(folder)]
 
     async def delete(self, key: str) -> None:
+        if self._why_too_long(key):
+            return
+        if is_odd(key):
+            await self._in_thread(self._odd_keys.delete, key)
+            return
         with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
             await self._objects.delete_async(key)
 
@@ -172,49 +281,22 @@ def parse(data: bytes, model: type[M], key: str) -> M:
 
 
 class _Folder(Store):
-    """A store in a folder. It reads and writes by itself, because obstore never syncs a folder and follows links."""
+    """A store in a folder."""
 
     def __init__(self, root: Path) -> None:
-        root.mkdir(exist_ok=True)
-        self._root = root.resolve()
-        super().__init__(LocalStore(self._root, automatic_cleanup=True))
+        self._files = Files(root, SCRATCH)
 
-    def _path(self, key: str) -> Path:
-        path = self._root / key
-        if os.path.realpath(path) != str(path):  # The operator sees every tenant's folder.
-            raise Problem(Reason.STORE_UNAVAILABLE, cause="a key leads through a symbolic link")
-        return path
-
-    def _create(self, key: str, chunks: Chunks) -> bool:
-        """Write a scratch file, sync it, and link it into place. The link is the put-if-absent."""
-        path, scratch = self._path(key), self._path(SCRATCH)
-        scratch.mkdir(exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=scratch) as file:
-            file.writelines(chunks())
-            file.flush()
-            os.fchmod(file.fileno(), 0o660)
-            os.fsync(file.fileno())
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                os.link(file.name, path)
-                created = True
-            except FileExistsError:
-                created = False
-        # The loser syncs too: it is about to rely on what the winner may not have synced yet.
-        for folder in path.parents[: key.count("/") + 1]:
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-        return created
+    def _why_too_long(self, key: str) -> str | None:
+        if any(len(part) > _MAX_FILE_NAME_BYTES for part in os.fsencode(key).split(b"/")):
+            return f"a part of it is longer than {_MAX_FILE_NAME_BYTES} bytes"
+        return None
 
     async def _write(self, key: str, chunks: Chunks) -> bool:
         with _errors_as_outage():
             for _ in range(5):  # A deletion elsewhere may take away a folder that it has just emptied.
                 with contextlib.suppress(FileNotFoundError):
-                    return await asyncio.to_thread(self._create, key, chunks)
-            return await asyncio.to_thread(self._create, key, chunks)
+                    return await self._in_thread(self._files.create, key, chunks())
+            return await self._in_thread(self._files.create, key, chunks())
 
     async def create(self, key: str, data: bytes) -> bool:
         return await self._write(key, lambda: [data])
@@ -222,47 +304,25 @@ class _Folder(Store):
     async def upload(self, key: str, size: int, chunks: Chunks) -> None:
         await self._write(key, chunks)
 
-    def _get(self, key: str, first: int | None) -> bytes | None:
-        try:
-            with self._path(key).open("rb") as file:
-                if first is None:
-                    return file.read()
-                return file.read(min(first, os.fstat(file.fileno()).st_size))  # `read` allocates all that is asked for.
-        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
-            self._root.stat()  # A volume that has gone away is an outage, not an empty store.
-            return None
-
     async def get(self, key: str, *, first: int | None = None) -> bytes | None:
         with _errors_as_outage():
-            return await asyncio.to_thread(self._get, key, first)
+            return await self._in_thread(self._files.read, key, first)
 
-    def _stat(self, key: str) -> os.stat_result | None:
-        try:
-            found = self._path(key).stat()
-        except (FileNotFoundError, NotADirectoryError):
-            self._root.stat()  # A volume that has gone away is an outage, not an empty store.
-            return None
-        return found if stat.S_ISREG(found.st_mode) else None
-
-    def _read_piece(self, key: str, start: int, opened: os.stat_result) -> bytes:
-        """Open the file anew for each piece, so that a reader that stops early holds no descriptor."""
-        with self._path(key).open("rb") as file:
-            file.seek(start)
-            piece, now = file.read(_PIECE_BYTES), os.fstat(file.fileno())
-        if (now.st_ino, now.st_size, now.st_mtime_ns) != (opened.st_ino, opened.st_size, opened.st_mtime_ns):
-            raise Problem(Reason.STORE_UNAVAILABLE, cause="an object changed while it was read")
-        return piece
-
-    async def _read_pieces(self, key: str, opened: os.stat_result) -> AsyncIterator[bytes]:
+    async def _read_pieces(self, key: str, found: os.stat_result) -> AsyncIterator[bytes]:
         with _errors_as_outage():
-            for start in range(0, opened.st_size, _PIECE_BYTES):
-                yield await asyncio.to_thread(self._read_piece, key, start, opened)
+            for start in range(0, found.st_size, _PIECE_BYTES):
+                yield await self._in_thread(self._files.read_piece, key, start, _PIECE_BYTES, found)
 
-    async def stream(self, key: str) -> AsyncIterator[bytes] | None:
+    async def open_object(self, key: str) -> Opened | None:
         with _errors_as_outage():
-            opened = await asyncio.to_thread(self._stat, key)
-        return None if opened is None else self._read_pieces(key, opened)
+            found = await self._in_thread(self._files.find, key)
+        return None if found is None else Opened(found.st_size, self._read_pieces(key, found))
+
+    async def list(self, folder: str) -> AsyncIterator[Stored]:
+        with _errors_as_outage():
+            async for key, modified in self._iterate_in_thread(self._files.walk(folder)):
+                yield Stored(key, datetime.fromtimestamp(modified, UTC))
 
     async def delete(self, key: str) -> None:
-        self._path(key)  # Refuses a symbolic link.
-        await super().delete(key)
+        with _errors_as_outage():
+            await self._in_thread(self._files.delete, key)
