@@ -60,12 +60,15 @@ def list_awaited(listing: Callable[[str], list[Any]]) -> Iterator[str]:
         wanted = replicas.get((metadata["namespace"], pool["spec"]["scaleTargetRef"]["name"]))
         if wanted and not status["readyReplicas"]:
             yield f"a worker in the pool {metadata['name']}"
-    # The release's only Secrets are the keys, for the tenants that do not bring their own.
-    keyed = {secret["metadata"]["namespace"] for secret in listing("api/v1/secrets")}
-    for config in listing("api/v1/configmaps"):
-        metadata = config["metadata"]
-        if metadata["name"] == "pdfjob-trust" and metadata["namespace"] in keyed and not config.get("data"):
-            yield f"the keys of {metadata['namespace']}"
+    configs = {
+        (each["metadata"]["namespace"], each["metadata"]["name"]): each.get("data", {})
+        for each in listing("api/v1/configmaps")
+    }
+    for (namespace, name), data in configs.items():
+        # A tenant that brings its own keys may do so later.
+        is_keyed_by_operator = name == "pdfjob" and data.get("keySecret") == "pdfjob-keys"
+        if is_keyed_by_operator and not configs.get((namespace, "pdfjob-trust")):
+            yield f"the keys of {namespace}"
 
 
 def _is_rolled_out(deployment: Any, pods: list[Any]) -> bool:

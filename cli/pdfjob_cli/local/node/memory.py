@@ -59,11 +59,9 @@ def _drop_vforked(pids: Iterable[int]) -> list[int]:
     ]
 
 
-def measure_excess(pids: Collection[int], limit: int) -> int:
-    """Return by how many bytes these processes together are over the limit, or 0."""
-    if sum(map(_count_resident, pids)) <= limit:
-        return 0
-    return max(0, sum(map(_count_proportional, _drop_vforked(pids))) - limit)
+def is_over_limit(pids: Collection[int], limit: int) -> bool:
+    """Say whether these processes together hold more bytes than that. The exact count is made only if they may."""
+    return sum(map(_count_resident, pids)) > limit and sum(map(_count_proportional, _drop_vforked(pids))) > limit
 
 
 class Membership:

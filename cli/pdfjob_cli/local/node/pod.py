@@ -6,6 +6,7 @@ separate task writes the latest status once it can.
 
 import asyncio
 import hashlib
+import logging
 import shutil
 import time
 from contextlib import suppress
@@ -18,6 +19,8 @@ from pdfjob_cli.local.node import probes
 from pdfjob_cli.local.node.api import NodeApi
 from pdfjob_cli.local.node.launch import Launch, Missing, Unsupported, quantity
 from pdfjob_cli.local.node.processes import PodProcess, ProcessTable
+
+log = logging.getLogger(__name__)
 
 NODE = "local"
 PID_ANNOTATION = "local.pdfjob.dev/pid"
@@ -129,6 +132,8 @@ class Pod:
         code = await asyncio.shield(process.exit_code)
         watchdog.cancel()
         self.process = None
+        if process.oom_killed:
+            log.info("OOMKilled %s, process %d", path_of(self.manifest), process.pid)
         reason = "Error" if code else "Completed"
         ended = {"exitCode": code, "reason": "OOMKilled" if process.oom_killed else reason, "startedAt": started}
         self._state = {"terminated": ended | {"finishedAt": _now()}}
@@ -143,9 +148,9 @@ class Pod:
         command, env = await Launch(self._api, Credentials(self._folder), placed, self._home).prepare()
         if self._ending.is_set():
             raise Missing("the Pod is being deleted")
-        log = self._folder.pod_log(placed["metadata"]["namespace"], placed["metadata"]["name"])
+        log_file = self._folder.pod_log(placed["metadata"]["namespace"], placed["metadata"]["name"])
         limit = self.container["resources"].get("limits", {}).get("memory")
-        return self._processes.start(command, env, self._home, log, int(quantity(limit)) if limit else None)
+        return self._processes.start(command, env, self._home, log_file, int(quantity(limit)) if limit else None)
 
     async def _probe(self, process: PodProcess) -> None:
         """Run the probes, and stop the process when they fail."""

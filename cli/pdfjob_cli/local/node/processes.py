@@ -5,7 +5,6 @@ The node adopts orphans, so that none escapes by leaving its session, and it alo
 
 import asyncio
 import ctypes
-import logging
 import os
 import signal
 import subprocess
@@ -15,9 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from pdfjob_cli.local.node.memory import Membership, measure_excess
-
-log = logging.getLogger(__name__)
+from pdfjob_cli.local.node.memory import Membership, is_over_limit
 
 #: A process fills about 100 MB in this time, and so can overshoot its limit by that much.
 _SAMPLE_SECONDS = 0.1
@@ -79,8 +76,7 @@ class ProcessTable:
                 process = self._running[first]
                 if not process.memory_limit or process.oom_killed:
                     continue
-                if excess := measure_excess(pids, process.memory_limit):
-                    log.info("killing %s: %d bytes over the memory limit of %d", pids, excess, process.memory_limit)
+                if is_over_limit(pids, process.memory_limit):
                     process.oom_killed = True
                     # The first process goes first, or it could see a child die and act on that.
                     process.signal(signal.SIGKILL)
