@@ -12,10 +12,11 @@ _PAGE = (
 _OBJECTS_A_STREAM = 10_000
 
 
-def make_heavy_pdf(objects=1_200_000, *, padding=0, seed=0):
+def make_heavy_pdf(objects=1_200_000, *, padding=0, spaces=0, seed=0):
     """Make a PDF with that many unused objects, and an unused stream of `padding` random bytes.
 
-    The default has about 8 MB, and takes most of a gigabyte to parse. Each seed gives another file.
+    The default has 11 MB, and takes most of a gigabyte to parse. `spaces` end each object stream, and take almost no
+    room until it is inflated. Each seed gives another file.
     """
     bodies = [*_PAGE, *(b"<</N %d/S %d>>" % (number, seed) for number in range(objects))]
     pdf = bytearray(b"%PDF-1.7\n")
@@ -36,7 +37,7 @@ def make_heavy_pdf(objects=1_200_000, *, padding=0, seed=0):
             offset += len(body)
         table = b"".join(pairs)
         entries = b"/Type/ObjStm/N %d/First %d/Filter/FlateDecode" % (len(group), len(table))
-        add_stream(entries, zlib.compress(table + b"".join(group), 1))
+        add_stream(entries, zlib.compress(table + b"".join(group) + b" " * spaces, 1))
     add_stream(b"/Seed %d" % seed, random.Random(seed).randbytes(padding))
     position = len(pdf)
     rows = [*packed, *streams, row(1, position, 0)]

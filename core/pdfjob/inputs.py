@@ -1,6 +1,13 @@
 """Everything that a job refers to, read once, and the identities that follow from it."""
 
+import asyncio
+import codecs
 import hashlib
+import heapq
+import io
+import itertools
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,10 +20,33 @@ from pdfjob.signing.keys import PrivateKeys
 
 MAX_TERMS_BYTES = 4 * 2**20
 MAX_RECIPIENT_BYTES = 1024
+#: Terms are sorted this many bytes at a time, which takes a few milliseconds and about a megabyte.
+_RUN_BYTES = 2**15
+_LINE_END = re.compile(rb"[\r\n]|\Z")
 
 
 def _sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _sort_in_runs(terms: bytes) -> Iterator[Iterator[bytes]]:
+    """Cut the terms into runs of whole lines, and yield each run's distinct lines, stripped and sorted."""
+    start = len(codecs.BOM_UTF8) if terms.startswith(codecs.BOM_UTF8) else 0
+    while start < len(terms):
+        end = next(_LINE_END.finditer(terms, min(start + _RUN_BYTES, len(terms)))).end()
+        lines = {line.strip() for line in terms[start:end].splitlines()} - {b""}
+        # Joined again, because a million short lines take thirty times their size as objects.
+        yield (line.removesuffix(b"\n") for line in io.BytesIO(b"\n".join(sorted(lines))))
+        start = end
+
+
+def _digest_terms(terms: bytes) -> str:
+    """Hash the distinct lines in sorted order: the same terms, reordered or saved by another editor, are the same."""
+    digest, separator = hashlib.sha256(), b""
+    for line, _ in itertools.groupby(heapq.merge(*_sort_in_runs(terms))):
+        digest.update(separator + line)
+        separator = b"\n"
+    return digest.hexdigest()
 
 
 def read_recipient(saved: bytes) -> str:
@@ -52,19 +82,26 @@ class Inputs:
     def source_digests(self) -> tuple[str, ...]:
         return self.digests or tuple(map(_sha256, self.sources))
 
+    @cached_property
+    def _terms_digest(self) -> str:
+        return _digest_terms(self.terms)
+
+    async def hash_terms(self) -> None:
+        """Hash long terms off the event loop, where `work_id` would take a second or two to do it."""
+        if len(self.terms) > _RUN_BYTES:
+            # Not through the property: before Python 3.12 it holds one lock for all instances.
+            vars(self)["_terms_digest"] = await asyncio.to_thread(_digest_terms, self.terms)
+
     def work_id(self, transform: Transform, keys: PrivateKeys) -> str:
         """Derive the work ID.
 
         It is keyed: evidence shows it beside its other ingredients, so a plain digest would let a reader test a guess.
         """
-        # The same terms in another order, or saved by another editor, are the same work.
-        lines = (line.strip() for line in self.terms.removeprefix(b"\xef\xbb\xbf").splitlines())
-        terms = b"\n".join(sorted(set(filter(None, lines))))
         ingredients = {
             "namespace": self.namespace,
             "subject": self.subject,
             "sources": self.source_digests,
-            "terms": _sha256(terms),
+            "terms": self._terms_digest,
             "template": self.builtin or {name: _sha256(data) for name, data in self.template_files.items()},
             "policy": self.rules.version,
             "profile": self.profile,

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import get_args
 
 from pdfjob.resources.phases import Phase
+from pdfjob.resources.policy import Rules
 from pdfjob.resources.profile import Profile, is_archival
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.sources import check_sources
@@ -29,7 +30,10 @@ OnStage = Callable[[Phase], None]
 
 
 def probe(work: Work) -> Probe:
-    """Say what the sources are. Refuses what is plainly unsuitable, without decoding it."""
+    """Say what the sources are. Refuses what is plainly unsuitable, without decoding it.
+
+    Lack of memory is not held against the file here, since the operator probes in a much smaller sandbox than a worker.
+    """
     _check(work)
     if work.template:
         from pdfjob_documents import render
@@ -37,8 +41,14 @@ def probe(work: Work) -> Probe:
         return render.validate(work)
     from pdfjob_documents.sources import uploads
 
-    with _within_memory():
-        return uploads.probe(work.sources, work.rules.limits)
+    return uploads.probe(work.sources, work.rules.limits)
+
+
+def check_policy(rules: Rules) -> None:
+    """Refuse a policy that cannot run, or whose patterns cost too much."""
+    from pdfjob_documents import detect
+
+    detect.check_policy(rules)
 
 
 def produce(work: Work, on_stage: OnStage = lambda _: None) -> Document:
@@ -81,9 +91,9 @@ def check(work: Work, on_stage: OnStage = lambda _: None) -> tuple[Doubt, ...]:
     """Run the verifier alone, on one file from anywhere. It is clean if nothing is returned."""
     from pdfjob_documents.pipeline import check_any_pdf
 
-    probe(work)
-    on_stage(Phase.VERIFYING)
     with _within_memory():
+        probe(work)
+        on_stage(Phase.VERIFYING)
         return tuple(check_any_pdf(work))
 
 
@@ -91,6 +101,7 @@ def build_remote_page(work: Work) -> bytes:
     """Fill an HTML template with its redacted data, to be sent to a remote renderer."""
     from pdfjob_documents import remote
 
+    probe(work)
     return remote.build_page(work)
 
 
@@ -137,6 +148,7 @@ def _check(work: Work) -> None:
 
 
 def _build_candidate(work: Work, on_stage: OnStage) -> Candidate:
+    """Probe the work, which intake may have left undone, and make its PDF. A reply's work was probed for its page."""
     on_stage(Phase.RENDERING)
     if work.reply is not None:
         from pdfjob_documents.remote import redact_reply
@@ -146,12 +158,12 @@ def _build_candidate(work: Work, on_stage: OnStage) -> Candidate:
     if work.template:
         from pdfjob_documents.pipeline import render_template
 
-        _check(work)
+        probe(work)
         return render_template(work, on_stage)
     from pdfjob_documents.pipeline import redact_uploads
 
-    probe(work)
     with _within_memory():
+        probe(work)
         return redact_uploads(work, on_stage)
 
 

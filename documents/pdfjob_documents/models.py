@@ -7,7 +7,7 @@ from pdfjob_documents.vision import face_models
 
 
 def prepare(rules: Rules) -> None:
-    """Check a policy, and fetch its name model and its face model if it uses them."""
+    """Fetch a policy's name model and its face model, if it uses them. It compiles no pattern."""
     detect.prepare(rules)
     if "face" in rules.detectors:
         face_models.fetch(models_folder())

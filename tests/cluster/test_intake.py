@@ -1,4 +1,4 @@
-"""Unsuitable input never reaches a worker, and what is not there yet is waited for."""
+"""Unsuitable input is rejected, by a worker if it is too heavy for the operator, and what is missing is waited for."""
 
 import io
 import json
@@ -7,7 +7,9 @@ import re
 import pikepdf
 import pytest
 
+from pdfjob_operator.probes import MAX_PROBED_BYTES
 from tests.cluster.platform import EXAMPLES, receipt
+from tests.heavy_pdf import make_heavy_pdf
 
 PDF = (EXAMPLES / "rental-application.pdf").read_bytes()
 
@@ -40,6 +42,34 @@ def test_bad_input_is_rejected_with_what_to_change(platform, source, options, sa
     assert not re.search(r"\bines|okafor", json.dumps([job.body, job.manifests()]).lower())
 
 
+def submit_object(platform, data, **spec):
+    name = platform.unique("heavy")
+    inbox = platform.cluster.store / "default/inbox"
+    inbox.mkdir(exist_ok=True)
+    (inbox / name).write_bytes(data)
+    return platform.apply({"subject": name, "sources": [{"object": {"key": name}}], "maxAttempts": 1} | spec)
+
+
+@pytest.mark.parametrize(
+    ("start", "spec", "reason"),
+    [
+        (PDF[: len(PDF) // 2], {}, "TruncatedFile"),
+        (b"<html>", {}, "UnsupportedType"),
+        (b"{not json", {"template": {"builtin": "receipt"}}, "InvalidJSON"),
+    ],
+    ids=["truncated", "mislabelled", "not JSON"],
+)
+def test_a_worker_rejects_what_is_too_large_to_probe_at_intake_and_it_is_not_kept(platform, start, spec, reason):
+    job = submit_object(platform, start + b" " * MAX_PROBED_BYTES, **spec)
+    status = job.ends("Rejected", reason)
+    assert (status["attempt"], status["failures"], job.stored("inputs"), len(job.manifests())) == (1, 0, [], 1)
+
+
+def test_a_file_that_exhausts_the_operators_probe_is_made_by_a_worker(platform):
+    status = submit_object(platform, make_heavy_pdf(300_000)).ends("Completed")
+    assert (status["input"]["pages"], status["artifact"]["pages"], status["failures"]) == (0, 1, 0)
+
+
 def test_an_object_must_have_the_digest_that_the_job_states(platform):
     inbox = platform.cluster.store / "default/inbox/scans"
     inbox.mkdir(parents=True, exist_ok=True)
@@ -58,12 +88,12 @@ def test_a_job_waits_for_what_is_applied_after_it_and_never_reads_an_unlabelled_
     )
     job.until(phase="Received", reason="PolicyMissing")
     platform.policy(name, patterns=[{"name": "broken", "regex": "("}])
+    job.until(phase="Received", reason="InvalidPolicy")
+    platform.cluster.kubectl("wait", "--for=condition=Ready=false", f"redactionpolicy/{name}")
+    platform.api("PATCH", f"redactionpolicies/{name}", {"spec": {"patterns": None}})
     job.until(phase="Received", reason="InputMissing")
     platform.secret(name, labelled=False, order=receipt())
     job.until(phase="Received", reason="InputNotLabelled")
     assert job.stored("inputs") == []
     platform.api("PATCH", f"secrets/{name}", {"metadata": {"labels": {"pdfjob.dev/input": "true"}}})
-    job.until(phase="Received", reason="InvalidPolicy")
-    platform.cluster.kubectl("wait", "--for=condition=Ready=false", f"redactionpolicy/{name}")
-    platform.api("PATCH", f"redactionpolicies/{name}", {"spec": {"patterns": None}})
     assert job.ends("Completed")["failures"] == 0

@@ -1,3 +1,5 @@
+import hashlib
+import random
 from dataclasses import replace
 
 import pytest
@@ -81,7 +83,27 @@ async def test_a_snapshot_gives_back_what_was_saved_and_notices_damage(tmp_path)
     saved = await snapshots.save(store, header, inputs)
     assert await snapshots.save(store, header.replace(job="later"), INPUTS) == saved
     assert (await snapshots.load(store, "u", "order-1")).inputs == inputs
+    lean = await snapshots.load_without_sources(store, "u", "order-1")
+    assert (lean.header, lean.inputs) == (saved, replace(inputs, sources=(), digests=inputs.source_digests))
     path = tmp_path / "default/inputs/u.order-1"
+    whole = path.read_bytes()
+    path.unlink()
+    assert await snapshots.save_streamed(store, header, lean.inputs, lambda: inputs.sources) == saved
+    assert await snapshots.save_streamed(store, header.replace(job="later"), INPUTS, lambda: [b"cd"]) == saved
+    assert path.read_bytes() == whole
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(Problem, match="damaged"):
         await snapshots.load(store, "u", "order-1")
+    with pytest.raises(Problem, match="damaged"):
+        await snapshots.load_without_sources(store, "u", "order-1")
+
+
+@pytest.mark.parametrize("seed", range(10))
+async def test_long_terms_name_the_same_work_as_their_distinct_lines_sorted(seed):
+    chance = random.Random(seed)
+    letters = [b"a", b"b", b"\x01", b"\xff", b" ", b"\t", b"\x0b", b"\n", b"\r", b"\r\n", b"c" * 40]
+    terms = b"".join(chance.choices(letters, k=chance.choice([0, 5, 50_000])))
+    expected = b"\n".join(sorted({line.strip() for line in terms.splitlines()} - {b""}))
+    inputs = replace(INPUTS, terms=b"\xef\xbb\xbf" * (seed % 2) + terms)
+    await inputs.hash_terms()
+    assert inputs._terms_digest == hashlib.sha256(expected).hexdigest()

@@ -190,9 +190,24 @@ class MemoryStore(Store):
         self.objects.setdefault(key, (data, self._clock.now()))
         return is_new
 
+    async def upload(self, key, size, chunks):
+        """Overwrite, as a write in parts does on S3."""
+        await self._receive_call(key)
+        data = b"".join(chunks())
+        assert len(data) == size
+        self.objects[key] = data, self._clock.now()
+
     async def get(self, key, *, first=None):
         await self._receive_call(key)
         return self.objects[key][0][:first] if key in self.objects else None
+
+    async def stream(self, key):
+        async def pieces(data):
+            for start in range(0, len(data), 2**20):
+                yield data[start : start + 2**20]
+
+        data = await self.get(key)
+        return None if data is None else pieces(data)
 
     async def list(self, folder):
         await self._receive_call(folder)
@@ -208,7 +223,9 @@ class FakeSandbox:
     """Takes every source for a PDF of one page, but for the words that tell it otherwise."""
 
     def __init__(self):
-        self.probes = 0
+        self.probes = self.policy_checks = self.peak_resident_bytes = 0
+        #: What a check of a policy raises.
+        self.policy_problem = None
         #: The probe of a source that says "slow" waits for this.
         self.go_on = asyncio.Event()
 
@@ -221,6 +238,12 @@ class FakeSandbox:
         if work.sources[0] == b"crash":
             raise Problem(Reason.CHILD_CRASHED, cause="SIGSEGV")
         return Probe(types=("application/pdf",) * len(work.sources), pages=1, images=0)
+
+    async def check_policy(self, _rules, **_):
+        self.policy_checks += 1
+        await asyncio.sleep(0)
+        if self.policy_problem:
+            raise self.policy_problem
 
     async def close(self):
         pass

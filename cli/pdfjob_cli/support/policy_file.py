@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pdfjob.resources.meta import API_VERSION
 from pdfjob.resources.policy import DEFAULT_RULES, Rules
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.detect import check_rules
+from pdfjob_documents.detect import check_policy
 
 
 class _Loader(yaml.SafeLoader):
@@ -46,7 +46,7 @@ def load_rules(path: Path | None) -> Rules:
         left, top, right, bottom = region.box
         if not (left < right and top < bottom):
             raise _invalid(f"spec.regions.{index}.box is [left, top, right, bottom], with an area")
-    check_rules(rules)
+    check_policy(rules)
     return rules
 
 

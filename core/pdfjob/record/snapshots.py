@@ -3,7 +3,8 @@
 One object, so that it appears and goes whole: a line of JSON, which holds no personal data, then the parts' bytes.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from pdfjob.inputs import Inputs
@@ -12,7 +13,7 @@ from pdfjob.record import layout
 from pdfjob.resources.job import Transform
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob.store import Store, parse
+from pdfjob.store import Chunks, Store, parse
 
 #: This much of a snapshot is read to get its header, which lists the parts and holds none of their bytes.
 _HEADER_LIMIT = 2**18
@@ -72,19 +73,49 @@ class Snapshot:
     inputs: Inputs
 
 
-async def save(store: Store, header: Header, inputs: Inputs) -> Header:
-    """Store a snapshot. Returns the header that stands, which is an earlier one if the job was taken in before."""
-    parts = {
+def _encode(header: Header, inputs: Inputs, source_sizes: Sequence[int]) -> tuple[Header, bytes, bytes]:
+    """Complete the header, and return it with the bytes that come before the sources and those that come after."""
+    before = {
         "policy": canonical(inputs.rules.wire()),
         "terms": inputs.terms,
         "recipient": (inputs.recipient or "").encode(),
-        **{f"source/{number}": data for number, data in enumerate(inputs.sources)},
-        **{f"template/{name}": data for name, data in inputs.template_files.items()},
     }
-    header = header.replace(builtin=inputs.builtin, parts=tuple((name, len(data)) for name, data in parts.items()))
-    content = b"".join([canonical(header.wire()), b"\n", *parts.values()])
-    if await store.create(layout.snapshot_key(header.uid, header.subject), content):
+    parts = (
+        *((name, len(data)) for name, data in before.items()),
+        *((f"source/{number}", size) for number, size in enumerate(source_sizes)),
+        *((f"template/{name}", len(data)) for name, data in inputs.template_files.items()),
+    )
+    header = header.replace(builtin=inputs.builtin, parts=parts)
+    start = b"".join([canonical(header.wire()), b"\n", *before.values()])
+    return header, start, b"".join(inputs.template_files.values())
+
+
+async def save(store: Store, header: Header, inputs: Inputs) -> Header:
+    """Store a snapshot. Returns the header that stands, which is an earlier one if the job was taken in before."""
+    header, start, end = _encode(header, inputs, [len(source) for source in inputs.sources])
+    if await store.create(layout.snapshot_key(header.uid, header.subject), b"".join([start, *inputs.sources, end])):
         return header
+    return await read_header(store, header.uid, header.subject) or header
+
+
+async def save_streamed(store: Store, header: Header, inputs: Inputs, sources: Chunks) -> Header:
+    """Do as `save`, with the sources that the header lists read from `sources` and never held whole.
+
+    On S3 a write in parts is not put-if-absent. This keeps a snapshot that is there when it begins, and the caller
+    must see to it that nobody else writes one until it ends.
+    """
+    earlier = await read_header(store, header.uid, header.subject)
+    if earlier:
+        return earlier
+    sizes = [source.size for source in header.intake.sources]
+    header, start, end = _encode(header, inputs, sizes)
+
+    def chunks() -> Iterator[bytes]:
+        yield start
+        yield from sources()
+        yield end
+
+    await store.upload(layout.snapshot_key(header.uid, header.subject), len(start) + sum(sizes) + len(end), chunks)
     return await read_header(store, header.uid, header.subject) or header
 
 
@@ -107,7 +138,55 @@ async def load(store: Store, uid: str, subject: str) -> Snapshot:
     for name, size in header.parts:
         parts[name] = data[offset : offset + size]
         offset += size
-    inputs = Inputs(
+    inputs = _build_inputs(header, parts, key)
+    if offset != len(data) or inputs.source_digests != tuple(source.sha256 for source in header.intake.sources):
+        raise Problem(Reason.RECORD_UNREADABLE, key=key)
+    return Snapshot(header, inputs)
+
+
+def list_parts_to_read(header: Header) -> Sequence[tuple[str, int]]:
+    """List the parts that `load_without_sources` reads or passes over: all but the sources at the end."""
+    parts = list(header.parts)
+    while parts and parts[-1][0].startswith("source/"):
+        parts.pop()
+    return parts
+
+
+async def load_without_sources(store: Store, uid: str, subject: str) -> Snapshot:
+    """Read a snapshot with the header's digests in place of its sources, which is enough to name or email the work."""
+    key = layout.snapshot_key(uid, subject)
+    pieces = await store.stream(key)
+    if pieces is None:
+        raise Problem(Reason.INPUTS_GONE)
+
+    async def read_piece() -> bytes:
+        piece = await anext(pieces, None)
+        if piece is None:
+            raise Problem(Reason.RECORD_UNREADABLE, key=key)
+        return piece
+
+    start = b""
+    while b"\n" not in start and len(start) <= _HEADER_LIMIT:
+        start += await read_piece()
+    line, _, after = start.partition(b"\n")
+    header, rest = parse(line, Header, key), memoryview(after)
+    parts = {}
+    for name, size in list_parts_to_read(header):
+        is_wanted, kept, missing = not name.startswith("source/"), bytearray(), size
+        while missing:
+            rest = rest or memoryview(await read_piece())
+            taken, rest = rest[:missing], rest[missing:]
+            missing -= len(taken)
+            if is_wanted:
+                kept += taken
+        if is_wanted:
+            parts[name] = bytes(kept)
+    digests = tuple(source.sha256 for source in header.intake.sources)
+    return Snapshot(header, replace(_build_inputs(header, parts, key), digests=digests))
+
+
+def _build_inputs(header: Header, parts: dict[str, bytes], key: str) -> Inputs:
+    return Inputs(
         namespace=header.namespace,
         subject=header.subject,
         sources=tuple(part for name, part in parts.items() if name.startswith("source/")),
@@ -120,6 +199,3 @@ async def load(store: Store, uid: str, subject: str) -> Snapshot:
         },
         recipient=parts["recipient"].decode() or None,
     )
-    if offset != len(data) or inputs.source_digests != tuple(source.sha256 for source in header.intake.sources):
-        raise Problem(Reason.RECORD_UNREADABLE, key=key)
-    return Snapshot(header, inputs)

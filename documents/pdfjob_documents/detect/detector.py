@@ -30,6 +30,16 @@ _LAYOUT = re.compile(r"[\s-]+")
 _EDGES = re.compile(r"\A[\W_]+|(?<![\W_])[\W_]+\Z")
 
 
+def check_policy(rules: Rules) -> None:
+    """Refuse a policy that cannot run, or whose patterns cost too much. Loads no model, and keeps nothing.
+
+    The cost is judged only here, before a job is taken in: a job that has its copy of a policy could not be mended.
+    """
+    patterns.check_cost(rules.patterns)
+    if rules.needs_model:
+        folder.check_installed()
+
+
 def check_rules(rules: Rules) -> None:
     """Refuse rules that cannot run. Loads no model."""
     for pattern in rules.patterns:
@@ -40,8 +50,8 @@ def check_rules(rules: Rules) -> None:
 
 def prepare(rules: Rules) -> None:
     """Fetch what the rules need. For the parent of a sandbox, since the child has no network."""
-    check_rules(rules)
     if rules.needs_model:
+        folder.check_installed()
         folder.fetch(rules.model)
 
 

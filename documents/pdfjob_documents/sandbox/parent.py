@@ -14,11 +14,12 @@ from typing import Annotated, Any, ParamSpec, Self, TypeVar, get_type_hints
 from pydantic import Field, TypeAdapter
 
 from pdfjob.resources.phases import Phase
+from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.telemetry import stacks
 from pdfjob_documents import api
 from pdfjob_documents.sandbox.confine import landlock_abi
-from pdfjob_documents.sandbox.process import Process
+from pdfjob_documents.sandbox.process import Limits, Process
 from pdfjob_documents.sandbox.wire import Call, ReplyKind, ping
 from pdfjob_documents.work import Document, Doubt, Examination, Probe, Review, Work
 
@@ -44,11 +45,24 @@ _Frames = Annotated[tuple[tuple[_Name, int, _Name], ...], Field(max_length=stack
 class Sandbox:
     """Serves one tenant: what a hostile document does to the child can touch the documents that follow it."""
 
-    def __init__(self, *, memory_bytes: int = 2**30, model_bytes: int = 0, landlock: bool = True) -> None:
-        """Limit the child to `memory_bytes` of address space, of which it may keep `model_bytes` between calls."""
+    def __init__(
+        self,
+        *,
+        memory_bytes: int = 2**30,
+        model_bytes: int = 0,
+        heap_bytes: int | None = None,
+        reply_bytes: int | None = None,
+        landlock: bool = True,
+    ) -> None:
+        """Limit the child to `memory_bytes` of address space, of which it may keep `model_bytes` between calls.
+
+        `heap_bytes` is a closer limit on what it allocates, and `reply_bytes` on what it can make the parent hold.
+        """
+        #: The most memory that the child had resident during the last call that it answered.
+        self.peak_resident_bytes = 0
         #: Told the page that a stage has reached, and the number of pages.
         self.on_page: Callable[[int, int], object] | None = None
-        self._memory_bytes = memory_bytes
+        self._limits = Limits(memory_bytes, heap_bytes or memory_bytes, reply_bytes or memory_bytes)
         self._model_bytes = model_bytes
         self._landlock = landlock
         self._preload: tuple[str, ...] = ()
@@ -83,6 +97,9 @@ class Sandbox:
 
     async def probe(self, work: Work, *, timeout: float = 60) -> Probe:
         return await self.wrap(api.probe, timeout=timeout)(work)
+
+    async def check_policy(self, rules: Rules, *, timeout: float = 60) -> None:
+        await self.wrap(api.check_policy, timeout=timeout)(rules)
 
     async def produce(self, work: Work, on_stage: OnStage = lambda _: None, *, timeout: float = 600) -> Document:
         return await self.wrap(api.produce, on_stage=on_stage, timeout=timeout)(work)
@@ -132,6 +149,7 @@ class Sandbox:
                     await self._converse(process, None, type(None), None, _START_SECONDS)
                     process.ready = True
                 outcome = await self._converse(process, call, returns, on_stage, timeout)
+                self.peak_resident_bytes = process.take_peak_resident()
                 reusable = not process.is_worn(self._model_bytes)
             except EOFError:
                 raise Problem(Reason.CHILD_CRASHED, cause=_describe_exit(await self._retire())) from None
@@ -142,14 +160,15 @@ class Sandbox:
                     if self._keep_warm and process.ready:
                         self._process = self._spawn()
         if isinstance(outcome, Problem):
-            raise outcome
+            # A copy: `outcome` would refer to this frame, and that cycle would keep the call's documents in memory.
+            raise Problem(outcome.reason, **outcome.facts)
         return outcome
 
     def _spawn(self) -> Process:
         """Start a child, or refuse to if Landlock is wanted and the kernel has none."""
         if self._landlock and not landlock_abi():
             raise Problem(Reason.NO_LANDLOCK)
-        return Process(self._memory_bytes, self._landlock, self._preload)
+        return Process(self._limits, self._landlock, self._preload)
 
     async def _retire(self) -> int:
         """End the child, if there is one, and return its exit status."""
@@ -198,7 +217,7 @@ class Sandbox:
         if kind is ReplyKind.RESULT:
             return _validate(returns, value)
         if kind is ReplyKind.MEMORY:
-            raise Problem(Reason.OUT_OF_MEMORY, mebibytes=self._memory_bytes // 2**20)
+            raise Problem(Reason.OUT_OF_MEMORY, mebibytes=self._limits.heap_bytes // 2**20)
         if kind is ReplyKind.ERROR:
             error, frames = _validate(tuple[_Name, _Frames], value)
             raise stacks.internal_error(error, [stacks.Frame(*frame) for frame in frames])

@@ -3,10 +3,14 @@
 import asyncio
 import io
 import os
+import re
+import resource
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pdfjob_documents.sandbox import allowed, wire
 from pdfjob_documents.sandbox.scratch import Scratch
@@ -15,12 +19,20 @@ from pdfjob_documents.sandbox.scratch import Scratch
 _MAX_CALLS = 2000
 
 
+class Limits(NamedTuple):
+    memory_bytes: int
+    """Address space, which also counts libraries and what is mapped and never touched."""
+    heap_bytes: int
+    """Private memory that can be written, which is all that it can make resident but for its libraries."""
+    reply_bytes: int
+
+
 class Process:
     """Starts at once. The kernel kills it when the thread that made it ends, so make it on the event loop's."""
 
-    def __init__(self, memory_bytes: int, landlock: bool, preload: tuple[str, ...]) -> None:
+    def __init__(self, limits: Limits, landlock: bool, preload: tuple[str, ...]) -> None:
         self.ready = False
-        self._memory_bytes = memory_bytes
+        self._limits = limits
         self._calls = self._first_resident = 0
         self._scratch = Scratch()
         self._socket, theirs = socket.socketpair()
@@ -34,12 +46,23 @@ class Process:
                 env=allowed.build_environment(self._scratch.path),
                 start_new_session=True,  # Ctrl-C and a drain's SIGTERM are for the parent to act on.
             )
-            setup = wire.Setup(os.getpid(), memory_bytes, landlock, self._scratch.path, preload)
+            if limits.heap_bytes < limits.memory_bytes:
+                resource.prlimit(self._popen.pid, resource.RLIMIT_DATA, (limits.heap_bytes, limits.heap_bytes))
+            setup = wire.Setup(os.getpid(), limits.memory_bytes, landlock, self._scratch.path, preload)
             self._socket.sendall(b"".join(wire.encode_request(setup)))
         self._socket.setblocking(False)
 
     def is_alive(self) -> bool:
         return self._popen.poll() is None
+
+    def take_peak_resident(self) -> int:
+        """Return the most bytes that it has had resident since this was last asked, or 0 if the kernel does not say."""
+        folder, peak = Path(f"/proc/{self._popen.pid}"), 0
+        with suppress(OSError):
+            found = re.search(rb"^VmHWM:\s*(\d+) kB", (folder / "status").read_bytes(), re.MULTILINE)
+            peak = int(found[1]) * 1024 if found else 0
+            (folder / "clear_refs").write_bytes(b"5")  # This resets the peak; see proc(5).
+        return peak
 
     def is_worn(self, model_bytes: int) -> bool:
         """Say whether to replace it after this call, so that no job pays for what earlier ones left behind.
@@ -52,13 +75,14 @@ class Process:
         except OSError:
             return True
         reserved, resident = (int(count) * os.sysconf("SC_PAGE_SIZE") for count in pages[:2])
+        memory_bytes = self._limits.memory_bytes
         # Growth counts from the end of the first call, which loads fonts and modules that a new child would need too.
         self._first_resident = self._first_resident or resident
         return (
             self._calls >= _MAX_CALLS
-            or resident - self._first_resident > model_bytes + self._memory_bytes / 8
+            or resident - self._first_resident > model_bytes + memory_bytes / 8
             # The next job must find a quarter of what the models leave.
-            or self._memory_bytes - reserved < (self._memory_bytes - model_bytes) / 4
+            or memory_bytes - reserved < (memory_bytes - model_bytes) / 4
             or not self._scratch.is_empty()
         )
 
@@ -76,10 +100,10 @@ class Process:
         Raises EOFError if the child has gone, and ValueError for a reply that is malformed or too large.
         """
         text_length, count = wire.HEADER.unpack(await self._read(wire.HEADER.size))
-        if text_length > wire.MAX_JSON_BYTES or count > wire.MAX_BYTE_STRINGS:
+        if text_length > min(wire.MAX_JSON_BYTES, self._limits.reply_bytes) or count > wire.MAX_BYTE_STRINGS:
             raise ValueError("reply too large")
         # The byte strings of an honest reply fitted in the child's memory.
-        text, strings, room = await self._read(text_length), [], self._memory_bytes
+        text, strings, room = await self._read(text_length), [], self._limits.reply_bytes
         for _ in range(count):
             (length,) = wire.LENGTH.unpack(await self._read(wire.LENGTH.size))
             room -= length

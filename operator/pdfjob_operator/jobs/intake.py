@@ -1,29 +1,46 @@
-"""Taking a job in: read what it refers to, probe it, name the work, and keep a copy. Unsuitable input is never kept."""
+"""Taking a job in: read what it refers to, probe it, name the work, and keep a copy.
 
-import asyncio
+Input that the probe finds unsuitable is never kept. Input that is too heavy for the operator's small sandboxes is
+taken in unprobed, and a worker probes it before any rendering.
+"""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from pdfjob.inputs import check_domain
 from pdfjob.record import lifecycle_events, snapshots, works
 from pdfjob.record.snapshots import Header, IntakeRecord, SourceSummary
 from pdfjob.resources.job import InputSummary, JobStatus, PdfJob, Transform
+from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.sources import check_sources
+from pdfjob.telemetry.logs import about, describe, log
 from pdfjob_documents.jobs import build_work
+from pdfjob_documents.work import Probe, Work
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs import references
 from pdfjob_operator.jobs.facts import TakenIn, WorkName
 from pdfjob_operator.jobs.identity import IdentityGuard
-from pdfjob_operator.probes import ProbePool
+from pdfjob_operator.jobs.references import SpooledInputs
+from pdfjob_operator.jobs.spool import Spool, SpoolFullError
+from pdfjob_operator.probes import MAX_PROBED_BYTES, SMALL_INPUT_BYTES, ProbePool
 
-_PROBE_SECONDS = 30
+#: What the record says of a source that was not probed. Its pages and images then count as 0.
+UNPROBED_TYPE = "application/octet-stream"
 
 
 class Intake:
     """Serves one tenant."""
 
-    def __init__(self, cache: TenantCache, probes: ProbePool, identity: IdentityGuard) -> None:
+    def __init__(
+        self, cache: TenantCache, probes: ProbePool, identity: IdentityGuard, may_act: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`may_act` says whether this replica leads. It is also called from the store's threads."""
         self._cache, self._tenant, self._probes = cache, cache.tenant, probes
         self.identity = identity
-        self._reading_snapshot = asyncio.Lock()
+        self._may_act = may_act
 
     async def take_in(self, job: PdfJob, status: JobStatus) -> TakenIn:
         """Validate the job and snapshot its inputs, or raise the Problem that stops it. An earlier snapshot is kept."""
@@ -54,51 +71,116 @@ class Intake:
         return WorkName(await self._derive_work_id(job, self._cache.transform), self._cache.transform)
 
     async def _make_snapshot(self, job: PdfJob, correlation_id: str) -> Header:
-        """Read and probe the job's inputs, and only then copy them to the store."""
-        spec, store = job.spec, self._tenant.store
-        policy = self._cache.policies.get(spec.policy_ref.name)
+        """Check the job's policy, and copy its inputs through the smallest buffer that they fit."""
+        rules = await self._read_usable_rules(job)
+        try:
+            # Sizes are known only by reading. To start again costs a megabyte, and to wait for a large buffer while
+            # holding a small one would let large files use up both kinds.
+            with contextlib.suppress(SpoolFullError):
+                return await self._copy_inputs(job, rules, correlation_id, large=False)
+            return await self._copy_inputs(job, rules, correlation_id, large=True)
+        except Exception as error:
+            # Its frames hold the inputs, and would keep them outside the budget until the collector next ran.
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    async def _read_usable_rules(self, job: PdfJob) -> Rules:
+        name = job.spec.policy_ref.name
+        policy = self._cache.policies.get(name)
         if policy is None:
-            raise Problem(Reason.POLICY_MISSING, name=spec.policy_ref.name)
+            raise Problem(Reason.POLICY_MISSING, name=name)
         version = policy.spec.version
-        if await lifecycle_events.policy_is_revoked(store, version):
+        if await lifecycle_events.policy_is_revoked(self._tenant.store, version):
             raise Problem(Reason.POLICY_UNUSABLE, version=version[:12])
-        keys = await self.identity.ensure_keys()
-        inputs = await references.read_inputs(self._tenant, job, policy.spec)
-        if inputs.recipient:
-            check_domain(inputs.recipient, self._cache.pool_of(job).spec.allowed_recipient_domains)
-        async with self._probes.borrow(self._tenant.namespace) as sandbox:
-            probe = await sandbox.probe(build_work(inputs), timeout=_PROBE_SECONDS)
-        sources = zip(inputs.source_digests, inputs.sources, probe.types, strict=True)
+        await self._probes.check_policy(self._tenant.namespace, policy.spec, job.spec.priority)
+        return policy.spec
+
+    async def _copy_inputs(self, job: PdfJob, rules: Rules, correlation_id: str, *, large: bool) -> Header:
+        """Read and probe the job's inputs, and only then copy them to the store."""
+        await self.identity.ensure_keys()
+        async with self._probes.reserve_buffer(self._tenant.namespace, job.spec.priority, large=large):
+            with Spool(on_disk=large) as spool:
+                spooled = await references.read_inputs(self._tenant, job, rules, spool)
+                if spooled.inputs.recipient:
+                    check_domain(spooled.inputs.recipient, self._cache.pool_of(job).spec.allowed_recipient_domains)
+                probe = await self._probe(job, spooled, spool)
+                header = Header(
+                    namespace=self._tenant.namespace,
+                    job=job.metadata.name,
+                    uid=job.metadata.uid,
+                    subject=job.spec.subject,
+                    correlation_id=correlation_id,
+                    object_keys=tuple(job.spec.object_keys),
+                    intake=await self._build_record(job, spooled, probe),
+                )
+                return await self._save(header, spooled, spool)
+
+    async def _probe(self, job: PdfJob, spooled: SpooledInputs, spool: Spool) -> Probe:
+        """Probe the inputs if the operator's sandboxes can, and raise if they are unsuitable."""
+        sizes = [part.size for part in spooled.sources]
+        check_sources(sizes, max_bytes=spooled.inputs.rules.limits.max_bytes, has_template=bool(job.spec.template))
+
+        async def load() -> Work:
+            sources = tuple([await spool.read(part) for part in spooled.sources])
+            return build_work(replace(spooled.inputs, sources=sources))
+
+        if sum(sizes) <= MAX_PROBED_BYTES:
+            found = await self._probes.probe(self._tenant.namespace, job.spec.priority, load)
+            if isinstance(found, Probe):
+                return found
+            write_log = log.error if found.reason is Reason.INTERNAL_ERROR else log.info
+            write_log("probe left to a worker", reason=found.reason, **describe(found), **about(job))
+        return Probe((UNPROBED_TYPE,) * len(sizes), pages=0, images=0)
+
+    async def _build_record(self, job: PdfJob, spooled: SpooledInputs, probe: Probe) -> IntakeRecord:
+        spec, inputs, keys = job.spec, spooled.inputs, await self.identity.ensure_keys()
+        await inputs.hash_terms()
         own_template = spec.template and spec.template.config_map_ref
         # Erased work keeps the ID that its tombstone names, and so ends as Withdrawn under any release.
-        transform = await works.find_erased(store, inputs, keys) or self._cache.transform
-        record = IntakeRecord(
+        transform = await works.find_erased(self._tenant.store, inputs, keys) or self._cache.transform
+        sources = zip(spooled.sources, probe.types, strict=True)
+        return IntakeRecord(
             work_id=inputs.work_id(transform, keys),
             delivery_key=inputs.delivery_key(spec.idempotency_key, keys),
-            sources=tuple(SourceSummary(sha256=digest, size=len(data), type=kind) for digest, data, kind in sources),
+            sources=tuple(SourceSummary(sha256=part.sha256, size=part.size, type=kind) for part, kind in sources),
             revision=probe.revision,
             pages=probe.pages,
             images=probe.images,
             template=f"configmap/{own_template.name}" if own_template else inputs.builtin,
             profile=spec.profile,
             policy=spec.policy_ref.name,
-            policy_version=version,
+            policy_version=inputs.rules.version,
             transform_version=transform.version,
             ocr_languages=transform.ocr_languages,
         )
-        header = Header(
-            namespace=self._tenant.namespace,
-            job=job.metadata.name,
-            uid=job.metadata.uid,
-            subject=spec.subject,
-            correlation_id=correlation_id,
-            object_keys=tuple(spec.object_keys),
-            intake=record,
-        )
-        return await snapshots.save(store, header, inputs)
+
+    async def _save(self, header: Header, spooled: SpooledInputs, spool: Spool) -> Header:
+        """Store the snapshot, and return the header that stands."""
+        store = self._tenant.store
+        if not spool.on_disk:
+            sources = tuple([await spool.read(part) for part in spooled.sources])
+            return await snapshots.save(store, header, replace(spooled.inputs, sources=sources))
+
+        def read_while_leading() -> Iterator[bytes]:
+            # A write in parts can overwrite, and the only other writer of this key is the next leader. A replica
+            # stops leading some seconds before another may begin, so only a write that hangs at its end can race.
+            for piece in spool.read_pieces(spooled.sources):
+                yield piece
+                if not self._may_act():
+                    raise Problem(Reason.STORE_UNAVAILABLE, cause="the operator stopped leading during a write")
+
+        # Large inputs may have waited for minutes since `take_in` looked.
+        await works.refuse_if_erased(store, header.subject)
+        return await snapshots.save_streamed(store, header, spooled.inputs, read_while_leading)
 
     async def _derive_work_id(self, job: PdfJob, transform: Transform) -> str:
-        # One at a time: a snapshot is read whole, and after an upgrade every free slot asks at once.
-        async with self._reading_snapshot:
-            snapshot = await snapshots.load(self._tenant.store, job.metadata.uid, job.spec.subject)
-            return snapshot.inputs.work_id(transform, await self.identity.ensure_keys())
+        """Derive the ID that the job's snapshot has under another transform."""
+        store = self._tenant.store
+        header = await snapshots.read_header(store, job.metadata.uid, job.spec.subject)
+        if header is None:
+            raise Problem(Reason.INPUTS_GONE)
+        large = sum(size for _, size in snapshots.list_parts_to_read(header)) > SMALL_INPUT_BYTES
+        async with self._probes.reserve_buffer(self._tenant.namespace, job.spec.priority, large=large):
+            inputs = (await snapshots.load_without_sources(store, header.uid, header.subject)).inputs
+            await inputs.hash_terms()
+            return inputs.work_id(transform, await self.identity.ensure_keys())

@@ -2,8 +2,7 @@
 
 from pdfjob.record import lifecycle_events
 from pdfjob.resources.policy import PolicyStatus, RedactionPolicy
-from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.detect import check_rules
+from pdfjob.resources.reasons import BLOCKING, Problem, Reason
 from pdfjob_operator.cache import TenantCache, write_status
 from pdfjob_operator.conditions import ConditionState, build_conditions
 from pdfjob_operator.probes import ProbePool
@@ -22,9 +21,18 @@ class PolicyController:
         check_all = self._clock.monotonic() - self._checked_at > _RECHECK_SECONDS
         if check_all:
             self._checked_at = self._clock.monotonic()
+        first_failure = None
         for policy in list(self._cache.policies.values()):
             if check_all or policy.status.observed_generation != policy.metadata.generation:
-                await self._update_status(policy)
+                try:
+                    await self._update_status(policy)
+                except Problem as problem:
+                    # One policy that the sandbox fails on must not hold up the others. An outage would fail them all.
+                    if problem.reason not in BLOCKING:
+                        raise
+                    first_failure = first_failure or problem
+        if first_failure:
+            raise first_failure
 
     async def _update_status(self, policy: RedactionPolicy) -> None:
         readiness, generation = await self._check_readiness(policy), policy.metadata.generation
@@ -37,12 +45,14 @@ class PolicyController:
             await write_status(self._cache.policy_informer, policy.metadata, status)
 
     async def _check_readiness(self, policy: RedactionPolicy) -> ConditionState:
-        """Check that the policy is not revoked and that its patterns compile. An outage of the store is raised."""
-        is_revoked = await lifecycle_events.policy_is_revoked(self._cache.tenant.store, policy.spec.version)
+        """Check that the policy is not revoked and that its patterns compile. A fault of our own is raised."""
+        tenant, version = self._cache.tenant, policy.spec.version
         try:
-            if is_revoked:
-                raise Problem(Reason.POLICY_UNUSABLE, version=policy.spec.version[:12])
-            check_rules(policy.spec)
+            if await lifecycle_events.policy_is_revoked(tenant.store, version):
+                raise Problem(Reason.POLICY_UNUSABLE, version=version[:12])
+            await self._probes.check_policy(tenant.namespace, policy.spec)
         except Problem as problem:
+            if problem.reason not in (Reason.POLICY_UNUSABLE, Reason.INVALID_POLICY):
+                raise
             return ConditionState("Ready", False, problem.reason.value, problem.message)
         return ConditionState("Ready", True, "Valid", "Jobs can run under this policy.")
