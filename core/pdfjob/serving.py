@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from aiohttp import web
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pdfjob.clock import Clock
@@ -30,7 +30,7 @@ class PodSettings(BaseSettings):
     landlock: bool = True
     release: str = "pdfjob"
     """The Helm release's name. The ConfigMap `<release>-tenants` lists the tenants."""
-    tenants: dict[str, str] | None = None
+    tenants: dict[str, str] = Field(default_factory=dict)
     """Each enrolled namespace, and the name of its key Secret, in place of that ConfigMap."""
 
 

@@ -11,6 +11,7 @@ from pdfjob.resources.pool import PdfWorkerPool, PoolSpec
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing.evidence import Evidence
 from pdfjob.signing.keyring import Keyring
+from pdfjob.signing.keys import KEY_SECRET
 from pdfjob.store import Store
 
 
@@ -25,6 +26,11 @@ class Tenant:
     def open(cls, api: Api, namespace: str, store_url: str, key_secret: str, **s3: str) -> Self:
         """Connect a namespace to its part of the store and to its keys. `s3` is as for `Store.open`."""
         return cls(namespace, api, Store.open(store_url, namespace, **s3), Keyring(api, namespace, key_secret))
+
+    @classmethod
+    def with_store(cls, api: Api, namespace: str, store: Store, own_secret: str) -> Self:
+        """Connect a namespace to that store, and to the keys that it brings, or else to the operator's."""
+        return cls(namespace, api, store, Keyring(api, namespace, own_secret or KEY_SECRET))
 
     async def read_verified(self, subject: str, work_id: str) -> tuple[Evidence, bytes]:
         """Read a PDF and its evidence by `artifacts.read_verified`, under the keys that are trusted right now."""

@@ -1,6 +1,16 @@
 """What every request starts from: the caller's rights first, and only then the tenant."""
 
+import asyncio
+from collections.abc import Coroutine
+from functools import partial
+
+from pdfjob.clock import Clock
+from pdfjob.enrolment import Enrolment
 from pdfjob.kube.api import Api
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.store import Store
+from pdfjob.store.check import StoreCheck
+from pdfjob.store.deferred import DeferredStore
 from pdfjob.tenant import Tenant
 from pdfjob_gateway.auth.access import Access, Caller, Right
 from pdfjob_gateway.refusals import Cause, Refusal
@@ -12,10 +22,25 @@ class Gateway:
     def __init__(self, api: Api, settings: GatewaySettings) -> None:
         self.settings = settings
         self.access = Access(api)
-        self.tenants = {
-            namespace: ServedTenant(Tenant.open(api, namespace, settings.store, secret), settings)
-            for namespace, secret in settings.tenants.items()
-        }
+        self.tenants: dict[str, ServedTenant] = {}
+        """Tenants come and go while the process runs."""
+        self._api, self._clock = api, Clock()
+        self._enrolment = Enrolment(api, settings, self._clock)
+        self._store_checks: dict[str, StoreCheck] = {}
+        self._has_started = False
+
+    async def run(self) -> None:
+        """Follow the list of tenants and their resources, until cancelled."""
+        await self._enrolment.run(self._add_tenant, self._remove_tenant)
+
+    def why_not_ready(self) -> str | None:
+        """Say what start-up still waits for, or why no tenant at all can be served."""
+        if not self._has_started:
+            if self._enrolment.fault or any(map(self._is_starting, self.tenants)):
+                return self._enrolment.fault or "the first listing is not complete"
+            self._has_started = True
+        faults = list(map(self._find_fault, self.tenants))
+        return faults[0].message if faults and faults[0] and all(faults) else None
 
     async def admit(
         self, token: str | None, right: Right, namespace: str, job: str = ""
@@ -25,4 +50,42 @@ class Gateway:
         await self.access.require(caller, right, namespace, job)
         if namespace not in self.tenants:
             raise Refusal.because(Cause.NOT_A_TENANT)
+        fault = self._find_fault(namespace)
+        if fault:
+            raise fault
         return caller, self.tenants[namespace]
+
+    def _is_starting(self, namespace: str) -> bool:
+        check, informers = self._store_checks[namespace], self.tenants[namespace].informers
+        return not (check.has_passed or check.problem) or not all(each.has_listed or each.failure for each in informers)
+
+    def _find_fault(self, namespace: str) -> Problem | None:
+        """Find why a tenant cannot be served: it has not listed, it is refused a watch, or its store is not open.
+
+        An outage of the API server is no such fault. A request that needs it fails with that cause.
+        """
+        causes = [each.fault for each in self.tenants[namespace].informers if each.is_refused or not each.has_listed]
+        check = self._store_checks[namespace]
+        if not causes and check.problem:
+            return Problem(check.problem.reason, **check.problem.facts)  # A raised one would collect every traceback.
+        if causes or not check.has_passed:
+            cause = (causes and causes[0]) or "its store is being opened"
+            return Problem(Reason.TENANT_UNAVAILABLE, namespace=namespace, cause=cause.rstrip("."))
+        return None
+
+    def _add_tenant(self, namespace: str, own_secret: str) -> Coroutine[None, None, None]:
+        store = DeferredStore(partial(Store.open, self.settings.store, namespace))
+        tenant = Tenant.with_store(self._api, namespace, store.as_store(), own_secret)
+        self.tenants[namespace] = ServedTenant(tenant, self.settings)
+        self._store_checks[namespace] = StoreCheck(namespace, self._clock)
+        return self._serve_tenant(namespace, store)
+
+    async def _serve_tenant(self, namespace: str, store: DeferredStore) -> None:
+        async with asyncio.TaskGroup() as group:  # No error ends any of these.
+            group.create_task(self._store_checks[namespace].repeat_until_passed(store.open))
+            for informer in self.tenants[namespace].informers:
+                group.create_task(informer.run())
+
+    async def _remove_tenant(self, namespace: str) -> None:
+        del self._store_checks[namespace]
+        self.tenants.pop(namespace).jobs.close()

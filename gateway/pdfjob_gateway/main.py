@@ -69,7 +69,6 @@ async def serve(
     async with Api.connect() as api:
         gateway = Gateway(api, settings)
         server, tenants = _make_server(build(gateway, registry), settings, certificate), gateway.tenants.values()
-        informers = [informer for served in tenants for informer in served.informers]
 
         def stop() -> None:
             server.should_exit = True
@@ -77,16 +76,13 @@ async def serve(
                 served.jobs.close()
 
         def why_not_ready() -> str | None:
-            """Say why the gateway is not ready: it has not listed yet, or the API server refuses it a watch.
+            """Say why the gateway is not ready.
 
             An outage leaves it ready: a 503 that names the cause serves a caller better than no answer.
             """
-            for informer in informers:
-                if informer.is_refused or not informer.has_listed:
-                    return informer.fault
             if not server.started:
                 return "starting"
-            return "shutting down" if server.should_exit else None
+            return "shutting down" if server.should_exit else gateway.why_not_ready()
 
         async def scrape(_request: web.Request) -> web.Response:
             return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
@@ -94,7 +90,7 @@ async def serve(
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
         probes = [serving.probe("/healthz", lambda: None), serving.probe("/readyz", why_not_ready)]
-        loops = [informer.run() for informer in informers]
+        loops = [gateway.run()]
         if certificate:
             loops.append(certificate.renew())
         gc.freeze()  # The collector need not walk the libraries' objects again and again.

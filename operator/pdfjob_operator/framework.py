@@ -6,7 +6,7 @@ kopf adds no finalizer, annotation or event, and elects nobody.
 
 import itertools
 import os
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -36,7 +36,7 @@ def _make_settings() -> kopf.OperatorSettings:
 
 
 async def run(
-    namespaces: Sequence[str], start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]], clock: Clock
+    namespace: str, start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]], clock: Clock
 ) -> None:
     """Call `start`, wait for SIGTERM or SIGINT, and call `stop`."""
     registry, logins = kopf.OperatorRegistry(), itertools.count()
@@ -59,4 +59,4 @@ async def run(
     kopf.on.startup(registry=registry)(start_up)
     kopf.on.login(registry=registry)(log_in)
     kopf.on.cleanup(registry=registry)(clean_up)
-    await kopf.operator(registry=registry, settings=_make_settings(), namespaces=namespaces, standalone=True)
+    await kopf.operator(registry=registry, settings=_make_settings(), namespaces=[namespace], standalone=True)

@@ -1,8 +1,8 @@
-"""The operator's process: it wires the tenants together, and acts only while it leads and has seen everything."""
+"""The operator's process: it leads, answers the probes, and gives each tenant a runtime of its own."""
 
 import asyncio
 import gc
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 
 from aiohttp import web
@@ -10,8 +10,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, disable_created_metrics
 
 from pdfjob import runbooks, serving
 from pdfjob.clock import Clock
+from pdfjob.enrolment import Enrolment
 from pdfjob.kube.api import Api
 from pdfjob.resources.job import PdfJob
+from pdfjob.store import Store
+from pdfjob.store.deferred import DeferredStore
 from pdfjob.telemetry import tracing
 from pdfjob.telemetry.logs import about, log
 from pdfjob.tenant import Tenant
@@ -20,15 +23,11 @@ from pdfjob_operator import framework
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.probes import ProbePool
 from pdfjob_operator.scheduling.leader import Leader
-from pdfjob_operator.scheduling.workqueue import JobKey, WorkQueue
 from pdfjob_operator.settings import Settings
 from pdfjob_operator.telemetry.events import EventPoster
 from pdfjob_operator.telemetry.metrics import Metrics
 from pdfjob_operator.telemetry.spans import record_spans
 from pdfjob_operator.tenant import TenantRuntime
-
-#: A new leader begins to act within this time.
-_TICK_SECONDS = 0.2
 
 
 class Operator:
@@ -36,37 +35,40 @@ class Operator:
         self,
         api: Api,
         settings: Settings,
-        tenants: Iterable[Tenant],
         *,
+        connect: Callable[[str, str], tuple[Tenant, Callable[[], Awaitable[None]]]],
         leader: Leader,
         open_sandbox: Callable[..., Sandbox],
         clock: Clock,
     ) -> None:
-        self._leader, self._clock = leader, clock
-        self._queue = WorkQueue(clock)
-        self._is_acting = False
-        probes = ProbePool(open_sandbox)
-        self.tenants = {
-            tenant.namespace: TenantRuntime(
-                tenant,
-                settings,
-                queue=self._queue,
-                leader=leader,
-                may_act=self._may_act,
-                on_written=self._on_written,
-                probes=probes,
-                clock=clock,
-            )
-            for tenant in tenants
-        }
-        self._informers = [informer for tenant in self.tenants.values() for informer in tenant.cache.informers]
-        self._metrics = Metrics(self.tenants.values(), self._may_act, settings.runbooks, clock)
+        """`connect` gets a namespace and its own key Secret. It gives the tenant, and what opens its store."""
+        self._settings, self._connect, self._leader, self._clock = settings, connect, leader, clock
+        self._enrolment = Enrolment(api, settings, clock)
+        self._probes = ProbePool(open_sandbox)
+        self._has_started = False
+        self.tenants: dict[str, TenantRuntime] = {}
+        self._metrics = Metrics(self.tenants.values(), self._is_acting, settings.runbooks, clock)
         self._events = EventPoster(api, clock)
 
-    def _may_act(self) -> bool:
-        # Once this has said no, wake-ups are dropped. So it says yes again only when `_tick` wakes every job.
-        self._is_acting = self._is_acting and self._leader.is_leading
-        return self._is_acting
+    def _is_acting(self) -> bool:
+        return self._leader.is_leading and not self._why_starting()
+
+    def _add_tenant(self, namespace: str, own_secret: str) -> Coroutine[None, None, None]:
+        tenant, open_store = self._connect(namespace, own_secret)
+        self.tenants[namespace] = TenantRuntime(
+            tenant,
+            self._settings,
+            own_secret=own_secret,
+            open_store=open_store,
+            leader=self._leader,
+            on_written=self._on_written,
+            probes=self._probes,
+            clock=self._clock,
+        )
+        return self.tenants[namespace].run()
+
+    async def _remove_tenant(self, namespace: str) -> None:
+        await self.tenants.pop(namespace).close()
 
     def _on_written(self, cache: TenantCache, before: PdfJob, after: PdfJob) -> None:
         self._metrics.count_write(cache, before, after)
@@ -76,40 +78,35 @@ class Operator:
         if (before.status.phase, before.status.reason) != (after.status.phase, after.status.reason):
             log.info("job moved", reason=after.status.reason, **about(after))
 
-    def why_not_ready(self) -> str | None:
-        for informer in self._informers:
-            if informer.fault:
-                return informer.fault
-        if not all(tenant.store_is_checked for tenant in self.tenants.values()):
-            return "the store has not answered yet"
+    def _why_starting(self) -> str | None:
+        """Say what start-up still waits for. A tenant that is added later does not start it again."""
+        if not self._has_started:
+            if self._enrolment.fault:
+                return self._enrolment.fault
+            if any(tenant.is_starting for tenant in self.tenants.values()):
+                return "the first listing is not complete"
+            self._has_started = True
         return None
 
+    def why_not_ready(self) -> str | None:
+        """Say why no tenant at all can be served. One that cannot is its own fault's business."""
+        faults = [tenant.why_not_ready() for tenant in self.tenants.values()]
+        return self._why_starting() or (faults[0] if faults and all(faults) else None)
+
     def why_not_alive(self) -> str | None:
-        dead = [str(informer) for informer in self._informers if informer.watch_is_dead]
-        return f"dead watch: {', '.join(dead)}" if dead else None
+        """Ask for a restart only if every tenant has a dead watch. Meanwhile resyncs bring what such a watch misses."""
+        dead = [
+            [str(informer) for informer in tenant.cache.informers if informer.watch_is_dead]
+            for tenant in self.tenants.values()
+        ]
+        return f"dead watch: {', '.join(dead[0])}" if dead and all(dead) else None
 
     async def _scrape(self, _request: web.Request) -> web.Response:
         # Half a cache would show ages that are too low, and clear a page.
-        if not all(tenant.has_listed for tenant in self.tenants.values()):
-            return web.Response(status=503, text="the first listing is not complete")
+        starting = self._why_starting()
+        if starting:
+            return web.Response(status=503, text=starting)
         return web.Response(body=self._metrics.scrape(), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    async def _reconcile(self, key: JobKey) -> None:
-        await self.tenants[key.namespace].reconciler.reconcile(key.uid)
-
-    async def _tick(self) -> None:
-        """Begin to act whenever this replica comes to lead, and let each tenant do what follows from time alone."""
-        tenants = self.tenants.values()
-        while True:
-            # A watch that has failed since does not stop the leader: each write names the version that it rests on.
-            has_started = all(tenant.has_listed and tenant.store_is_checked for tenant in tenants)
-            if not self._may_act() and self._leader.is_leading and has_started:
-                self._is_acting = True
-                for tenant in tenants:
-                    tenant.wake_all()
-            for tenant in tenants:
-                tenant.tick()
-            await self._clock.sleep(_TICK_SECONDS)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -121,8 +118,7 @@ class Operator:
 
     def loops(self) -> list[Coroutine[None, None, None]]:
         """Make the coroutines that run the operator. Cancel them before `close`."""
-        shared = [self._leader.run(), self._tick(), self._queue.run(self._reconcile), self._events.run()]
-        return shared + [loop for tenant in self.tenants.values() for loop in tenant.loops()]
+        return [self._leader.run(), self._events.run(), self._enrolment.run(self._add_tenant, self._remove_tenant)]
 
     async def close(self) -> None:
         """Hand the leadership over, and end the sandboxes."""
@@ -134,7 +130,7 @@ class Operator:
 async def _run(operator: Operator, settings: Settings, clock: Clock) -> None:
     """Serve the probes and run the operator's loops, until SIGTERM or SIGINT."""
     tasks: list[asyncio.Task[None]] = []
-    # A loop that raises ends the group, and with it the process.
+    # A shared loop that raises ends the group, and with it the process. A tenant's own loops never do.
     async with serving.listening(settings, operator.routes()), asyncio.TaskGroup() as group:
 
         async def start() -> None:
@@ -145,7 +141,14 @@ async def _run(operator: Operator, settings: Settings, clock: Clock) -> None:
                 task.cancel()
             await operator.close()
 
-        await framework.run(list(settings.tenants), start, stop, clock)
+        await framework.run(settings.namespace, start, stop, clock)
+
+
+def _connect(
+    api: Api, settings: Settings, namespace: str, own_secret: str
+) -> tuple[Tenant, Callable[[], Awaitable[None]]]:
+    store = DeferredStore(partial(Store.open, settings.store, namespace))
+    return Tenant.with_store(api, namespace, store.as_store(), own_secret), store.open
 
 
 async def _serve(settings: Settings) -> None:
@@ -155,7 +158,7 @@ async def _serve(settings: Settings) -> None:
         operator = Operator(
             api,
             settings,
-            [Tenant.open(api, namespace, settings.store, secret) for namespace, secret in settings.tenants.items()],
+            connect=partial(_connect, api, settings),
             leader=Leader(api, settings.namespace, settings.lease_name, settings.pod_name, clock),
             open_sandbox=partial(Sandbox, landlock=settings.landlock),
             clock=clock,

@@ -17,8 +17,6 @@ class Retention(BaseModel):
 
 
 class Settings(PodSettings):
-    tenants: dict[str, str]
-    """Each enrolled namespace, and the name of its key Secret."""
     lease_name: str = "pdfjob-operator"
     retention: Retention = Retention()
     sweep_seconds: float = 300

@@ -1,19 +1,28 @@
-"""One tenant's share of the operator: its cache, its controllers and its periodic tasks, wired together."""
+"""One tenant's share of the operator: its cache, its work queue, its controllers and its periodic tasks.
 
-from collections.abc import Callable, Coroutine
+Whatever goes wrong here stays here. It shows in `fault`, and is tried again until it is mended.
+"""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from functools import partial
 
-from pdfjob import serving
 from pdfjob.clock import Clock
+from pdfjob.record import layout
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
-from pdfjob.resources.reasons import Problem
-from pdfjob.telemetry.logs import log
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.store.check import StoreCheck
+from pdfjob.telemetry.logs import describe, log
+from pdfjob.telemetry.repeats import RepeatFilter
+from pdfjob.telemetry.stacks import as_problem
 from pdfjob.tenant import Tenant
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs.identity import IdentityGuard
 from pdfjob_operator.jobs.intake import Intake
+from pdfjob_operator.jobs.key_objects import KeyObjects
 from pdfjob_operator.jobs.reconciler import Reconciler
 from pdfjob_operator.jobs.status_writer import StatusWriter
 from pdfjob_operator.policies.controller import PolicyController
@@ -29,6 +38,13 @@ from pdfjob_operator.scheduling.periodic import PeriodicTask
 from pdfjob_operator.scheduling.workqueue import WorkQueue
 from pdfjob_operator.settings import Settings
 
+#: A new leader begins to act within this time.
+_TICK_SECONDS = 0.2
+_STORE_CHECK_SECONDS = 5
+_RESTART_SECONDS = 2
+#: A crash counts as a fault for this long, so that a loop which keeps crashing is a fault throughout.
+_CRASH_FAULT_SECONDS = 30
+
 
 class TenantRuntime:
     def __init__(
@@ -36,42 +52,48 @@ class TenantRuntime:
         tenant: Tenant,
         settings: Settings,
         *,
-        queue: WorkQueue,
+        own_secret: str,
+        open_store: Callable[[], Awaitable[None]],
         leader: Leader,
-        may_act: Callable[[], bool],
         on_written: Callable[[TenantCache, PdfJob, PdfJob], None],
         probes: ProbePool,
         clock: Clock,
     ) -> None:
-        """The queue and the leader are the whole process's. `on_written` gets a job before and after each write."""
+        """`own_secret` names the keys that the tenant brings. `on_written` gets a job before and after a write."""
         self._tenant, self._settings, self._clock = tenant, settings, clock
-        self._may_act, self._report_write = may_act, on_written
+        self._leader, self._open_store, self._report_write = leader, open_store, on_written
+        self._queue = queue = WorkQueue(clock)
+        self._is_acting, may_act = False, self.may_act
+        self._crash: Problem | None = None
+        self._crashed_at = -math.inf
+        self._store_check = StoreCheck(tenant.namespace, clock)
         self.cache = cache = TenantCache(tenant, lambda uid: self.reconciler.wake(uid), clock)
         self._writer = StatusWriter(cache.job_informer, may_act, self._on_written)
-        self._probes, self._identity = probes, IdentityGuard(tenant)
+        self._probes = probes
+        self._identity = IdentityGuard(tenant, KeyObjects(tenant.api, tenant.namespace, own_secret, settings))
         self._intake = Intake(cache, probes, self._identity)
         self.reconciler: Reconciler = Reconciler(
             cache, queue, self._intake, self._writer, may_act, clock, settings.runbooks
         )
         self._pool_controller = PoolController(cache, may_act)
         self.completed_jobs = CompletedJobs(cache, self._writer)
-        self.store_is_checked = False
         self.last_sweep = SweepResult()
         self.unproven_sends: list[UnprovenSend] = []
         self._sizing_task = PeriodicTask("size pools", 1, self._pool_controller.reconcile)
         self.send_check_task = PeriodicTask("check sends", 10, self._check_sends)
         self.undelivered = UndeliveredCheck(cache)
-        self.undelivered_task = PeriodicTask("check failed emails", 10, self.undelivered.run)
+        self.undelivered_task = PeriodicTask("check failed emails", 10, self._check_undelivered)
         self.survey_task = PeriodicTask("survey completed jobs", 20, self.completed_jobs.survey, stretch=30)
         # It deletes personal data, so one pass that an outage has slowed must not put off the next for long.
         self.sweep_task = PeriodicTask("sweep", settings.sweep_seconds, self._sweep, stretch=3)
+        self._keys_task = PeriodicTask("provide keys", 5, self._identity.maintain)
         self.periodic_tasks = (
             PeriodicTask("expire leases", 0.25, partial(expire_leases, cache, leader)),
             PeriodicTask("pace polls", 0.25, self._admit_polls),
             self._sizing_task,
             PeriodicTask("check policies", 1, PolicyController(cache, probes).reconcile),
             PeriodicTask("delete expired jobs", 1, self.completed_jobs.delete_expired),
-            PeriodicTask("provide keys", 5, self._identity.ensure_keys),
+            self._keys_task,
             self.send_check_task,
             self.undelivered_task,
             self.survey_task,
@@ -83,30 +105,82 @@ class TenantRuntime:
         return all(informer.has_listed for informer in self.cache.informers)
 
     @property
+    def is_starting(self) -> bool:
+        """Whether its first listings have neither ended nor failed."""
+        return not self.has_listed and self.fault is None
+
+    @property
     def fault(self) -> Problem | None:
-        """Why this tenant's jobs are not being served. None while they are."""
-        return None
+        """Why this tenant's jobs are not being served. None while they are. Only the leader looks at the keys."""
+        causes = [informer.fault for informer in self.cache.informers if informer.failure and informer.fault]
+        if self._crash and self._clock.monotonic() - self._crashed_at < _CRASH_FAULT_SECONDS:
+            causes.append(self._crash.message)
+        if causes:
+            return Problem(Reason.TENANT_UNAVAILABLE, namespace=self._tenant.namespace, cause=causes[0].rstrip("."))
+        return self._store_check.problem or self._keys_task.problem
 
-    def loops(self) -> list[Coroutine[None, None, None]]:
-        """Make the coroutines that run this tenant."""
-        return [
-            self._check_store(),
-            *(informer.run() for informer in self.cache.informers),
-            *(task.run(self._may_act, self._clock, self._tenant.namespace) for task in self.periodic_tasks),
-        ]
+    def why_not_ready(self) -> str | None:
+        """Say why this replica could not serve the tenant if it led. A fault that a job can show does not count."""
+        for informer in self.cache.informers:
+            if informer.fault:
+                return informer.fault
+        return None if self._store_check.has_passed else "the store has not answered yet"
 
-    def wake_all(self) -> None:
-        for uid in list(self.cache.jobs):
-            self.reconciler.wake(uid)
+    def may_act(self) -> bool:
+        # Once this has said no, wake-ups are dropped. So it says yes again only when `_tick` wakes every job.
+        self._is_acting = self._is_acting and self._is_able_to_act()
+        return self._is_acting
 
-    def tick(self) -> None:
-        """Do what follows from time alone, on a standby too: a slot comes free when a retiring worker stays."""
-        self.cache.prune()
-        for pool in self.cache.pools.values():
-            self.cache.dispatch(pool)
+    def _is_able_to_act(self) -> bool:
+        # A watch that is down does not stop the leader: each write names the version that it rests on. But where even
+        # the jobs are refused, the namespace or the rights are gone, and every job would fail and log in turn.
+        has_started = self.has_listed and self._store_check.has_passed
+        return self._leader.is_leading and has_started and not self.cache.job_informer.is_refused
+
+    async def run(self) -> None:
+        """Serve the tenant until cancelled. If one of its loops raises, all of them start again."""
+        repeats = RepeatFilter()
+        while True:
+            try:
+                await self._run_loops()
+            except* Exception as group:
+                error: BaseException = group
+                while isinstance(error, BaseExceptionGroup):
+                    error = error.exceptions[0]
+                self._crash, self._crashed_at = as_problem(error), self._clock.monotonic()
+                if repeats.is_due(self._crash.message, self._clock):
+                    log.error("the tenant starts again", namespace=self._tenant.namespace, **describe(self._crash))
+            finally:
+                self._is_acting = False
+            await self._clock.sleep(_RESTART_SECONDS)
 
     async def close(self) -> None:
+        """End its timers and sandboxes. Cancel `run` first."""
+        self._queue.close()
         await self._probes.release(self._tenant.namespace)
+
+    async def _run_loops(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._watch_store())
+            group.create_task(self._tick())
+            group.create_task(self._queue.run(lambda key: self.reconciler.reconcile(key.uid)))
+            for informer in self.cache.informers:
+                group.create_task(informer.run())
+            for task in self.periodic_tasks:
+                group.create_task(task.run(self.may_act, self._clock, self._tenant.namespace))
+
+    async def _tick(self) -> None:
+        """Begin to act whenever that becomes possible, and do what follows from time alone."""
+        while True:
+            if not self.may_act() and self._is_able_to_act():
+                self._is_acting = True
+                for uid in list(self.cache.jobs):
+                    self.reconciler.wake(uid)
+            # On a standby too: a slot comes free when a retiring worker stays.
+            self.cache.prune()
+            for pool in self.cache.pools.values():
+                self.cache.dispatch(pool)
+            await self._clock.sleep(_TICK_SECONDS)
 
     def _on_written(self, before: PdfJob, after: PdfJob) -> None:
         self.completed_jobs.note_expiry(after)
@@ -116,16 +190,31 @@ class TenantRuntime:
             self._sizing_task.run_soon()
         self._report_write(self.cache, before, after)
 
-    async def _check_store(self) -> None:
-        await serving.wait_for_safe_store(self._tenant.store, self._clock)
-        self.store_is_checked = True
+    async def _watch_store(self) -> None:
+        """Open the store and check that it is safe, then keep checking that it answers."""
+        store, check = self._tenant.store, self._store_check
+
+        async def open_and_check() -> None:
+            await self._open_store()
+            await store.check_conditional_put()
+
+        await check.repeat_until_passed(open_and_check)
+        while True:
+            await self._clock.sleep(_STORE_CHECK_SECONDS)
+            await check.repeat_until_passed(lambda: store.get(layout.STORE_HEADER))
 
     async def _admit_polls(self) -> None:
         for pool in self.cache.pools.values():
             if pool.in_phase[Phase.POLLING]:
                 self.cache.dispatch(pool)
 
+    # An emptied store would show these three nothing amiss, and one that is half restored the wrong things.
+    async def _check_undelivered(self) -> None:
+        await self._identity.require_store()
+        await self.undelivered.run()
+
     async def _check_sends(self) -> None:
+        await self._identity.require_store()
         found = await check_sends(self._tenant, self._clock.now())
         for send in set(found) - set(self.unproven_sends):
             named = {"job": send.claim.job, "subject": send.claim.subject} if send.claim else {}
@@ -133,6 +222,7 @@ class TenantRuntime:
         self.unproven_sends = found
 
     async def _sweep(self) -> None:
+        await self._identity.require_store()
         now = self._clock.now()
         # What no job needs is judged by the cache, so that must not be behind.
         await self.cache.job_informer.resync()

@@ -93,6 +93,12 @@ def may(kubectl, action):
         ("operator", "patch deployments --subresource=scale", True),
         ("operator", "update leases/acme-operator -n system", True),
         ("operator", "update leases/another -n system", False),
+        ("operator", "patch configmaps/pdfjob-trust-rentals -n system", True),
+        ("operator", "patch configmaps/acme-tenants -n system", False),
+        ("operator", "create secrets -n rentals", False),
+        ("operator", "create secrets -n system", False),
+        ("gateway", "watch configmaps/acme-tenants -n system", True),
+        ("gateway", "list configmaps -n system", False),
         ("operator", "list secrets", False),
         ("operator", "patch secrets/smtp", False),
         ("operator", "get secrets/any -n outside", False),
@@ -157,6 +163,29 @@ def test_the_operator_changes_only_the_deletion_cost_of_a_pod(operator, pod):
     ):
         with refused("only the deletion cost"):
             patch(operator, f"pod/{pod}", **change)
+
+
+def test_the_operator_creates_only_the_keys_the_public_keys_and_their_copies(operator):
+    def create(kind, name, namespace="default", annotations=None, **rest):
+        metadata = {"name": name, "annotations": annotations}
+        body = json.dumps({"apiVersion": "v1", "kind": kind, "metadata": metadata} | rest)
+        operator("create", "-f", "-", "--dry-run=server", f"--namespace={namespace}", stdin=body)
+
+    create("Secret", "pdfjob-keys")
+    create("ConfigMap", "pdfjob-trust", "rentals")
+    create("ConfigMap", "pdfjob-trust-rentals", "system")
+    account = {"kubernetes.io/service-account.name": "default"}
+    for name, more in (
+        ("other", {}),
+        ("pdfjob-keys", {"type": "example.com/other"}),
+        ("pdfjob-keys", {"annotations": account}),
+        ("pdfjob-keys", {"annotations": account, "type": "kubernetes.io/service-account-token"}),
+    ):
+        with refused("only the Opaque Secret pdfjob-keys"):
+            create("Secret", name, **more)
+    for name, namespace in (("other", "default"), ("pdfjob-trust-default", "default"), ("pdfjob-trust", "system")):
+        with refused("only the ConfigMap pdfjob-trust"):
+            create("ConfigMap", name, namespace)
 
 
 def test_a_resolution_needs_a_reviewer_under_their_own_name(release, admin):

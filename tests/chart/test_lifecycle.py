@@ -16,15 +16,16 @@ def test_one_install_on_an_empty_cluster_brings_each_tenants_policy_and_pool(rel
     assert {(each["kind"], each["metadata"]["namespace"]) for each in found} == {
         (kind, namespace) for kind in ("RedactionPolicy", "PdfWorkerPool") for namespace in ("default", "rentals")
     }
-    assert get(release.cluster, "secrets", "--namespace=rentals")["items"] == []
+    assert not release.cluster.kubectl("get", "secret/pdfjob-keys", "configmap/pdfjob-trust", "--ignore-not-found")
 
 
 def test_the_programs_get_the_values_as_they_were_written(release):
-    assert json.loads(release.env("system")["PDFJOB_TENANTS"]) == {"default": "pdfjob-keys", "rentals": "own-keys"}
+    listed = get(release.cluster, f"configmap/{release.env('system')['PDFJOB_RELEASE']}-tenants", "--namespace=system")
+    assert json.loads(listed["data"]["tenants"]) == {"default": "", "rentals": "own-keys"}
     assert release.env("rentals")["PDFJOB_KEY_SECRET"] == "own-keys"
     env = release.env("default")
     assert env["PDFJOB_POD_UID"] == release.pod("default")["metadata"]["uid"]
-    assert (env["PDFJOB_CPU_MILLIS"], env["PDFJOB_MEMORY_BYTES"]) == ("2000", str(6 * 2**30))
+    assert (env["PDFJOB_CPU_MILLIS"], env["PDFJOB_MEMORY_BYTES"]) == ("2000", str(7 * 2**30))
     assert {name: value for name, value in env.items() if "_MAIL_" in name} == {
         "PDFJOB_MAIL_BODY": json.loads(release.values.read_text())["mail"]["body"],
         "PDFJOB_MAIL_PASSWORD": "pa$$word",
@@ -34,6 +35,13 @@ def test_the_programs_get_the_values_as_they_were_written(release):
 def test_nothing_that_was_made_at_run_time_is_lost_to_helm(release, tmp_path):
     cluster = release.cluster
     release.create_job("kept")
+    # The first release rendered both key objects, empty, and its operator filled them.
+    older = shutil.copytree(CHART, tmp_path / "older")
+    kept = {"namespace": "default", "annotations": {"helm.sh/resource-policy": "keep"}}
+    for kind, name in (("Secret", "pdfjob-keys"), ("ConfigMap", "pdfjob-trust")):
+        rendered = {"apiVersion": "v1", "kind": kind, "metadata": kept | {"name": name}}
+        (older / "templates" / f"{name}.yaml").write_text(json.dumps(rendered))
+    release.deploy(chart=older)
     cluster.kubectl("patch", "secret/pdfjob-keys", "-p", '{"data": {"key": "a2V5"}}')
     cluster.kubectl("patch", "configmap/pdfjob-trust", "-p", '{"data": {"key": "public"}}')
     cluster.kubectl("patch", "pwp/default", "--type=merge", "-p", '{"spec": {"paused": {"delivery": true}}}')
@@ -55,8 +63,9 @@ def test_nothing_that_was_made_at_run_time_is_lost_to_helm(release, tmp_path):
     assert get(cluster, "rpol/default")["spec"]["detectors"] == ["ip"]
     assert get(cluster, "deployment/acme-worker-default")["spec"]["replicas"] == 0
 
-    release.helm("rollback", "acme", "1")
-    check_all_is_kept()
+    for revision in ("2", "1"):
+        release.helm("rollback", "acme", revision)
+        check_all_is_kept()
     release.helm("uninstall", "acme")
     assert get(cluster, "deployments,validatingadmissionpolicies", "--all-namespaces")["items"] == []
     check_all_is_kept()

@@ -68,6 +68,13 @@ def test_the_defaults(render):
     assert cluster_wide == ["system:auth-delegator"]
 
 
+def test_adding_a_tenant_changes_no_pod_that_runs(render):
+    one, two = render("tenants[0].namespace=a"), render("tenants[0].namespace=b,tenants[1].namespace=a")
+    deployments = [key for key in one if key[0] == "Deployment"]
+    assert len(deployments) == 3
+    assert [one[key] for key in deployments] == [two[key] for key in deployments]
+
+
 def test_retention_in_days_becomes_whole_seconds(render):
     *_, env = pod_of(render("retention.inputs=0.5", "retention.artifacts=0.00001"), "system", "acme-operator")
     seven_years = 2555 * 86400

@@ -45,6 +45,8 @@ class MemoryApi:
         self._objects, self._events, self._watches = {}, [], []
         self.calls = 0
         self.is_down = False
+        #: Every call gets 403, as when the namespace or the operator's Role is gone.
+        self.is_forbidden = False
         #: Errors for the next writes of a job's status, by the job's name.
         self.status_errors = {}
         #: The name and the status of each job that the operator has written.
@@ -89,6 +91,8 @@ class MemoryApi:
         await asyncio.sleep(0)
         if self.is_down:
             raise Unavailable("as the test asked")
+        if self.is_forbidden:
+            raise Refused(403, "as the test asked")
 
     def _check_version(self, kind, name, version):
         body = self._objects.get((kind, name))
@@ -110,7 +114,7 @@ class MemoryApi:
 
     async def patch(self, kind, _namespace, name, change, _part="", **_):
         await self._receive_call()
-        self._check_version(kind, name, change["metadata"].get("resourceVersion"))
+        self._check_version(kind, name, change.get("metadata", {}).get("resourceVersion"))
         return self.edit(kind, name, change)
 
     async def set_status(self, kind, _namespace, name, version, status):

@@ -45,14 +45,14 @@ class AppointedLeader:
 class Simulation:
     """Each coroutine returns once the operator has done all that it can without more time passing."""
 
-    def __init__(self):
-        self.clock = ManualClock()
+    def __init__(self, clock=None, namespace="default"):
+        self.clock, self.settings = clock or ManualClock(), SETTINGS
         self.api, self.store, self.sandbox = MemoryApi(self.clock), MemoryStore(self.clock), FakeSandbox()
-        self.tenant = Tenant("default", self.api, self.store, FixedKeyring())
+        self.tenant = Tenant(namespace, self.api, self.store, FixedKeyring())
         self.leader = AppointedLeader()
         #: The heartbeats that are renewed as time passes, by worker.
         self.workers = {}
-        self.logs = []
+        self.logs, self.expects_crashes = [], False
         self.operator, self._tasks = None, []
         self._numbers = itertools.count()
         self.api.add(POLICIES, {"metadata": {"name": "default"}, "spec": {}})
@@ -81,8 +81,8 @@ class Simulation:
         await self._kill_operator()
         self.operator = Operator(
             self.api,
-            SETTINGS,
-            [self.tenant],
+            self.settings,
+            connect=self.connect,
             leader=self.leader,
             open_sandbox=lambda **_: self.sandbox,
             clock=self.clock,
@@ -91,6 +91,9 @@ class Simulation:
         await self.settle()
         await self.pass_time(0.2)  # It begins to act at its next tick,
         await self.pass_time(0.5)  # and then its periodic tasks notice.
+
+    def connect(self, _namespace, _own_secret):
+        return self.tenant, lambda: asyncio.sleep(0)
 
     async def _kill_operator(self):
         for task in self._tasks:
@@ -105,6 +108,8 @@ class Simulation:
             for task in self._tasks:
                 if task.done():
                     task.result()  # A loop that raises would have ended the process.
+            crashes = [line for line in self.logs if line["event"] == "the tenant starts again"]
+            assert self.expects_crashes or not crashes, crashes
             if self.calls == calls:
                 return
         raise AssertionError("the operator spins")

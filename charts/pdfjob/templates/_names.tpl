@@ -68,3 +68,10 @@ meta.helm.sh/release-namespace: {{ .Release.Namespace | quote }}
 {{- range .Values.tenants }}{{ $namespaces = append $namespaces .namespace }}{{ end -}}
 {matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $namespaces }}}]}
 {{- end }}
+
+{{/* The names of the ConfigMaps in which the operator keeps a copy of each tenant's public keys. */}}
+{{- define "pdfjob.trustCopies" -}}
+{{- $names := list }}
+{{- range .Values.tenants }}{{ $names = append $names (printf "pdfjob-trust-%s" .namespace) }}{{ end -}}
+{{ toJson $names }}
+{{- end }}

@@ -84,6 +84,40 @@ spec:
 ---
 {{ include "pdfjob.admissionBinding" (list $ $name) }}
 ---
+{{- $name = printf "%s-operator-keys" .Release.Name }}
+{{- $tenants := list }}
+{{- range .Values.tenants }}{{ $tenants = append $tenants .namespace }}{{ end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "pdfjob.metadata" (list $ $name "") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ append $tenants .Release.Namespace | uniq | toJson }}}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE], resources: [secrets, configmaps]}
+  matchConditions:
+    - name: operator
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-operator'
+  validations:
+    # With another type or such an annotation, Kubernetes would fill the Secret with any service account's token.
+    - reason: Forbidden
+      message: the operator may create only the Opaque Secret pdfjob-keys
+      expression: >-
+        request.resource.resource != 'secrets' || (object.metadata.name == 'pdfjob-keys' && dyn(object).type == 'Opaque'
+        && object.metadata.?annotations.orValue({}).all(k, !k.startsWith('kubernetes.io/service-account')))
+    - reason: Forbidden
+      message: the operator may create only the ConfigMap pdfjob-trust, and its copies
+      expression: >-
+        request.resource.resource != 'configmaps'
+        || (request.namespace in {{ toJson $tenants }} && object.metadata.name == 'pdfjob-trust')
+        || (request.namespace == '{{ .Release.Namespace }}' && object.metadata.name in {{ include "pdfjob.trustCopies" . }})
+---
+{{ include "pdfjob.admissionBinding" (list $ $name) }}
+---
 {{- $name = printf "%s-resolution" .Release.Name }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -9,6 +9,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   {{- include "pdfjob.metadata" (list $ $name "") | nindent 2 }}
+    app.kubernetes.io/component: gateway  # The command line finds the release's namespace by this.
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}

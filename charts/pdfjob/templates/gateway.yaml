@@ -4,8 +4,6 @@
 {{- $selector := include "pdfjob.selector" (list $ "gateway") }}
 {{- $url := $gateway.url | default (and $gateway.ingress.host (printf "https://%s" $gateway.ingress.host)) | trimSuffix "/" }}
 {{- if eq (int $gateway.port) (int .Values.port) }}{{ fail "gateway.port must differ from port, which has the probes and the metrics" }}{{ end }}
-{{- $tenants := dict }}
-{{- range .Values.tenants }}{{ $_ := set $tenants .namespace (include "pdfjob.keySecret" .) }}{{ end }}
 {{- /* The shared parts of a Pod read their volumes from the values, so this Pod gets a copy with one more. */}}
 {{- $values := deepCopy .Values }}
 {{- with $gateway.tlsSecret }}
@@ -37,7 +35,7 @@ spec:
           lifecycle: {preStop: {sleep: {seconds: 5}}}  # Until no proxy sends it new connections.
           {{- include "pdfjob.container" (list $root "") | nindent 10 }}
             {{- include "pdfjob.env" (dict
-              "PDFJOB_TENANTS" (toJson $tenants)
+              "PDFJOB_RELEASE" .Release.Name
               "PDFJOB_API_PORT" $gateway.port
               "PDFJOB_PUBLIC_URL" $url
               "PDFJOB_TLS_DIR" (and $gateway.tlsSecret "/run/pdfjob-tls")

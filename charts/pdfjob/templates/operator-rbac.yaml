@@ -12,6 +12,9 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}  # RBAC cannot limit this to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update, patch]}
+  # The copies of the tenants' public keys. An admission policy narrows `create` to the same names.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: {{ include "pdfjob.trustCopies" . }}, verbs: [get, patch]}
 ---
 {{ include "pdfjob.roleBinding" (list $ $leader .Release.Namespace $name .Release.Namespace) }}
 {{- range .Values.tenants }}
@@ -27,6 +30,7 @@ rules:
     resources: [pdfjobs/status, redactionpolicies/status, pdfworkerpools/status]
     verbs: [patch, update]
   - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps{{ if not .keySecret }}, secrets{{ end }}], verbs: [create]}  # Narrowed by an admission policy.
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "pdfjob.keySecret" . | quote }}], verbs: [patch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [pdfjob-trust], verbs: [patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}

@@ -1,11 +1,6 @@
 {{- $name := printf "%s-operator" .Release.Name }}
 {{- $metadata := include "pdfjob.metadata" (list $ $name .Release.Namespace) }}
 {{- $selector := include "pdfjob.selector" (list $ "operator") }}
-{{- $tenants := dict }}
-{{- range .Values.tenants }}
-{{- if hasKey $tenants .namespace }}{{ fail (printf "tenants lists the namespace %s twice" .namespace) }}{{ end }}
-{{- $_ := set $tenants .namespace (include "pdfjob.keySecret" .) }}
-{{- end }}
 {{- $retention := dict }}
 {{- range $kind, $days := omit .Values.retention "sweepSeconds" }}
 {{- $_ := set $retention $kind (mulf $days 86400 | ceil | int64) }}
@@ -33,7 +28,7 @@ spec:
           resources: {{ toJson .Values.operator.resources }}
           {{- include "pdfjob.container" (list $ "") | nindent 10 }}
             {{- include "pdfjob.env" (dict
-              "PDFJOB_TENANTS" (toJson $tenants)
+              "PDFJOB_RELEASE" .Release.Name
               "PDFJOB_LEASE_NAME" $name
               "PDFJOB_RETENTION" (toJson $retention)
               "PDFJOB_SWEEP_SECONDS" (int64 .Values.retention.sweepSeconds)

@@ -1,19 +1,5 @@
 {{- range .Values.tenants }}
-{{- /* The operator fills the first two. They have no `data` here, so that no upgrade touches it. */}}
-{{- if not .keySecret }}
----
-apiVersion: v1
-kind: Secret
-metadata:
-  {{- include "pdfjob.metadata" (list $ (include "pdfjob.keySecret" .) .namespace) | nindent 2 }}
-  annotations: {helm.sh/resource-policy: keep}
-{{- end }}
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  {{- include "pdfjob.metadata" (list $ "pdfjob-trust" .namespace) | nindent 2 }}
-  annotations: {helm.sh/resource-policy: keep}
+{{- /* The operator creates pdfjob-keys and pdfjob-trust. Rendered here, they would be wiped by a replace. */}}
 ---
 # Tells the command line where this tenant's record is.
 apiVersion: v1

@@ -9,9 +9,9 @@
 {{- end }}
 {{- $selector := printf "%s\npdfjob.dev/pool: %q" (include "pdfjob.selector" (list $ "worker")) $pool }}
 {{- $grace := $settings.terminationGracePeriodSeconds | default 120 | int64 }}
-{{- /* A worker sizes itself by its limits, so it always has both. These give four slots of 1.5 GiB. */}}
+{{- /* A worker sizes itself by its limits, so it always has both. These give four slots of 1.5 GiB, and 1 GiB for the worker itself. */}}
 {{- $resources := $settings.resources | default (dict "requests" (dict "cpu" "1" "memory" "3Gi")) | deepCopy }}
-{{- $resources = merge $resources (dict "limits" (dict "cpu" "2" "memory" "6Gi")) }}
+{{- $resources = merge $resources (dict "limits" (dict "cpu" "2" "memory" "7Gi")) }}
 {{- $spec := omit $settings "resources" "terminationGracePeriodSeconds" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" "maxUnavailable" }}
 ---
 {{ include "pdfjob.disruptionBudget" (list $ $name $tenant.namespace $selector $settings) }}

@@ -41,7 +41,10 @@ async def list_(session: Session, output: str) -> None:
 @keys.command()
 @in_cluster
 async def rotate(session: Session) -> None:
-    """Sign with a new key. The old one is retired: what it signed still verifies."""
+    """Sign with a new key. The old one is retired: what it signed still verifies.
+
+    This also replaces a signing key that was lost.
+    """
     keyring = await session.keyring()
     click.echo(f"Now signing with {await keyring.rotate()}.")
 

@@ -12,13 +12,16 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from pdfjob.actions.jobs import list_jobs
-from pdfjob.kube.api import CONFIG_MAPS, JOBS, WHO_AM_I, Api
+from pdfjob.kube.api import CLUSTER_ROLE_BINDINGS, CONFIG_MAPS, JOBS, WHO_AM_I, Api, Refused
 from pdfjob.resources.job import OpaqueID, PdfJob
+from pdfjob.signing import trust_copy
 from pdfjob.signing.keyring import Keyring
+from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 
 #: The chart describes each tenant in this ConfigMap.
 _TENANT_CONFIG_MAP = "pdfjob"
+_USUAL_OPERATOR_NAMESPACE = "pdfjob-system"
 
 
 @dataclass(frozen=True)
@@ -30,25 +33,55 @@ class Session:
         """Read the ConfigMap in which the chart describes the tenant."""
         body = await self.api.get(CONFIG_MAPS, self.namespace, _TENANT_CONFIG_MAP)
         if body is None:
-            raise click.ClickException(f"The namespace {self.namespace} is not among the chart's tenants. Try -n.")
+            raise self._refuse_namespace()
         return dict(body["data"])
 
     async def keyring(self) -> Keyring:
         """Connect to the tenant's keys alone, which works where the store is out of reach."""
-        return Keyring(self.api, self.namespace, (await self.settings())["keySecret"])
+        return (await self._find_record())[1]
 
     async def tenant(self) -> Tenant:
         """Connect to the tenant's store and keys.
 
         PDFJOB_STORE and the AWS_ variables say where the store is from here, if that is not where the Pods find it.
         """
-        settings = await self.settings()
+        settings, keyring = await self._find_record()
         s3 = {"endpoint": settings.get("storeEndpoint"), "region": settings.get("storeRegion")}
         if os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT"):
             s3 = {}
         url = os.environ.get("PDFJOB_STORE") or settings["store"]
         given = {name: value for name, value in s3.items() if value}
-        return Tenant.open(self.api, self.namespace, url, settings["keySecret"], **given)
+        return Tenant(self.namespace, self.api, Store.open(url, self.namespace, **given), keyring)
+
+    def _refuse_namespace(self) -> click.ClickException:
+        return click.ClickException(f"The namespace {self.namespace} is not among the chart's tenants. Try -n.")
+
+    async def _find_record(self) -> tuple[dict[str, str], Keyring]:
+        """Find the store's address and the keys. Those of a former tenant are in the operator's copy."""
+        body = await self.api.get(CONFIG_MAPS, self.namespace, _TENANT_CONFIG_MAP)
+        if body:
+            return body["data"], Keyring(self.api, self.namespace, body["data"]["keySecret"])
+        try:
+            system = await self._find_operator_namespace()
+            copy = await self.api.get(CONFIG_MAPS, system, trust_copy.copy_name(self.namespace))
+        except Refused:  # Only an administrator may look there.
+            copy = None
+        if copy is None:
+            raise self._refuse_namespace()
+        if copy.get("data", {}).get("version") != trust_copy.VERSION:
+            raise click.ClickException(f"The copy of the keys of {self.namespace} is damaged, or of a later release.")
+        return copy["data"], trust_copy.FormerTenantKeyring(self.api, system, self.namespace)
+
+    async def _find_operator_namespace(self) -> str:
+        """Ask the release's one cluster-wide binding. A search for the copy could find a tenant's forgery."""
+        given = os.environ.get("PDFJOB_OPERATOR_NAMESPACE")
+        if given:
+            return given
+        labels = "app.kubernetes.io/name=pdfjob,app.kubernetes.io/component=gateway"
+        found = [
+            each["subjects"][0]["namespace"] async for each in self.api.each(CLUSTER_ROLE_BINDINGS, "", labels=labels)
+        ]
+        return str(found[0]) if found else _USUAL_OPERATOR_NAMESPACE
 
     async def user(self) -> str:
         """Ask the API server for the caller's user name."""
@@ -91,7 +124,10 @@ def in_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
     def run(namespace: str | None, **arguments: Any) -> None:
         async def connected() -> None:
             async with Api.connect() as api:
-                await command(Session(api, chosen_namespace(namespace) or api.namespace), **arguments)
+                session = Session(api, chosen_namespace(namespace) or api.namespace)
+                # For the commands that an error suggests.
+                click.get_current_context().meta["pdfjob.namespace"] = session.namespace
+                await command(session, **arguments)
 
         asyncio.run(connected())
 

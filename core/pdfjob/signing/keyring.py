@@ -14,8 +14,8 @@ _CACHE_SECONDS = 1
 
 
 class Keyring:
-    def __init__(self, api: Api, namespace: str, secret: str) -> None:
-        self._api, self._namespace, self._secret = api, namespace, secret
+    def __init__(self, api: Api, namespace: str, secret: str, trust: str = TRUST_CONFIG_MAP) -> None:
+        self._api, self._namespace, self._secret, self._trust = api, namespace, secret, trust
         self._cached: tuple[PrivateKeys, Trust] | None = None
         self._cached_at = -math.inf
 
@@ -24,11 +24,14 @@ class Keyring:
         if found:
             return {"data": {}} | found
         raise Problem(
-            Reason.KEYS_UNAVAILABLE, cause=f"the {kind.name} {name} does not exist; is the namespace a tenant?"
+            Reason.KEYS_UNAVAILABLE, cause=f"the {kind.name} {name} does not exist; the operator's log says why"
         )
 
+    async def _read_secret(self) -> Body:
+        return await self._read(SECRETS, self._secret)
+
     async def _publish(self, entries: dict[str, str]) -> None:
-        await self._api.patch(CONFIG_MAPS, self._namespace, TRUST_CONFIG_MAP, {"data": entries})
+        await self._api.patch(CONFIG_MAPS, self._namespace, self._trust, {"data": entries})
 
     async def _update_secret(self, secret: Body, entries: dict[str, str]) -> None:
         """Write keys to the Secret, unless it has changed since it was read: of two writers, one must lose."""
@@ -38,13 +41,13 @@ class Keyring:
 
     async def trust(self) -> Trust:
         """Read the public keys and revocations. They are never cached, so a revocation stops the very next send."""
-        return Trust.from_config_map_data((await self._read(CONFIG_MAPS, TRUST_CONFIG_MAP))["data"])
+        return Trust.from_config_map_data((await self._read(CONFIG_MAPS, self._trust))["data"])
 
     async def current(self) -> tuple[PrivateKeys, Trust]:
         """Return the private and the public keys, at most a second old."""
         if self._cached is None or time.monotonic() - self._cached_at > _CACHE_SECONDS:
             began = time.monotonic()  # The age counts from before the reads, or `revoke` would not wait long enough.
-            private = PrivateKeys.from_secret_data((await self._read(SECRETS, self._secret))["data"])
+            private = PrivateKeys.from_secret_data((await self._read_secret())["data"])
             self._cached, self._cached_at = (private, await self.trust()), began
         return self._cached
 
@@ -54,23 +57,15 @@ class Keyring:
         if private.key_id not in trust.keys:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause="the operator has not published the signing key yet")
         if private.key_id in trust.revoked:
-            raise Problem(Reason.KEYS_UNAVAILABLE, cause="the signing key is revoked; run `pdfjob keys rotate`")
-        return private
-
-    async def ensure_keys(self) -> PrivateKeys:
-        """Make whichever key the Secret lacks, and publish the signing key, be it ours or the team's own."""
-        secret = await self._read(SECRETS, self._secret)
-        missing = {name: value for name, value in new_secret_data().items() if name not in secret["data"]}
-        if missing:
-            await self._update_secret(secret, missing)
-        private = PrivateKeys.from_secret_data(secret["data"] | missing)
-        if private.key_id not in (await self.trust()).keys:
-            await self._publish(private.published)
+            raise Problem(
+                Reason.KEYS_UNAVAILABLE,
+                cause=f"the signing key is revoked; run `pdfjob keys rotate -n {self._namespace}`",
+            )
         return private
 
     async def rotate(self) -> str:
-        """Sign with a new key from now on; the old one stays trusted. Returns the new key's ID."""
-        secret = await self._read(SECRETS, self._secret)
+        """Sign with a new key from now on, and return its ID. The old one stays trusted, even if it was lost."""
+        secret = await self._read_secret()
         change = {SIGNING: new_secret_data()[SIGNING]}
         private = PrivateKeys.from_secret_data(secret["data"] | change)
         # Published first, so that no evidence names a key that a reader cannot find.

@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from pdfjob.resources.reasons import Problem, Reason
 
 SIGNING, IDENTITY = "signing.pem", "identity"
+KEY_SECRET = "pdfjob-keys"
 TRUST_CONFIG_MAP = "pdfjob-trust"
 _PEM = re.compile(rb"-----BEGIN PUBLIC KEY-----.+?-----END PUBLIC KEY-----", re.DOTALL)
 
@@ -42,21 +43,31 @@ def new_secret_data() -> dict[str, str]:
     return {name: base64.b64encode(value).decode() for name, value in fresh.items()}
 
 
+def load_signing_key(encoded: str) -> ec.EllipticCurvePrivateKey:
+    """Load a signing key as a Secret's `data` holds it."""
+    try:
+        signing = serialization.load_pem_private_key(base64.b64decode(encoded), None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        signing = None
+    if not isinstance(signing, ec.EllipticCurvePrivateKey) or not isinstance(signing.curve, ec.SECP256R1):
+        raise Problem(Reason.KEYS_UNAVAILABLE, cause=f"{SIGNING} must be an unencrypted ECDSA P-256 key in PEM")
+    return signing
+
+
 @dataclass(frozen=True)
 class PrivateKeys:
     signing: ec.EllipticCurvePrivateKey = field(repr=False)
     identity: bytes = field(repr=False)
+    """Empty beside the one-off key of a former tenant."""
 
     @classmethod
     def from_secret_data(cls, data: dict[str, str]) -> Self:
-        if not {SIGNING, IDENTITY} <= set(data):
-            raise Problem(Reason.KEYS_UNAVAILABLE, cause=f"their Secret has no {SIGNING} and {IDENTITY} yet")
-        try:
-            signing = serialization.load_pem_private_key(base64.b64decode(data[SIGNING]), None)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
-            signing = None
-        if not isinstance(signing, ec.EllipticCurvePrivateKey) or not isinstance(signing.curve, ec.SECP256R1):
-            raise Problem(Reason.KEYS_UNAVAILABLE, cause=f"{SIGNING} must be an unencrypted ECDSA P-256 key in PEM")
+        if IDENTITY not in data:
+            raise Problem(Reason.KEYS_UNAVAILABLE, cause=f"their Secret has no {IDENTITY}; restore it from a backup")
+        if SIGNING not in data:
+            cause = f"their Secret has no {SIGNING}; restore it, or replace it with `pdfjob keys rotate -n NAMESPACE`"
+            raise Problem(Reason.KEYS_UNAVAILABLE, cause=cause)
+        signing = load_signing_key(data[SIGNING])
         identity = base64.b64decode(data[IDENTITY]).strip()
         if len(identity) < 32:
             raise Problem(Reason.KEYS_UNAVAILABLE, cause=f"{IDENTITY} must have at least 32 random bytes")
@@ -73,6 +84,8 @@ class PrivateKeys:
 
     def keyed_digest(self, purpose: str, data: bytes) -> str:
         """Compute a digest that only this tenant can, so that nobody can test a guess against it."""
+        if not self.identity:
+            raise Problem(Reason.KEYS_UNAVAILABLE, cause="it is no longer a tenant, and its identity key is gone")
         return hmac.new(self.identity, purpose.encode() + b"\0" + data, "sha256").hexdigest()
 
 

@@ -1,9 +1,11 @@
-"""Makes a tenant's first keys, and guards the one that must never change.
+"""Makes a tenant's first keys, and guards against the two losses that would send every email again.
 
-Under another identity key the same email would get another ledger, and be sent again. So the store remembers which
-key it was written under, and intake waits while the Secret holds a different one.
+Under another identity key the same email would get another ledger. So the store remembers which key it was written
+under, a key that is missing beside a used store is never made again, and intake waits while the Secret holds another.
+An emptied store has no ledgers at all. So the cluster remembers that the store was in use, and intake waits for it.
 """
 
+import asyncio
 from typing import Literal
 
 from pdfjob.model import Model
@@ -11,6 +13,7 @@ from pdfjob.record import layout
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing.keys import PrivateKeys
 from pdfjob.tenant import Tenant
+from pdfjob_operator.jobs.key_objects import KeyObjects
 
 
 class StoreHeader(Model):
@@ -20,22 +23,68 @@ class StoreHeader(Model):
     identity: str
 
 
+def _make_header(private: PrivateKeys) -> StoreHeader:
+    return StoreHeader(identity=private.keyed_digest("layout", b""))
+
+
+def _check_identity(header: StoreHeader, private: PrivateKeys) -> None:
+    if header != _make_header(private):
+        raise Problem(Reason.KEYS_UNAVAILABLE, cause="the store was written under another identity key; restore it")
+
+
 class IdentityGuard:
-    def __init__(self, tenant: Tenant) -> None:
-        self._tenant = tenant
-        self._stored: StoreHeader | None = None
+    def __init__(self, tenant: Tenant, objects: KeyObjects) -> None:
+        self._tenant, self._objects = tenant, objects
+        #: One change at a time, or the jobs of a first burst would each make keys, and all but one would lose.
+        self._changing = asyncio.Lock()
+        self._has_published = False
+
+    async def require_store(self) -> None:
+        """Raise `StoreEmptied` if the store was in use and is empty now."""
+        if await self._read_header() is None:
+            async with self._changing:
+                await self._read_header_unless_emptied()
 
     async def ensure_keys(self) -> PrivateKeys:
-        """Return the tenant's keys, and make them if there are none. Raises if they are not the store's."""
+        """Return the tenant's keys, which are made beside an unused store. Raises unless keys and store match."""
+        header = await self._read_header()  # Never cached: a store can be emptied at any time.
+        private = await self._find_signer() if header and self._has_published else None
+        if header and private:
+            _check_identity(header, private)
+            return private
+        return await self._provide_keys()
+
+    async def maintain(self) -> None:
+        """Check the keys and the store, and mend whatever the key objects have lost."""
+        await self._provide_keys()
+        async with self._changing:
+            await self._objects.protect_secret()
+            await self._objects.sync_copy()
+
+    async def _provide_keys(self) -> PrivateKeys:
+        async with self._changing:
+            header = await self._read_header_unless_emptied()
+            private = await self._find_signer() or await self._objects.read_keys(make_missing=header is None)
+            header = header or await self._tenant.store.get_or_create(layout.STORE_HEADER, _make_header(private))
+            _check_identity(header, private)
+            # After the header, or a crash in between would look like an emptied store. No job is taken in before this.
+            await self._objects.publish(private)
+            self._has_published = True
+            return private
+
+    async def _read_header(self) -> StoreHeader | None:
+        return await self._tenant.store.read(layout.STORE_HEADER, StoreHeader)
+
+    async def _read_header_unless_emptied(self) -> StoreHeader | None:
+        header = await self._read_header()
+        if header is None and await self._objects.store_was_used():
+            raise Problem(Reason.STORE_EMPTIED)
+        return header
+
+    async def _find_signer(self) -> PrivateKeys | None:
         try:
-            private = await self._tenant.keyring.signer()
+            return await self._tenant.keyring.signer()
         except Problem as problem:
             if problem.reason is not Reason.KEYS_UNAVAILABLE:
                 raise
-            private = await self._tenant.keyring.ensure_keys()
-        header = StoreHeader(identity=private.keyed_digest("layout", b""))
-        if self._stored is None:
-            self._stored = await self._tenant.store.get_or_create(layout.STORE_HEADER, header)
-        if self._stored != header:
-            raise Problem(Reason.KEYS_UNAVAILABLE, cause="the store was written under another identity key; restore it")
-        return private
+            return None

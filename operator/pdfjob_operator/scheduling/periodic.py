@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 from pdfjob.clock import Clock
 from pdfjob.kube.api import ApiError
+from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry.logs import describe, log
+from pdfjob.telemetry.repeats import RepeatFilter
+from pdfjob.telemetry.stacks import as_problem
 
 #: A task that takes more than this share of the time rests longer, up to `stretch` times its period.
 _DUTY = 0.05
@@ -29,6 +32,9 @@ class PeriodicTask:
         self.has_succeeded = False
         #: None until it has run.
         self.is_failing: bool | None = None
+        #: Why its last run failed, while this replica leads.
+        self.problem: Problem | None = None
+        self._repeats = RepeatFilter()
         self._due = asyncio.Event()
 
     def run_soon(self) -> None:
@@ -41,7 +47,7 @@ class PeriodicTask:
             if may_act():
                 rest = await self._run_once(clock, namespace)
             else:
-                self.has_succeeded, rest = False, min(self.seconds, _STANDBY_SECONDS)
+                self.has_succeeded, self.problem, rest = False, None, min(self.seconds, _STANDBY_SECONDS)
             timer = clock.call_later(rest, self._due.set)
             await self._due.wait()
             timer.cancel()
@@ -53,10 +59,12 @@ class PeriodicTask:
         try:
             await self.function()
         except Exception as error:
-            log.warning(f"cannot {self.name}", namespace=namespace, **describe(error))
-            self.is_failing = True
+            self.is_failing, self.problem = True, as_problem(error)
+            if self._repeats.is_due(self.problem.message, clock):
+                log.warning(f"cannot {self.name}", namespace=namespace, **describe(error))
             asked_for = error.retry_after if isinstance(error, ApiError) else 0
             return max(min(max(self.seconds, _MIN_RETRY_SECONDS), _MAX_RETRY_SECONDS), asked_for)
-        self.has_succeeded, self.is_failing = True, False
+        self.has_succeeded, self.is_failing, self.problem = True, False, None
+        self._repeats.reset()
         took = clock.monotonic() - began
         return min(max(self.seconds, took / _DUTY), self.stretch * self.seconds)

@@ -1,4 +1,4 @@
-"""The work queue: each job is reconciled by one runner at a time, the most urgent first, and again if woken meanwhile.
+"""A tenant's work queue: each job has one runner at a time, the most urgent first, and another turn if woken meanwhile.
 
 Intake reads and parses files, so it must never hold up a lease or a report. Each priority has a lane of its own for
 it, and all else goes through the lane `control`. `Batch` has the fewest runners, or a bulk export would fill the event
@@ -84,6 +84,11 @@ class WorkQueue:
     def cancel_timer(self, key: JobKey) -> None:
         if key in self._timers:
             self._timers.pop(key).cancel()
+
+    def close(self) -> None:
+        """Cancel every timer. One may be days away, and would keep a removed tenant in memory."""
+        for timer in (*self._timers.values(), *self._backing_off.values()):
+            timer.cancel()
 
     async def run(self, reconcile: Callable[[JobKey], Awaitable[None]]) -> None:
         """Give the jobs their turns, until cancelled."""

@@ -1,0 +1,24 @@
+{{- /* The operator and the gateway watch this list. In their environment, each change to it would restart them. */}}
+{{- $name := printf "%s-tenants" .Release.Name }}
+{{- $tenants := dict }}
+{{- range .Values.tenants }}
+{{- if hasKey $tenants .namespace }}{{ fail (printf "tenants lists the namespace %s twice" .namespace) }}{{ end }}
+{{- $_ := set $tenants .namespace (.keySecret | default "") }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "pdfjob.metadata" (list $ $name .Release.Namespace) | nindent 2 }}
+data:
+  version: "1"
+  tenants: {{ toJson $tenants | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "pdfjob.metadata" (list $ $name .Release.Namespace) | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}], verbs: [get, list, watch]}
+---
+{{ include "pdfjob.roleBinding" (list $ $name .Release.Namespace (printf "%s-operator" .Release.Name) .Release.Namespace) }}
+  - {kind: ServiceAccount, name: {{ .Release.Name }}-gateway, namespace: {{ quote .Release.Namespace }}}
