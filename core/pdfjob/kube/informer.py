@@ -15,11 +15,9 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TypeVar
 
-from cachetools import LRUCache
-
 from pdfjob.clock import Clock
 from pdfjob.kube.api import Api, ApiError, Body, Kind, Refused
-from pdfjob.kube.known import KnownObjects, News
+from pdfjob.kube.known import KnownObjects
 from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry.logs import describe, log
 from pdfjob.telemetry.repeats import RepeatFilter
@@ -79,7 +77,6 @@ class Informer:
         self._repeats = RepeatFilter()
         self._event_count = 0
         self._misses = 0
-        self._recent: LRUCache[tuple[str, str], None] = LRUCache(4096)
 
     def __str__(self) -> str:
         return f"{self.kind.plural} in {self.namespace}"
@@ -188,13 +185,7 @@ class Informer:
         """Apply one watch event. An object that leaves the selectors is `DELETED` too, with its old body."""
         self._event_count += 1
         self._misses = 0
-        self._recent[body["metadata"]["uid"], body["metadata"]["resourceVersion"]] = None
         self._known.take_event(body["metadata"]["uid"], None if change == "DELETED" else self._select(body))
-
-    def put(self, body: Body) -> None:
-        """Take in an answer whose request was not made through `take_answer`, unless the watch has just shown it."""
-        if (body["metadata"]["uid"], body["metadata"]["resourceVersion"]) not in self._recent:
-            self._known.take_answer(body["metadata"]["uid"], self._select(body), News())
 
     async def take_answer(self, request: Awaitable[Answer]) -> Answer:
         """Make a write or a direct read, and take its answer in, so that the next decision need not wait for the watch.
