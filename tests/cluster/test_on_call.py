@@ -77,6 +77,8 @@ def test_why_alone_shows_each_pool_and_its_oldest_job_in_each_phase(platform, on
         ("retry --reason AtemptsExhausted", 2, "Did you mean AttemptsExhausted"),
         ("pause", 2, "intake"),
         ("pause intake --pool absent", 1, "It has: default"),
+        ("acknowledge", 2, "or --list"),
+        ("retry --reason Zzz -n default", 2, "`pdfjob why -n "),
         ("acknowledge ../x", 2, "annotation `entry`"),
     ],
 )

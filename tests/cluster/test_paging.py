@@ -107,6 +107,41 @@ def test_a_stalled_job_pages_once_through_a_failover_and_an_outage(platform, pro
     assert {rule["health"] for group in prometheus.get("rules")["groups"] for rule in group["rules"]} == {"ok"}
 
 
+def test_a_mail_outage_pages_once_and_names_a_job_through_its_retries(platform, prometheus, alertmanager):
+    def list_pages():
+        return alertmanager.paged(alertname="PdfJobStalled", pool="default")[earlier:]
+
+    earlier = len(alertmanager.paged(alertname="PdfJobStalled", pool="default"))
+    unknown = f"{platform.unique('unknown')}@example.com"
+    platform.mail.script[unknown] = ["RCPT 550"]
+    refused = platform.submit(to=unknown, ttlSecondsAfterFinished=0)
+    wait_for(lambda: not refused.exists, PATIENCE)
+    with platform.mail.down():
+        jobs = [platform.submit(to=f"{platform.unique('outage')}@example.com") for _ in range(2)]
+        for job in jobs:
+            job.until(lambda status: "blocked" in status)
+        platform.set_pool(stalledAfterSeconds=3)
+        page = wait_for(list_pages, PATIENCE)[0]
+        named, other = sorted(jobs, key=lambda job: job.name != page["annotations"]["job"])
+        assert (page["labels"]["phase"], page["annotations"]["reason"]) == ("Queued", "MailUnavailable")
+        assert page["annotations"]["description"] == f"Run: pdfjob why {named.name} -n default"
+        assert "last for MailUnavailable" in person(platform, "on-call").pdfjob("why", named.name)
+        attempt = other.status["attempt"]
+        named.delete()
+        other.until(lambda status: status["attempt"] > attempt and "lease" not in status)
+        prometheus.until(f'pdfjob:overdue_job:age_seconds{{name="{other.name}"}}')
+        prometheus.let_evaluate(1)
+        assert list_pages() == [page]
+    other.ends("Completed")
+    wait_for(lambda: len(list_pages()) > 1, PATIENCE)
+    _, resolved = list_pages()
+    assert (resolved["status"], resolved["startsAt"]) == ("resolved", page["startsAt"])
+
+    # The refused email still counts towards its ticket, though its job went before the outage.
+    prometheus.until('pdfjob:undelivered_emails:count{phase="DeliveryFailed"}')
+    prometheus.until('ALERTS{alertname="PdfJobFailed", phase="DeliveryFailed"}')
+
+
 def test_a_drill_times_its_page_and_tells_a_silenced_one_apart(platform, prometheus, alertmanager):
     now, on_call = datetime.now(UTC), person(platform, "on-call")
     platform.create("PdfWorkerPool", "pdfworkerpools", "quiet", {"scaling": "External", "stalledAfterSeconds": 2})
@@ -145,7 +180,7 @@ def test_a_page_inhibits_only_what_it_explains(alertmanager):
         named = [{"alertname": f"PdfJob{name}", "namespace": "inhibited", "pool": pool} for name, pool in alerts]
         alertmanager.post("alerts", [{"labels": labels, "endsAt": ends} for labels in named])
         return {
-            (each["labels"]["alertname"].removeprefix("PdfJob"), each["labels"]["pool"])
+            (each["labels"]["alertname"].removeprefix("PdfJob"), each["labels"].get("pool"))
             for each in alertmanager.alerts()
             if each["labels"].get("namespace") == "inhibited" and each["status"]["inhibitedBy"]
         }
@@ -155,6 +190,10 @@ def test_a_page_inhibits_only_what_it_explains(alertmanager):
     others = {("Stalled", "a"), ("ObjectiveAtRisk", "b"), ("Failed", "a"), ("ConfirmationWithoutReceipt", "a")}
     wait_for(lambda: suppressed_after(*explained, *others) == explained)
     blind = explained | {("Stalled", "a"), ("ObjectiveAtRisk", "b")}
+    wait_for(lambda: suppressed_after(("TenantUnavailable", "")) == blind)
+    ends, later = datetime.now(UTC).isoformat(), ends
+    wait_for(lambda: suppressed_after(("TenantUnavailable", "")) == explained)
+    ends = later
     wait_for(lambda: suppressed_after(("OperatorAbsent", "a")) == blind)
     ends = datetime.now(UTC).isoformat()
     wait_for(lambda: not suppressed_after(*explained, *others, ("OperatorAbsent", "a")))

@@ -73,7 +73,7 @@ def stalled(platform, book):
 
 def objective_at_risk(platform, book):
     job = submit_crashing(platform)
-    assert "ChildCrashed" in book.paste("pdfjob why")
+    assert "ChildCrashed" in book.paste("pdfjob why", JOB=job.name)
     assert "paused: dispatch" in book.paste("pdfjob pause")
     assert f"{job.name} retried" in book.paste("pdfjob resume")
     assert "OLDEST-SECONDS" in book.paste("kubectl get")
@@ -131,6 +131,7 @@ def leases_expiring(platform, book):
     await_event(platform, job)
     assert "LeaseExpired" in book.paste("kubectl get pods")
     book.paste("kubectl patch")
+    assert "No job" in book.paste("WorkerKilled")
     assert job.name in book.paste("kubectl get events")
     assert platform.pool()["spec"]["leaseSeconds"] == 45
 
@@ -169,7 +170,12 @@ def failed(platform, book):
         platform.submit(to=script_recipient(platform, "RCPT 550")),
         platform.submit(policyRef={"name": "absent"}, activeDeadlineSeconds=1),
     )
+    gone = platform.submit(to=script_recipient(platform, "RCPT 550"), ttlSecondsAfterFinished=0)
     refused.ends("DeliveryFailed")
+    wait_for(lambda: not gone.exists, PATIENCE)
+    listed = book.paste("--list", SUBJECT=gone.subject)
+    (entry,) = re.findall(rf"^(\w+) .* {gone.name}  MailRefused$", listed, re.MULTILINE)
+    assert f"Acknowledged for {gone.subject}" in book.paste("pdfjob acknowledge", ENTRY=entry)
     expired.ends("Failed")
     assert f"pdfjob retry {refused.name}" in book.paste("pdfjob why", JOB=refused.name)
     book.paste("pdfjob retry")
@@ -177,6 +183,24 @@ def failed(platform, book):
     assert book.paste("--dry-run").splitlines() == [f"{expired.name} would be retried", f"{expired.name} retried"]
     book.paste("kubectl delete", JOB=expired.name)
     assert "Failed" not in book.paste("pdfjob why")
+    assert not re.search(rf" ({gone.name}|{refused.name}) ", platform.pdfjob("acknowledge", "--list"))
+
+
+def tenant_unavailable(platform, book):
+    job = platform.submit()
+    job.ends("Completed")
+    assert job.name in book.paste("kubectl logs")
+    book.paste("kubectl delete")
+    assert "Pool default/default" in book.paste("kubectl wait")
+    wait_for(lambda: platform.metric("pdfjob_tenant_available", namespace="default") == 1, PATIENCE)
+
+
+def awaiting_restore(platform, book):
+    job = platform.apply({"subject": platform.unique("order"), "sources": [{"object": {"key": "absent"}}]})
+    job.until(reason="InputMissing")
+    assert job.name in book.paste("--sort-by")
+    assert "InputMissing" in book.paste("pdfjob why")
+    assert job.name in book.paste("kubectl get")
 
 
 def cleanup_failing(platform, book):

@@ -11,7 +11,7 @@ from pdfjob.clock import Clock
 from pdfjob.resources.job import ProviderReport
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PdfWorkerPool
-from pdfjob.resources.reasons import BLOCKING, Reason
+from pdfjob.resources.reasons import BLOCKING, Problem, Reason
 from pdfjob_cli.local.release import CHART
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs import transitions
@@ -24,7 +24,11 @@ class Exporter:
     def __init__(self):
         self.cache = TenantCache(SimpleNamespace(namespace="default", api=None), lambda _: None, Clock())
         self.cache.ensure_pool("default").resource = PdfWorkerPool.model_validate({"metadata": {"name": "default"}})
-        self._metrics = Metrics([SimpleNamespace(cache=self.cache)], lambda: False, "http://books", Clock())
+        not_run = SimpleNamespace(has_succeeded=False)
+        tasks = dict.fromkeys(["survey_task", "send_check_task", "undelivered_task", "sweep_task"], not_run)
+        self.tenant = SimpleNamespace(cache=self.cache, has_listed=True, fault=None, periodic_tasks=(), **tasks)
+        self.tenants, self.leads = [self.tenant], False
+        self._metrics = Metrics(self.tenants, lambda: self.leads, "http://books", Clock())
 
     def see(self, *jobs):
         for job in jobs:
@@ -55,6 +59,10 @@ class Exporter:
     def value(self, name, **labels):
         return sum(each.value for each in self.samples(name, **labels))
 
+    def named(self):
+        found = [each.labels for each in self.samples("named_job_info")]
+        return {labels["which"]: f"{labels['name']} {labels['reason']}" for labels in found}
+
     def counted(self, name):
         return {each.labels["reason"]: each.value for each in self.samples(name) if each.value}
 
@@ -75,7 +83,9 @@ def test_the_number_of_series_does_not_grow_with_the_jobs_or_with_the_pools_that
     assert named == {"Queued": "q0", "Received": "r0"}
 
 
-@pytest.mark.parametrize("reason", sorted(BLOCKING))
+@pytest.mark.parametrize(
+    "reason", [*sorted(BLOCKING), "MailUnavailable", "StoreUnavailable", "LeaseExpired", "TimedOut"]
+)
 def test_a_job_that_workers_keep_giving_back_is_overdue_with_its_reason(exporter, reason):
     def overdue():
         return [(each.labels["name"], each.labels["reason"]) for each in exporter.samples("overdue_job_info")]
@@ -88,6 +98,70 @@ def test_a_job_that_workers_keep_giving_back_is_overdue_with_its_reason(exporter
     assert overdue() == [("blocked", reason)]
     exporter.end_attempt(job, "Completed", now)
     assert overdue() == [("older", "None")]
+
+
+def test_a_blocked_job_whose_attempt_hangs_is_overdue_only_as_queued(exporter):
+    job = exporter.end_attempt(leased(queued("blocked")), "MailUnavailable", 1)
+    exporter.see(leased(job, seconds=2))
+    assert [each.labels["phase"] for each in exporter.samples("overdue_job_info")] == ["Queued"]
+    exporter.see(leased(queued("slow", 3), seconds=3))
+    named = {each.labels["phase"]: each.labels["name"] for each in exporter.samples("overdue_job_info")}
+    assert named == {"Queued": "blocked", "Rendering": "slow"}
+
+
+def test_each_alert_has_a_job_to_name(exporter):
+    def settle(name, reason):
+        job = queued(name)
+        status = transitions.enter(job.status, reason.effect.phase, at(len(name)))
+        exporter.write(job, job.replace(status=status.replace(reason=reason.value, manifests=1)))
+
+    exporter.see(queued("fresh", (datetime.now(UTC) - START).total_seconds()))
+    assert exporter.named() == {}
+    exporter.end_attempt(leased(queued("lost")), "LeaseExpired")
+    exporter.end_attempt(leased(queued("mail", 5), seconds=5), "MailUnavailable", 6)
+    exporter.see(edited(queued("asleep"), suspend=True))
+    for reason in ("LeakFound", "NotShownClean", "DeliveryUncertain", "MailRefused", "WorkerKilled"):
+        settle(reason.lower(), Reason(reason))
+    by_age = {
+        "oldest": "lost LeaseExpired",
+        "waiting": "lost LeaseExpired",
+        "suspended": "asleep None",
+        "NeedsReview": "leakfound LeakFound",
+        "uncertain": "deliveryuncertain DeliveryUncertain",
+        "DeliveryFailed": "mailrefused MailRefused",
+        "Failed": "workerkilled WorkerKilled",
+    }
+    assert exporter.named() == by_age
+    exporter.leads = True
+    assert exporter.named() == by_age | {
+        "retried": "mail MailUnavailable",
+        "lost": "lost LeaseExpired",
+        "leaked": "leakfound LeakFound",
+        "doubted": "notshownclean NotShownClean",
+    }
+    rules = (CHART / "monitoring" / "rules.yaml").read_text()
+    assert [which for which in exporter.named() if not re.search(rf'["|]{which}["|]', rules)] == []
+
+
+def test_a_tenant_that_cannot_be_served_is_named_and_hides_no_other(exporter):
+    dead = Exporter()
+    dead.cache.tenant.namespace, dead.tenant.has_listed = "gone", False
+    exporter.tenants.insert(0, dead.tenant)
+    exporter.leads = True
+    exporter.see(queued())
+    for dead.tenant.fault, reason in ((None, "TenantUnavailable"), (Problem(Reason.STORE_EMPTIED), "StoreEmptied")):
+        said = [(each.name, each.labels.get("reason"), each.value) for each in exporter.samples(namespace="gone")]
+        assert said == [("pdfjob_tenant_available", None, 0), ("pdfjob_tenant_fault_info", reason, 1)]
+    for name in ("operator_leader", "tenant_available", "overdue_job_info"):
+        assert exporter.value(name) == 1
+
+
+def test_a_removed_tenant_leaves_no_series(exporter):
+    exporter.end_attempt(leased(), "ChildCrashed")
+    exporter.end_attempt(leased(queued("typo", poolRef={"name": "absent"})), "ChildCrashed")
+    assert exporter.value("retries_total") == 2
+    exporter.tenants.clear()
+    assert exporter.samples(namespace="default") == []
 
 
 def test_an_operator_that_has_just_started_knows_a_jobs_whole_age(exporter):

@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 from pdfjob.resources.pool import PoolSpec
-from pdfjob.resources.reasons import BLOCKING
 from pdfjob_cli.local.release import CHART
 from tests import debian
 
@@ -57,7 +56,36 @@ def healthy(t):
         exported |= threshold(setting, value) if setting.endswith("Seconds") else {}
     exported |= pool("worker_slots", 4) | pool("pool_replicas", 1) | pool("pool_max_replicas", 10)
     exported |= pool("oldest_job_age_seconds", 1) | pool("jobs", 0, phase="Queued") | tenant("unproven_sends", 0)
+    exported |= tenant("tenant_available", 1) | tenant("chore_failing", 0, chore="check failed emails")
     return exported | finished(60 * t)
+
+
+def naming(t, which):
+    """Name another job each minute."""
+    return pool("named_job_info", 1, which=which, name=f"order-{int(t)}", reason="Why")
+
+
+def silent(exported):
+    return dict.fromkeys(key for key in exported if ("namespace", "shop") in key[1])
+
+
+def unlisted(t, namespace="shop", reason="TenantUnavailable"):
+    fault = series("tenant_fault_info", 1, namespace=namespace, reason=reason, message="It is gone.")
+    return (
+        (silent(healthy(t)) if namespace == "shop" else {}) | series("tenant_available", 0, namespace=namespace) | fault
+    )
+
+
+def undelivered(t):
+    """The time-to-live deletes the job at minute 2. The leader that starts at 7.5 has not looked until 11."""
+    if 7.5 <= t < 11:
+        return tenant("chore_failing", None, chore="check failed emails")
+    where, facts = (
+        {"phase": "DeliveryFailed"},
+        {"name": "order-1", "reason": "MailRefused", "subject": "s", "entry": "e"},
+    )
+    listed = pool("undelivered_emails", 1, **where) | pool("undelivered_email_info", 1, **where | facts)
+    return pool("jobs", t < 2, **where) | (listed if t < 12 else {})
 
 
 def oldest(minutes, phase="Received", name="order-1", owner="operator", overdue_after=2, **facts):
@@ -69,6 +97,7 @@ def oldest(minutes, phase="Received", name="order-1", owner="operator", overdue_
 def queue(t, depth, minutes):
     """At the pool's maximum, with another job at its head at each scrape."""
     exported = pool("jobs", depth, phase="Queued") | pool("oldest_runnable_age_seconds", 60 * minutes)
+    exported |= naming(t, "waiting") | naming(t, "oldest")
     return exported | pool("pool_replicas", 10) | oldest(minutes, "Queued", f"order-{t}", reason="WaitingForWorker")
 
 
@@ -81,11 +110,13 @@ def stuck(t):
 
 
 def crashing(t):
-    return pool("oldest_job_age_seconds", 60 * t) | pool("oldest_job_retries", int(t)) if t < 12 else {}
+    ages = pool("oldest_job_age_seconds", 60 * t) | pool("oldest_job_retries", int(t))
+    return ages | naming(t, "oldest") if t < 12 else {}
 
 
 def unproven(t):
-    found = tenant("unproven_sends", 1) | tenant("unproven_send_info", 1, entry="e.0", name="order-1", subject="s-1")
+    facts = {"entry": "e.0", "name": "order-1", "subject": "s-1", "reason": "EvidenceInvalid"}
+    found = tenant("unproven_sends", 1) | tenant("unproven_send_info", 1, **facts)
     return found if 2 <= t < 12 else {}
 
 
@@ -141,7 +172,9 @@ class Story:
             evaluations = (lasting - firing) * 60 / self.step
             yield holds(f"count_over_time({this}[1d])", quiet, [])
             yield holds(this, firing, [alert])
-            unbroken = f"count_over_time({this}[{(lasting - firing) * 60 - 1:.0f}s]) == {evaluations}"
+            unbroken = (
+                f"count_over_time(group by (alertname) ({this})[{(lasting - firing) * 60 - 1:.0f}s:]) == {evaluations}"
+            )
             yield holds(unbroken, lasting, [alert])
             yield holds(this, over, [])
 
@@ -194,8 +227,35 @@ STORIES = {
         f"a job is blocked by {reason} while others finish": Story(
             until(12, lambda t, reason=reason: oldest(t, "Queued", reason=reason)), stalled(2.25, 2.5, 11.75, 12)
         )
-        for reason in sorted(BLOCKING)
+        for reason in ("NoOCR", "WorkerMismatch", "MailUnavailable", "StoreUnavailable", "LeaseExpired", "TimedOut")
     },
+    "an email hangs on a worker, and is then held in the queue": Story(
+        until(
+            12,
+            lambda t: (
+                oldest(t, "Delivering", owner="worker", reason="Assigned")
+                if t < 5
+                else oldest(t, "Queued", f"order-{t}", reason="MailUnavailable")
+            ),
+        ),
+        stalled(2.25, 2.5, 11.75, 12),
+    ),
+    "a job is stuck while a new operator lists its tenant": Story(
+        lambda t: unlisted(t) if 7.5 <= t < 8.5 else stuck(t), stalled(2, 2.5, 11.75, 12), operators=replaced
+    ),
+    "a job crashes while a new operator lists its tenant": Story(
+        lambda t: unlisted(t) if 7.5 <= t < 8.5 else crashing(t), at_risk(4, 4.75, 11.75, 12), operators=replaced
+    ),
+    "one tenant is dead, and another has a stuck job": Story(
+        until(12, lambda t: stuck(t) | unlisted(t, "gone", "StoreEmptied" if t % 2 < 1 else "TenantUnavailable")),
+        {"PdfJobTenantUnavailable": (1.75, 2, 11.75, 12.5)} | stalled(2, 2.5, 11.75, 12),
+        operators=replaced,
+    ),
+    "a tenant is removed": Story(
+        lambda t: stuck(t) | unproven(t) | undelivered(0) if t < 7 else silent(healthy(t)),
+        stalled(2, 2.5, 6.75, 7)
+        | {"PdfJobConfirmationWithoutReceipt": (1.75, 2, 6.75, 7), "PdfJobFailed": (4.75, 5, 6.75, 9.25)},
+    ),
     "nothing finishes": Story(
         until(12, lambda t: queue(t, 500, t) | finished(0)), stalled(2, 2.5, 11.75, 12) | at_risk(4, 4.75, 11.75, 12)
     ),
@@ -205,6 +265,7 @@ STORIES = {
         lambda t: (
             pool("retries_total", 60 * min(t, 5), reason="MailUnavailable")
             | pool("oldest_job_age_seconds", 60 * t * (t < 7))
+            | naming(t, "oldest")
         ),
         at_risk(4, 4.75, 6.75, 7),
     ),
@@ -223,22 +284,24 @@ STORIES = {
         until(25, lambda t: queue(t, 9000 - 10 * t, t)), {"PdfJobPoolAtMaximum": (15, 16, 24, 28)}, minutes=30
     ),
     "a fifth of the attempts fail": Story(
-        lambda t: pool("retries_total", 15 * min(t, 20), reason="ChildCrashed"),
+        lambda t: pool("retries_total", 15 * min(t, 20), reason="ChildCrashed") | naming(t, "retried"),
         {"PdfJobRetryRateHigh": (10, 11, 20, 25)},
         minutes=30,
     ),
     "three workers are lost": Story(
-        lambda t: pool("lease_expirations_total", 4 * min(t // 3, 3)),
+        lambda t: pool("lease_expirations_total", 4 * min(t // 3, 3)) | (naming(t, "lost") if t < 5 else {}),
         {"PdfJobLeasesExpiring": (8, 9, 31, 34)},
         minutes=35,
     ),
     "the verifier finds one leak": Story(
-        lambda t: pool("verification_failures_total", t >= 2, reason="LeakFound"),
+        lambda t: pool("verification_failures_total", t >= 2, reason="LeakFound") | naming(t, "leaked"),
         {"PdfJobVerificationFailing": (1, 2, 60, 63)},
         minutes=65,
     ),
     "the verifier doubts many": Story(
-        lambda t: pool("verification_failures_total", min(t, 8), reason="NotShownClean") | finished(t),
+        lambda t: (
+            pool("verification_failures_total", min(t, 8), reason="NotShownClean") | finished(t) | naming(t, "doubted")
+        ),
         {"PdfJobVerificationFailing": (3, 5, 60, 66)},
         minutes=70,
     ),
@@ -246,15 +309,26 @@ STORIES = {
         lambda t: (
             threshold("reviewWithinSeconds", 300)
             | pool("phase_oldest_age_seconds", 60 * t * (t < 12), phase="NeedsReview")
+            | naming(t, "NeedsReview")
         ),
         {"PdfJobReviewBacklog": (5, 5.25, 11.75, 12)},
         operators=replaced,
     ),
     "a send is uncertain": Story(
-        lambda t: pool("uncertain_sends", t < 12), {"PdfJobUncertainSend": (4.75, 5, 11.75, 12)}, operators=replaced
+        lambda t: pool("uncertain_sends", t < 12) | naming(t, "uncertain"),
+        {"PdfJobUncertainSend": (4.75, 5, 11.75, 12)},
+        operators=replaced,
     ),
     "a job has failed": Story(
-        lambda t: pool("jobs", t < 12, phase="Failed"), {"PdfJobFailed": (4.75, 5, 11.75, 12)}, operators=replaced
+        lambda t: pool("jobs", t < 12, phase="Failed") | naming(t, "Failed"),
+        {"PdfJobFailed": (4.75, 5, 11.75, 12)},
+        operators=replaced,
+    ),
+    "a failed email outlives its job": Story(undelivered, {"PdfJobFailed": (4.75, 5, 11.75, 12)}, operators=replaced),
+    "inputs wait for a restore": Story(
+        lambda t: tenant("swept_objects", 3 * (t < 20), result="awaiting_restore"),
+        {"PdfJobAwaitingRestore": (14, 15, 19, 20)},
+        minutes=21,
     ),
     "a sweep cannot delete": Story(
         lambda t: tenant("swept_objects", t < 35, result="failed") | tenant("swept_objects", 9, result="held"),
@@ -268,6 +342,11 @@ STORIES = {
         lambda t: threshold("pauseReminderSeconds", 300) | pool("paused_seconds", 60 * t * (t < 12), part="delivery"),
         {"PdfJobPauseForgotten": (5, 5.25, 11.75, 12)},
         operators=replaced,
+    ),
+    "a suspension is forgotten": Story(
+        lambda t: pool("paused_seconds", 10**6 * (2 <= t < 4), part="jobs") | naming(t, "suspended"),
+        {"PdfJobPauseForgotten": (1.75, 2, 3.75, 4)},
+        minutes=5,
     ),
     "finished jobs pile up": Story(
         lambda t: tenant("completed_jobs", 45_000 if t < 35 else 20_000) | pool("jobs", 6_000, phase="Rejected"),
@@ -306,9 +385,9 @@ def test_a_rule_reads_only_what_its_own_group_has_already_recorded():
             assert {*re.findall(r"pdfjob:\w+:\w+", text), *re.findall(r'alertname="(\w+)"', text)} <= recorded, rule
 
 
-def test_only_four_alerts_page():
+def test_only_five_alerts_page():
     pages = {alert.removeprefix("PdfJob") for alert, severity in SEVERITIES.items() if severity != "ticket"}
-    assert pages == {"Stalled", "ObjectiveAtRisk", "ConfirmationWithoutReceipt", "OperatorAbsent"}
+    assert pages == {"Stalled", "ObjectiveAtRisk", "ConfirmationWithoutReceipt", "OperatorAbsent", "TenantUnavailable"}
 
 
 @pytest.mark.parametrize(("minute", "age"), [(5, "5m 0s"), (7, "5m 45s")], ids=["scraped", "with no operator"])
@@ -328,12 +407,32 @@ def test_the_page_describes_the_job_in_its_annotations(tmp_path, minute, age):
     promtool(tmp_path, Story(stuck, {}, minutes=8, operators=replaced), alert_rule_test=[check])
 
 
-def test_no_template_fails_to_expand(tmp_path):
-    """Prometheus would send the error in the annotation's place."""
-    stories = {alert: story for story in STORIES.values() for alert in story.fires}
-    for alert, story in stories.items():
-        check = {"alertname": alert, "eval_time": f"{story.fires[alert][1] * 60:.0f}s", "exp_alerts": []}
-        with pytest.raises(AssertionError) as shown:  # promtool shows an alert only when it is not the expected one.
-            promtool(tmp_path, story, alert_rule_test=[check])
-        assert f"http://books/{alert}.md" in str(shown.value)
-        assert not any(fault in str(shown.value) for fault in ("<error", "<no value>", "%!", '=""'))
+def show_alert(folder, story, alert, minute):
+    """Return the alert's labels and annotations as text. promtool shows an alert only when it expected none."""
+    check = {"alertname": alert, "eval_time": f"{minute * 60:.0f}s", "exp_alerts": []}
+    with pytest.raises(AssertionError) as shown:
+        promtool(folder, story, alert_rule_test=[check])
+    return str(shown.value)
+
+
+@pytest.mark.parametrize("alert", SEVERITIES)
+def test_each_template_expands_and_each_alert_about_jobs_names_one(tmp_path, alert):
+    """Prometheus would send an error in the annotation's place."""
+    story = [story for story in STORIES.values() if alert in story.fires][-1]
+    shown = show_alert(tmp_path, story, alert, story.fires[alert][1])
+    assert f"http://books/{alert}.md" in shown
+    assert not any(fault in shown for fault in ("<error", "<no value>", "%!", '=""'))
+    about_no_job = ("OperatorAbsent", "TenantUnavailable", "CleanupFailing", "AwaitingRestore", "PilingUp")
+    assert alert.endswith(about_no_job) or re.search(r'summary="[^"]*order-\d[^"]* \(\w+\)', shown), shown
+
+
+@pytest.mark.parametrize(
+    ("story", "said"),
+    [
+        ("a job has failed", ['"Run: pdfjob why order-5 -n shop"', 'entry="none"', 'job="order-5"']),
+        ("a failed email outlives its job", ['"Run: pdfjob why --subject s -n shop"', 'entry="e"', 'job="order-1"']),
+    ],
+)
+def test_the_ticket_for_a_failure_says_how_to_find_it(tmp_path, story, said):
+    shown = show_alert(tmp_path, STORIES[story], "PdfJobFailed", 5)
+    assert [each for each in said if each not in shown] == []

@@ -20,6 +20,9 @@ route:
 inhibit_rules:
   - source_matchers: [alertname = "PdfJobOperatorAbsent"]
     target_matchers: [alertname =~ "PdfJobStalled|PdfJobObjectiveAtRisk"]
+  - source_matchers: [alertname = "PdfJobTenantUnavailable"]
+    target_matchers: [alertname =~ "PdfJobStalled|PdfJobObjectiveAtRisk|PdfJobCleanupFailing"]
+    equal: [namespace]
   - source_matchers: [alertname = "PdfJobStalled"]
     target_matchers: [alertname = "PdfJobObjectiveAtRisk"]
     equal: [namespace, pool]

@@ -1,24 +1,40 @@
-"""`pdfjob acknowledge`: a signed note that someone has dealt with a send that no evidence covers."""
+"""`pdfjob acknowledge`: a signed note that someone has dealt with a failed email, or one that no evidence covers."""
 
 import re
 
 import click
 
 from pdfjob.actions import acknowledge as action
+from pdfjob.record import undelivered
 from pdfjob_cli.support.session import Session, in_cluster
 
 
 @click.command()
-@click.argument("entry")
+@click.argument("entries", metavar="[ENTRY]...", nargs=-1)
+@click.option("--list", "only_list", is_flag=True, help="List the failed emails: entry, time, subject, job and reason.")
 @in_cluster
-async def acknowledge(session: Session, entry: str) -> None:
-    """End the page for an email that no evidence covers, once you have dealt with it.
+async def acknowledge(session: Session, entries: tuple[str, ...], only_list: bool) -> None:
+    """End the alert for an email that failed, or that no evidence covers, once you have dealt with it.
 
-    ENTRY is the annotation `entry` of the alert PdfJobConfirmationWithoutReceipt. The record keeps your name, and
-    `pdfjob audit` goes on showing the fault.
+    ENTRY is the annotation `entry` of the alert PdfJobFailed or PdfJobConfirmationWithoutReceipt. The record keeps your
+    name, and `pdfjob audit` goes on showing what happened.
     """
-    if not re.fullmatch(r"[0-9a-f]{64}\.[0-9]{1,9}", entry):
-        raise click.BadParameter("copy the page's annotation `entry`: 64 hexadecimal digits, a dot and a number")
-    tenant, by = await session.tenant(), await session.user()
-    subject = await action.acknowledge(tenant, entry, by=by)
-    click.echo(f"Acknowledged for {subject}, by {by}.")
+    if only_list == bool(entries):
+        raise click.UsageError("Give an alert's annotation `entry`, or --list.")
+    if not all(re.fullmatch(r"[0-9a-f]{64}(\.[0-9]{1,9})?", entry) for entry in entries):
+        raise click.BadParameter("copy the alert's annotation `entry`: 64 hexadecimal digits, and perhaps .NUMBER")
+    tenant = await session.tenant()
+    if only_list:
+        failures = await undelivered.list_open(tenant.store)
+        for each in failures:
+            click.echo(f"{each.email}  {each.at:%Y-%m-%dT%H:%M:%SZ}  {each.subject}  {each.job}  {each.reason}")
+        if not failures:
+            click.echo(f"No failed email of {session.namespace} is open.", err=True)
+        return
+    by, emails = await session.user(), {entry for entry in entries if "." not in entry}
+    subjects = await action.acknowledge_failures(tenant, emails, by=by) if emails else {}
+    for subject in subjects.values():
+        click.echo(f"Acknowledged for {subject}, by {by}.")
+    for entry in entries:
+        if entry not in emails:
+            click.echo(f"Acknowledged for {await action.acknowledge(tenant, entry, by=by)}, by {by}.")

@@ -1,9 +1,10 @@
 """How things stand, read at scrape time. Ages come from the resources' own timestamps, so they survive a restart.
 
 Every replica exports the same figures for the pools. No job is visited but the oldest of each phase, so a scrape
-costs the same whatever the queue holds.
+costs the same whatever the queue holds. `named_jobs` chooses the job that each alert names.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from itertools import pairwise
@@ -13,22 +14,28 @@ from prometheus_client.registry import Collector
 
 from pdfjob.clock import Clock
 from pdfjob.record.manifests import Manifest
+from pdfjob.record.undelivered import FailedEmail
 from pdfjob.resources.job import JobStatus, PdfJob
 from pdfjob.resources.phases import FINISHED, SETTLED, WORKING, Phase
+from pdfjob.resources.reasons import Problem, Reason, add_namespace
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs.recording import RELEASE
 from pdfjob_operator.scheduling.pool_state import PoolState
+from pdfjob_operator.telemetry.named_jobs import RecentJobs, choose_named, describe_reason, find_longest_in
 from pdfjob_operator.tenant import TenantRuntime
 
 HELP = {
     "operator_info": "The release, and where the runbooks are.",
     "operator_leader": "1 if this replica is the one that acts.",
+    "tenant_available": "1 if this replica has listed the tenant, and can serve it.",
+    "tenant_fault_info": "Why the tenant cannot be served.",
     "oldest_job_age_seconds": "Age of the oldest unfinished job.",
     "oldest_job_retries": "How often a worker has had to give up the oldest unfinished job.",
     "oldest_runnable_age_seconds": "How long the oldest runnable job has waited for a slot.",
     "phase_oldest_age_seconds": "Longest time that a job has been in the phase.",
     "jobs": "Jobs in the phase, but for Completed.",
     "overdue_job_info": "The oldest job in the phase, while it is overdue.",
+    "named_job_info": "The job that an alert about the pool names.",
     "uncertain_sends": "Jobs in review for an email of unknown outcome.",
     "paused_seconds": "How long a part of the pool has been paused, or its oldest suspended job has waited.",
     "pool_threshold_seconds": "A time that the pool's spec sets.",
@@ -39,7 +46,9 @@ HELP = {
     "completed_jobs": "PdfJobs in Completed that the API server still keeps.",
     "unproven_sends": "Emails whose digest no valid evidence names.",
     "unproven_send_info": "The first of those emails.",
-    "swept_objects": "What the last sweep of the store removed, kept for a hold, or failed on.",
+    "undelivered_emails": "Emails whose job failed in that phase, and that are neither sent since nor acknowledged.",
+    "undelivered_email_info": "The oldest of those emails.",
+    "swept_objects": "What the last sweep of the store removed, kept for a hold or a restore, or failed on.",
     "chore_failing": "1 if a periodic task of the leader failed the last time.",
 }
 _THRESHOLDS = {
@@ -83,7 +92,7 @@ def _describe_job(job: PdfJob, phase: Phase) -> dict[str, str]:
     return {
         "name": job.metadata.name,
         "owner": phase.owner,
-        "reason": status.blocked.reason if status.blocked else status.reason or "None",
+        "reason": describe_reason(status),
         "correlation_id": status.correlation_id or job.spec.correlation_id or job.metadata.uid,
         "validation": _describe_validation(status),
         "attempt": str(status.attempt),
@@ -99,25 +108,22 @@ def _sample_jobs(cache: TenantCache, pool: PoolState, now: datetime) -> Iterator
     oldest = pool.unfinished.oldest
     yield "oldest_job_age_seconds", {}, pool.unfinished.oldest_age(now)
     yield "oldest_job_retries", {}, _count_retries(cache.jobs[oldest.uid].status) if oldest else 0
-    yield "oldest_runnable_age_seconds", {}, pool.runnable.oldest_age(now)
     yield "uncertain_sends", {}, len(pool.uncertain)
     for phase, index in pool.in_phase.items():
-        labels, age = {"phase": phase.value}, index.oldest_age(now)
+        labels = {"phase": phase.value}
         yield "jobs", labels, len(index) + len(pool.suspended.get(phase, ()))
-        if phase is Phase.QUEUED and pool.blocked.oldest_age(now) >= pool.spec.stalled_after_seconds:
-            # An overdue blocked job speaks for the queue, also while a worker tries it again. An older job that only
-            # waits its turn would hide it, since that pages nobody.
-            index, age = pool.blocked, max(age, pool.blocked.oldest_age(now))
+        job, age = find_longest_in(phase, cache, pool, now)
         if phase not in FINISHED:
             yield "phase_oldest_age_seconds", labels, age
-        if phase not in SETTLED and index.oldest and age >= pool.spec.stalled_after_seconds:
-            yield "overdue_job_info", labels | _describe_job(cache.jobs[index.oldest.uid], phase), 1
+        if phase not in SETTLED and job and age >= pool.spec.stalled_after_seconds:
+            yield "overdue_job_info", labels | _describe_job(job, phase), 1
 
 
 def _sample_pool(pool: PoolState, now: datetime, monotonic: float) -> Iterator[Sample]:
     spec = pool.spec
     for setting, field in _THRESHOLDS.items():
         yield "pool_threshold_seconds", {"setting": setting}, getattr(spec, field)
+    yield "oldest_runnable_age_seconds", {}, pool.measure_backlog(now, monotonic)[1]
     yield "worker_slots", {}, sum(pool.dispatcher.count_slots(monotonic).values())
     yield "worker_slots_busy", {}, sum(len(worker.jobs) for worker in pool.dispatcher.workers.values())
     yield "paused_seconds", {"part": "jobs"}, max(each.oldest_age(now) for each in pool.suspended.values())
@@ -128,6 +134,21 @@ def _sample_pool(pool: PoolState, now: datetime, monotonic: float) -> Iterator[S
         yield "pool_replicas", {}, pool.resource.status.replicas
         if spec.scaling == "Age":
             yield "pool_max_replicas", {}, spec.max_replicas
+
+
+def _sample_undelivered(cache: TenantCache, emails: list[FailedEmail]) -> Iterator[Sample]:
+    existing = {name for name, pool in cache.pools.items() if pool.resource}
+    missing = list(dict.fromkeys(email.pool for email in emails if email.pool not in existing))
+    shown = existing.union(missing[:MOST_MISSING_POOLS])
+    groups = defaultdict(list)
+    for email in emails:
+        if email.pool in shown:
+            groups[email.pool, email.phase].append(email)
+    for (pool, phase), group in groups.items():
+        labels, oldest = {"pool": pool, "phase": phase.value}, group[0]
+        yield "undelivered_emails", labels, len(group)
+        facts = {"name": oldest.job, "reason": oldest.reason, "subject": oldest.subject, "entry": oldest.email}
+        yield "undelivered_email_info", labels | facts, 1
 
 
 def _sample_periodic_tasks(tenant: TenantRuntime) -> Iterator[Sample]:
@@ -142,13 +163,25 @@ def _sample_periodic_tasks(tenant: TenantRuntime) -> Iterator[Sample]:
         if tenant.unproven_sends:
             send = tenant.unproven_sends[0]
             name, subject = (send.claim.job, send.claim.subject) if send.claim else ("unknown", "unknown")
-            yield "unproven_send_info", {"entry": send.entry, "name": name, "subject": subject}, 1
+            reason = Reason.EVIDENCE_INVALID if send.claim else Reason.RECORD_UNREADABLE
+            yield "unproven_send_info", {"entry": send.entry, "name": name, "subject": subject, "reason": reason}, 1
+    if tenant.undelivered_task.has_succeeded:
+        yield from _sample_undelivered(tenant.cache, tenant.undelivered.emails)
     if tenant.sweep_task.has_succeeded:
-        for result in ("removed", "held", "failed"):
+        for result in ("removed", "held", "awaiting_restore", "failed"):
             yield "swept_objects", {"result": result}, getattr(tenant.last_sweep, result).total()
     for task in tenant.periodic_tasks:
-        if task.is_failing is not None:
-            yield "chore_failing", {"chore": task.name}, task.is_failing
+        if task.is_failing or task.has_succeeded:  # The rules take a 0 to mean that this leader has looked.
+            yield "chore_failing", {"chore": task.name}, bool(task.is_failing)
+
+
+def _sample_availability(tenant: TenantRuntime) -> Iterator[Sample]:
+    namespace, fault = tenant.cache.tenant.namespace, tenant.fault
+    if fault is None and not tenant.has_listed:
+        fault = Problem(Reason.TENANT_UNAVAILABLE, namespace=namespace, cause="its objects are not listed yet")
+    yield "tenant_available", {}, fault is None
+    if fault:
+        yield "tenant_fault_info", {"reason": fault.reason, "message": add_namespace(fault.message, namespace)}, 1
 
 
 def _choose_pools(cache: TenantCache, now: datetime) -> list[PoolState]:
@@ -160,22 +193,39 @@ def _choose_pools(cache: TenantCache, now: datetime) -> list[PoolState]:
 
 class Gauges(Collector):
     def __init__(
-        self, tenants: Collection[TenantRuntime], leading: Callable[[], bool], runbooks: str, clock: Clock
+        self,
+        tenants: Collection[TenantRuntime],
+        recent: RecentJobs,
+        leading: Callable[[], bool],
+        runbooks: str,
+        clock: Clock,
     ) -> None:
-        self._tenants, self._leading, self._runbooks, self._clock = tenants, leading, runbooks, clock
+        self._tenants, self._recent, self._leading = tenants, recent, leading
+        self._runbooks, self._clock = runbooks, clock
+
+    def _sample_tenant(self, tenant: TenantRuntime, *, leading: bool) -> Iterator[Sample]:
+        cache, now, monotonic = tenant.cache, self._clock.now(), self._clock.monotonic()
+        yield from _sample_availability(tenant)
+        if leading:
+            yield from _sample_periodic_tasks(tenant)
+        if not tenant.has_listed:  # Half a cache would show ages that are too low, and clear a page.
+            return
+        for pool in _choose_pools(cache, now):
+            where = {"pool": pool.name}
+            for name, labels, value in (*_sample_jobs(cache, pool, now), *_sample_pool(pool, now, monotonic)):
+                yield name, where | labels, value
+            # What a former leader remembers is out of date.
+            named = (self._recent.of_pool(pool) if leading else {}) | choose_named(cache, pool, now)
+            for which, job in named.items():
+                yield "named_job_info", where | {"which": which, "name": job.name, "reason": job.reason}, 1
 
     def _sample_all(self) -> Iterator[Sample]:
-        now, monotonic, leading = self._clock.now(), self._clock.monotonic(), self._leading()
+        leading = self._leading()
         yield "operator_info", {"version": RELEASE, "runbooks": self._runbooks}, 1
         yield "operator_leader", {}, leading
         for tenant in self._tenants:
-            cache, where = tenant.cache, {"namespace": tenant.cache.tenant.namespace}
-            if leading:
-                for name, labels, value in _sample_periodic_tasks(tenant):
-                    yield name, where | labels, value
-            for pool in _choose_pools(cache, now):
-                for name, labels, value in (*_sample_jobs(cache, pool, now), *_sample_pool(pool, now, monotonic)):
-                    yield name, where | {"pool": pool.name} | labels, value
+            for name, labels, value in self._sample_tenant(tenant, leading=leading):
+                yield name, {"namespace": tenant.cache.tenant.namespace} | labels, value
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = {name: GaugeMetricFamily(f"pdfjob_{name}", meaning) for name, meaning in HELP.items()}

@@ -11,6 +11,7 @@ from pdfjob.resources.reasons import BLOCKING, Effect, Reason
 from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs.transitions import added_transitions, is_retry
 from pdfjob_operator.telemetry.gauges import Gauges
+from pdfjob_operator.telemetry.named_jobs import RecentJobs
 from pdfjob_operator.tenant import TenantRuntime
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
@@ -46,7 +47,8 @@ class Metrics:
         self._tenants = tenants
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
-        self._registry.register(Gauges(tenants, leading, runbooks, clock))
+        self._recent = RecentJobs()
+        self._registry.register(Gauges(tenants, self._recent, leading, runbooks, clock))
         self._all: list[Counter | Histogram] = []
         self._pools: set[PoolLabels] = set()
         counter, histogram = self._add_counter, self._add_histogram
@@ -96,11 +98,13 @@ class Metrics:
         return self._unverified if reason in _VERIFIER_REASONS else None
 
     def scrape(self) -> bytes:
-        """Return the metrics as text, after dropping the series of deleted pools and adding those of new ones."""
+        """Return the metrics as text, after dropping the series of deleted pools and tenants, and adding new ones."""
         caches = [tenant.cache for tenant in self._tenants]
         pools = {(pool.namespace, pool.name) for cache in caches for pool in cache.pools.values() if pool.resource}
-        for namespace, name in self._pools - pools:
+        of_missing_pools = {(cache.tenant.namespace, "") for cache in caches}
+        for namespace, name in self._pools - pools - of_missing_pools:
             self._pools.remove((namespace, name))
+            self._recent.forget(namespace, name)
             for metric in self._all:
                 metric.remove_by_labels({"namespace": namespace, "pool": name})
         for pool in pools - self._pools:
@@ -114,6 +118,7 @@ class Metrics:
         pool = named.namespace, named.name if named.resource else ""
         if named.resource and pool not in self._pools:
             self._start_at_zero(pool)
+        self._pools.add(pool)
         size = _size_labels(status)
         for left, entered in added_transitions(was, status):
             reason = status.reason if entered is status.history[-1] else ""
@@ -122,8 +127,9 @@ class Metrics:
                 self._durations.labels(*pool, left.phase, *size).observe((entered.at - left.at).total_seconds())
         if is_retry(was, status):
             self._retries.labels(*pool, status.reason).inc()
+            self._recent.note(*pool, "retried", after)
         if was.lease and not status.lease:
-            self._count_attempt(pool, status)
+            self._count_attempt(pool, after)
         provider = status.provider
         if provider:
             earlier = was.provider if was.provider and was.provider.name == provider.name else None
@@ -132,9 +138,11 @@ class Metrics:
         if status.manifests > was.manifests:
             self._count_outcome(pool, after)
 
-    def _count_attempt(self, pool: PoolLabels, status: JobStatus) -> None:
-        if status.reason == Reason.LEASE_EXPIRED:
+    def _count_attempt(self, pool: PoolLabels, job: PdfJob) -> None:
+        status = job.status
+        if status.reason in (Reason.LEASE_EXPIRED, Reason.WORKER_KILLED):
             self._expirations.labels(*pool).inc()
+            self._recent.note(*pool, "lost", job)
         if status.report and status.report.detector_seconds:
             for detector, seconds in status.report.detector_seconds.items():
                 self._detection.labels(*pool, detector).observe(seconds)
@@ -147,3 +155,5 @@ class Metrics:
         counter = self._find_outcome_counter(status.phase, status.reason)
         if counter:
             counter.labels(*pool, status.reason).inc()
+        if counter is self._unverified:
+            self._recent.note(*pool, "leaked" if status.reason == Reason.LEAK_FOUND else "doubted", job)
