@@ -7,7 +7,7 @@ import click
 
 from pdfjob.actions.refusals import ActionRefused
 from pdfjob.telemetry.stacks import as_problem
-from pdfjob_cli.support.problems import echo_problem
+from pdfjob_cli.support.problems import echo_problem, with_namespace
 
 #: By section and then by name: where a command lives in `pdfjob_cli.commands`, and what it does.
 SECTIONS = {
@@ -33,7 +33,7 @@ SECTIONS = {
         "resume": ("pause:resume", "End a pause."),
         "drill": ("drill:drill", "Test the paging of on-call with a job that stalls on purpose."),
         "runbook": ("runbook:runbook", "Print an alert's runbook."),
-        "acknowledge": ("acknowledge:acknowledge", "End the page for an email without evidence."),
+        "acknowledge": ("acknowledge:acknowledge", "End the alert for an email that failed, or has no evidence."),
     },
     "The record": {
         "keys": ("keys:keys", "Export, rotate and revoke signing keys."),
@@ -69,10 +69,13 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError, EOFError):
+        except click.ClickException as error:
+            error.message = with_namespace(error.message)
+            raise
+        except (click.Abort, click.exceptions.Exit, BrokenPipeError, EOFError):
             raise
         except ActionRefused as refused:
-            raise click.ClickException(str(refused)) from None
+            raise click.ClickException(with_namespace(str(refused))) from None
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}") from error

@@ -42,7 +42,8 @@ def _check(job: PdfJob, action: str) -> None:
         message = "A found leak cannot be approved. Remove it with --regions, or --reject the job."
         raise click.ClickException(message) from None
     except UnreadPagesNotApprovable:
-        raise click.ClickException("Unread pages cannot be approved. `pdfjob retry` the job, or --reject it.") from None
+        message = f"Unread pages cannot be approved. Run `pdfjob retry {job.metadata.name}`, or --reject the job."
+        raise click.ClickException(message) from None
 
 
 @click.command()

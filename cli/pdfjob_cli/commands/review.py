@@ -18,6 +18,7 @@ from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Reason
 from pdfjob_cli.support import offline, previews
 from pdfjob_cli.support.ocr_data import with_ocr
+from pdfjob_cli.support.problems import with_namespace
 from pdfjob_cli.support.session import Session, in_cluster
 from pdfjob_documents import models
 from pdfjob_documents.jobs import build_work
@@ -85,10 +86,11 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
         work = replace(build_work(inputs, status.resolution), reply=await Submissions(store, job).reply())
         result = await with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout))
     _save(result, folder)
-    click.echo(f"{name}: {status.message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")
+    message = with_namespace(status.message or "")
+    click.echo(f"{name}: {message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")
     for line in dict.fromkeys(map(_format_doubt, result.doubts)):
         click.echo(line)
-    click.echo(f"Then one of:\n  pdfjob resolve {name} --regions {folder / 'regions.yaml'}")
+    click.echo(f"Then one of:\n  pdfjob resolve {name} --regions {folder / 'regions.yaml'} -n {session.namespace}")
     if status.reason not in (Reason.LEAK_FOUND, Reason.NO_OCR):
-        click.echo(f"  pdfjob resolve {name} --approve")
-    click.echo(f"  pdfjob resolve {name} --reject")
+        click.echo(f"  pdfjob resolve {name} --approve -n {session.namespace}")
+    click.echo(f"  pdfjob resolve {name} --reject -n {session.namespace}")

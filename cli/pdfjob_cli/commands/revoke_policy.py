@@ -5,6 +5,7 @@ from dataclasses import asdict
 import click
 
 from pdfjob.actions.revoke import UnreadableEvidence, find_affected_work, find_policy_version, revoke_policy
+from pdfjob_cli.support.problems import with_namespace
 from pdfjob_cli.support.session import Session, echo_json, in_cluster, output_option
 
 
@@ -26,7 +27,7 @@ async def revoke(session: Session, name_or_version: str, dry_run: bool, output: 
     affected = []
     async for found in find_affected_work(tenant, version):
         if isinstance(found, UnreadableEvidence):
-            click.echo(f"{found.key}: {found.problem.message}", err=True)
+            click.echo(f"{found.key}: {with_namespace(found.problem.message)}", err=True)
         else:
             affected.append(found)
     if output == "json":

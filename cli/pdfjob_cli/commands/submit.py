@@ -11,6 +11,7 @@ from pdfjob.resources.job import Priority
 from pdfjob.resources.profile import PROFILES
 from pdfjob.resources.templates import BUILTIN_TEMPLATES
 from pdfjob_cli.support.gateway_client import Declined, FormParts, GatewayClient, exit_code, through_gateway
+from pdfjob_cli.support.problems import with_namespace
 from pdfjob_cli.support.session import opaque_id
 from pdfjob_cli.support.terms import terms_option
 
@@ -24,7 +25,7 @@ _EXIT_CODES = (0, 3, 4, 1)
 
 def _describe(job: dict[str, Any]) -> str:
     left = f" {job['jobsAhead']} ahead; about {job['estimatedSeconds']} s to go." if "estimatedSeconds" in job else ""
-    return f"{job['phase']}: {job['message']}{left}"
+    return f"{job['phase']}: {with_namespace(job['message'])}{left}"
 
 
 async def _submit_one(gateway: GatewayClient, form: FormParts, pool: str, wait: bool) -> int:

@@ -13,6 +13,7 @@ from pdfjob.kube.api import JOBS, POOLS, Body, Refused
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.pool import PdfWorkerPool
+from pdfjob.resources.reasons import add_namespace
 from pdfjob.telemetry import tracing
 from pdfjob_cli.support.advice import advise
 from pdfjob_cli.support.session import Session, echo_json, in_cluster, opaque_id, output_option
@@ -52,6 +53,8 @@ def summarize_job(job: PdfJob, pool: PdfWorkerPool | None, system: str, now: dat
     late = next((each.message for each in status.conditions if each.type == "Overdue"), "")
     # By the clock, and not by the condition, which an operator that is down cannot set.
     has_clock = status.phase not in SETTLED and not job.spec.suspend
+    blocked = status.blocked and status.blocked.wire() | {"seconds": _seconds_between(status.blocked.since, now)}
+    stalled_for = max(age, blocked["seconds"]) if blocked else age
     return {
         "name": job.metadata.name,
         "namespace": job.metadata.namespace,
@@ -61,9 +64,11 @@ def summarize_job(job: PdfJob, pool: PdfWorkerPool | None, system: str, now: dat
         "traceID": tracing.trace_id(job),
         "phase": status.phase.value,
         "ageSeconds": age,
-        "overdue": bool(late or (has_clock and pool and age >= pool.spec.stalled_after_seconds)),
+        "overdue": bool(late or (has_clock and pool and stalled_for >= pool.spec.stalled_after_seconds)),
         "reason": status.reason,
-        "message": status.message or status.phase.meaning,
+        "message": add_namespace(status.message or status.phase.meaning, job.metadata.namespace),
+        "blocked": blocked,
+        "lostWorkers": status.lost_workers,
         "attempt": status.attempt,
         "failures": status.failures,
         "maxAttempts": job.spec.max_attempts,
@@ -107,12 +112,15 @@ def _format_job(job: Summary) -> Iterator[str]:
     ]
     if steps:
         yield from (*_format_table([("SINCE", "PHASE", "ATTEMPT", "FOR"), *steps]), "")
+    blocked = job["blocked"]
     facts = {
         "Subject": job["subject"],
         "Correlation ID": job["correlationID"],
         "Trace ID": job["traceID"],
         "Pool": job["pool"],
         "Failures": job["failures"] and f"{job['failures']} of {job['maxAttempts']}",
+        "No progress": blocked and f"for {format_duration(blocked['seconds'])}, last for {blocked['reason']}",
+        "Lost workers": job["lostWorkers"],
         **(_list_provider_facts(job["provider"]) if job["provider"] else {}),
         "Next attempt": _format_time(job["nextAttemptAt"]),
         "Email": job["delivery"],
@@ -125,8 +133,15 @@ def _format_job(job: Summary) -> Iterator[str]:
     yield from _format_table([(name, fact) for name, fact in facts.items() if fact])
 
 
-def _read_phase_start(body: Body) -> datetime:
-    return datetime.fromisoformat(body["status"].get("phaseSince") or body["metadata"]["creationTimestamp"])
+def _read_wait_start(body: Body) -> datetime:
+    """Read when the job entered its phase or, if its attempts get no further, when they last did."""
+    status = body["status"]
+    since = status.get("blocked", {}).get("since") or status.get("phaseSince")
+    return datetime.fromisoformat(since or body["metadata"]["creationTimestamp"])
+
+
+def _count_seconds_waited(job: Summary) -> float:
+    return float(max(job["ageSeconds"], job["blocked"]["seconds"] if job["blocked"] else 0))
 
 
 async def _summarize_pools(session: Session, pools: dict[str, PdfWorkerPool], system: str) -> list[Summary]:
@@ -135,7 +150,7 @@ async def _summarize_pools(session: Session, pools: dict[str, PdfWorkerPool], sy
     oldest: dict[tuple[str, str], tuple[tuple[bool, datetime], Body]] = {}
     async for body in session.api.each(JOBS, session.namespace, fields=f"status.phase!={Phase.COMPLETED}"):
         where = body["spec"]["poolRef"]["name"], body["status"]["phase"]
-        rank = body["spec"]["suspend"], _read_phase_start(body)  # A suspended job must not hide the one that pages.
+        rank = body["spec"]["suspend"], _read_wait_start(body)  # A suspended job must not hide the one that pages.
         counts[where] += 1
         if where not in oldest or rank < oldest[where][0]:
             oldest[where] = rank, body
@@ -173,14 +188,14 @@ def _format_pool(pool: Summary) -> Iterator[str]:
     rows: list[tuple[object, ...]] = [("PHASE", "JOBS", "OLDEST", "FOR", "OWNER", "REASON")]
     for each in pool["phases"]:
         job = each["oldest"]
-        age = format_duration(job["ageSeconds"])
+        age, reason = format_duration(_count_seconds_waited(job)), (job["blocked"] or job)["reason"]
         if job["overdue"]:
             age += " OVERDUE"
-        rows.append((each["phase"], each["jobs"], job["name"], age, job["owner"], job["reason"] or ""))
+        rows.append((each["phase"], each["jobs"], job["name"], age, job["owner"], reason or ""))
     yield from _format_table(rows) if pool["phases"] else ["  No job is open."]
     late = [each["oldest"] for each in pool["phases"] if each["oldest"]["overdue"]]
     if late:
-        latest = max(late, key=lambda job: job["ageSeconds"])
+        latest = max(late, key=_count_seconds_waited)
         yield f"  Next: pdfjob why {latest['name']} -n {pool['namespace']}"
 
 

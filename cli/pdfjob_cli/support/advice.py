@@ -17,6 +17,11 @@ _SPEC = "kubectl get pdfjob {job} -n {namespace} -o jsonpath='{{.spec}}'"
 _AUDIT = "pdfjob audit --subject {subject} -n {namespace}"
 _RETRY = "pdfjob retry {job} -n {namespace}"
 _REISSUE = "pdfjob reissue --subject {subject} -n {namespace}"
+_TENANT_RUNBOOK = "pdfjob runbook PdfJobTenantUnavailable"
+_LAST_ENDS = (
+    "kubectl get pods -n {namespace} -l pdfjob.dev/pool={pool} -o custom-columns="
+    "'NAME:.metadata.name,LAST:.status.containerStatuses[0].lastState.terminated.reason'"
+)
 _RESUME = " --pool {pool} -n {namespace}"
 
 #: What is waited for, and the next command.
@@ -31,8 +36,12 @@ _BY_REASON: dict[str | None, tuple[str, str]] = {
     Reason.DISPATCH_PAUSED: ("dispatch to be resumed", "pdfjob resume dispatch" + _RESUME),
     Reason.DELIVERY_PAUSED: ("delivery to be resumed", "pdfjob resume delivery" + _RESUME),
     Reason.QUEUE_FULL: ("room in the queue", _POOL),
-    Reason.MAIL_UNAVAILABLE: ("the mail server", _WORKER_LOGS),
+    Reason.MAIL_UNAVAILABLE: ("the mail server, which each worker tries with one email at a time", _WORKER_LOGS),
     Reason.STORE_UNAVAILABLE: ("the store", _OPERATOR_LOG),
+    Reason.STORE_EMPTIED: ("the store to be restored; until then nothing is made or sent", _TENANT_RUNBOOK),
+    Reason.TENANT_UNAVAILABLE: ("the operator to be able to serve its namespace", _TENANT_RUNBOOK),
+    Reason.WAITING_TO_RUN_ALONE: ("a worker that has no other job, since it may be what kills them", _LAST_ENDS),
+    Reason.WORKER_KILLED: ("more memory for the workers or a smaller document, and a retry", _RETRY),
     Reason.KEYS_UNAVAILABLE: ("the tenant's keys", _OPERATOR_LOG),
     Reason.MODEL_UNAVAILABLE: ("the workers to get the model", _WORKER_LOGS),
     Reason.NO_OCR: ("workers that have Tesseract's language data", _WORKERS),
@@ -51,7 +60,7 @@ _BY_REASON: dict[str | None, tuple[str, str]] = {
     Reason.ARTIFACT_ALTERED: ("someone to find out what happened to the record", _AUDIT),
     Reason.KEY_REVOKED: ("the work to be reissued", _REISSUE),
     Reason.POLICY_REVOKED: ("the work to be reissued", _REISSUE),
-    Reason.WITHDRAWN: ("the work to be reissued", _REISSUE),
+    Reason.WITHDRAWN: ("nothing if its subject was erased, and a reissue if it expired; the audit says which", _AUDIT),
 }
 _BY_PHASE = {
     Phase.RECEIVED: ("the operator to validate it", _OPERATOR_LOG),
@@ -81,7 +90,9 @@ def _choose(job: PdfJob, pool: PdfWorkerPool | None, now: datetime) -> tuple[str
     if status.observed_generation < job.metadata.generation and status.phase is not Phase.COMPLETED:
         return "the operator to see it", "kubectl get pods -n {system} -l app.kubernetes.io/component=operator"
     if status.lease and status.phase is not Phase.POLLING:
-        return "the worker {holder}", "kubectl logs {holder} -n {namespace} --tail=50"
+        alone = ", which has no other job" if status.runs_alone else ""
+        again = f", trying again after {status.blocked.reason}" if status.blocked else ""
+        return "the worker {holder}" + alone + again, "kubectl logs {holder} -n {namespace} --tail=50"
     if status.phase is Phase.NEEDS_REVIEW and status.reason == Reason.NO_OCR:  # The first release left it there.
         return "workers that have Tesseract's language data, and a retry", _RETRY
     if status.reason == Reason.INTERNAL_ERROR and status.phase in (Phase.RECEIVED, Phase.RECORDING):

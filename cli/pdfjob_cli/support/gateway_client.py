@@ -17,6 +17,7 @@ import click
 from pdfjob.kube.api import CONFIG_MAPS, Api, Refused
 from pdfjob.resources.meta import GATEWAY_AUDIENCE
 from pdfjob.resources.reasons import Effect, Problem, Reason
+from pdfjob_cli.support.problems import NAMESPACE_KEY, with_namespace
 from pdfjob_cli.support.session import chosen_namespace, namespace_option
 
 FormParts = Sequence[tuple[str, str | Path]]
@@ -38,7 +39,7 @@ class Declined(click.ClickException):
     """The gateway's answer, with the exit code that a job with that reason would give."""
 
     def __init__(self, status: int, problem: Mapping[str, Any]) -> None:
-        super().__init__(f"{problem['reason']}: {problem['detail']}")
+        super().__init__(f"{problem['reason']}: {with_namespace(problem['detail'])}")
         if status in (413, 422):
             code = Effect.REJECT.exit_code
         else:
@@ -190,6 +191,7 @@ def through_gateway(command: Callable[..., Awaitable[None]]) -> Callable[..., No
                         raise
                     api = None
                 tenant = chosen_namespace(namespace) or (api.namespace if api else "default")
+                click.get_current_context().meta[NAMESPACE_KEY] = tenant
                 address = url or await _find_published_url(api)
                 timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=120)
                 # A proxy in the environment would see a token that travels in the clear.
