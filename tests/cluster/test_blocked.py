@@ -20,8 +20,9 @@ def test_our_own_fault_is_logged_with_its_frames_and_ends_no_job(platform, where
     platform.set_pool(stalledAfterSeconds=2)
     (platform.traps / "break").touch()
     job = platform.submit(receipt(note=f"break-the-{where}"), maxAttempts=1)
-    wait_until_overdue(platform, job, "InternalError")
-    (platform.traps / "break").unlink()
+    if where == "child":  # What the operator cannot probe, it leaves to a worker.
+        wait_until_overdue(platform, job, "InternalError")
+        (platform.traps / "break").unlink()
     assert "blocked" not in job.ends("Completed")
 
     if where == "probe":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pdfjob.kube.api import JOBS, SECRETS
+from pdfjob.kube.api import JOBS, SECRETS, Unavailable
 from pdfjob.record import layout
 
 UPLOAD = layout.new_upload_object_key("order")
@@ -69,3 +69,12 @@ async def test_a_job_whose_secret_is_gone_takes_over_an_outcome_only_if_it_was_r
     sim.api.remove(SECRETS, name)
     await restore_without_status(sim, name, labels=labels)
     assert sim.state(name) == state
+
+
+async def test_no_job_is_taken_in_under_a_policy_that_can_no_longer_be_watched(sim):
+    sim.runtime.cache.policy_informer.failure = Unavailable("as the test asked")
+    name = await sim.submit()
+    assert sim.state(name) == "Received APIUnavailable"
+    sim.runtime.cache.policy_informer.failure = None
+    await sim.pass_time(1)
+    assert sim.state(name) == "Queued WaitingForWorker"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pdfjob.clock import Clock
 from pdfjob.providers.settings import Renderer
-from pdfjob.record import snapshots
+from pdfjob.record import layout, snapshots
 from pdfjob.record.ledger import Ledger
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import Artifact, PdfJob
@@ -40,7 +40,7 @@ class Attempt:
         """Return the work's evidence, and the snapshot without its sources. Only this step may occupy a sandbox."""
         job, tenant, reporter = self.job, self.tenant, self.reporter
         if job.status.artifact:  # The operator gave this attempt a send slot, and no document slot.
-            snapshot = await snapshots.load(tenant.store, job.metadata.uid, job.spec.subject)
+            snapshot = await snapshots.load_without_sources(tenant.store, job.metadata.uid, job.spec.subject)
             return await produce.adopt_evidence(tenant, job.spec.subject, job.status.work_id or ""), snapshot
         async with self.sandboxes.borrow(alone=job.status.runs_alone) as sandbox:
             snapshot = await snapshots.load(tenant.store, job.metadata.uid, job.spec.subject)
@@ -58,6 +58,10 @@ class Attempt:
             duplicate_of=None if predicate.job_uid == job.metadata.uid else predicate.job,
         )
         delivery_key = snapshot.header.intake.delivery_key
+        if delivery_key != (job.status.delivery.key if job.status.delivery else None):
+            # S3 lets a large snapshot be overwritten, and a deposed leader may have read another recipient.
+            key = layout.snapshot_key(job.metadata.uid, job.spec.subject)
+            raise Problem(Reason.RECORD_UNREADABLE, key=key)
         if delivery_key:
             ledger = Ledger(tenant.store, delivery_key)
             await EmailDelivery(

@@ -285,9 +285,9 @@ class InputSummary(Model):
     digest: str
     """A keyed digest of the sources."""
     pages: int
-    """Their pages; 0 for a template's data."""
+    """Their pages; 0 for a template's data, and for sources that were too heavy to probe at intake."""
     images: int
-    """Their images."""
+    """Their images; 0 in the same cases."""
 
 
 class Transform(Model):

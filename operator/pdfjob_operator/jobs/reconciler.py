@@ -134,7 +134,9 @@ class Reconciler:
             case JobAction.ENTER_RESOLUTION:
                 return replace(facts, resolution_entered=await recorder.enter_resolution(status))
             case JobAction.TAKE_IN:
-                return replace(facts, intake=await _result_or_problem(job, self.intake.take_in(job, status)))
+                # While the policies cannot be watched, the cached one may have been edited, or lost in a restore.
+                stale = self.cache.policy_informer.failure
+                return replace(facts, intake=stale or await _result_or_problem(job, self.intake.take_in(job, status)))
             case JobAction.FIND_EARLIER_OUTCOME:
                 earlier = await _result_or_problem(job, restored.find_outcome(self.cache.tenant.store, job))
                 return replace(facts, earlier_outcome=earlier or False)
