@@ -44,7 +44,7 @@ class Operator:
         """`connect` gets a namespace and its own key Secret. It gives the tenant, and what opens its store."""
         self._settings, self._connect, self._leader, self._clock = settings, connect, leader, clock
         self._enrolment = Enrolment(api, settings, clock)
-        self._probes = ProbePool(open_sandbox)
+        self._probes = ProbePool(open_sandbox, clock)
         self._has_started = False
         self.tenants: dict[str, TenantRuntime] = {}
         self._metrics = Metrics(self.tenants.values(), self._is_acting, settings.runbooks, clock)

@@ -71,7 +71,7 @@ class TenantRuntime:
         self._writer = StatusWriter(cache.job_informer, may_act, self._on_written)
         self._probes = probes
         self._identity = IdentityGuard(tenant, KeyObjects(tenant.api, tenant.namespace, own_secret, settings))
-        self._intake = Intake(cache, probes, self._identity)
+        self._intake = Intake(cache, probes, self._identity, self._is_able_to_act)  # Asked from a thread.
         self.reconciler: Reconciler = Reconciler(
             cache, queue, self._intake, self._writer, may_act, clock, settings.runbooks
         )

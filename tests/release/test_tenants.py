@@ -1,4 +1,4 @@
-"""Two tenants on S3, under the `restricted` Pod Security level, through an upgrade and a removal."""
+"""Two tenants on S3, under the `restricted` Pod Security level, through an upgrade, a removal and a tenant's end."""
 
 import pytest
 import requests
@@ -132,3 +132,30 @@ def test_an_uninstall_deletes_no_job_or_record_and_an_install_goes_on_from_there
     waiting.ends("Completed")
     assert rig.again(done["default"]).ends("Completed")["delivery"]["state"] == "AlreadySent"
     assert (emails_to(rig, "waiting@example.com"), emails_to(rig, "same@example.com")) == (1, 2)
+
+
+def test_a_deleted_tenant_stops_no_other_and_its_records_can_still_be_audited_and_erased(rig, done):
+    def programs():
+        return {name: each.pid for program in ("operator", "gateway") for name, each in rig.processes(program).items()}
+
+    rig.cluster.kubectl("delete", "namespace", "rentals")
+    before = programs()
+    rig.cluster.kubectl("delete", "pods", "--all", f"--namespace={SYSTEM}", "--grace-period=1")
+    rig.cluster.kubectl("wait", "pods", "--all", f"--namespace={SYSTEM}", "--for=condition=Ready", "--timeout=5m")
+    running = programs()
+    assert (len(running), before.keys() & running.keys()) == (2, set())
+    rig.submit().ends("Completed")
+    assert rig.metric("pdfjob_jobs", namespace="default") is not None
+
+    assert "signature valid" in rig.pdfjob("audit", "-n", "rentals", "--subject=same")
+    rig.pdfjob("erase", "-n", "rentals", "--subject=same")
+    assert "Mark erase" in rig.pdfjob("audit", "-n", "rentals", "--subject=same")
+    assert not [key for key in keys_in(rig.bucket("rentals")) if key.startswith("artifacts/same/")]
+    assert "not among the chart's tenants" in rig.pdfjob("audit", "-n", "never", "--subject=same", exits=1)
+
+    only_default = '--set-json=tenants=[{"namespace": "default"}]'
+    rig.cluster.helm(
+        "upgrade", release.NAME, str(release.CHART), f"--namespace={SYSTEM}", "--reuse-values", only_default
+    )
+    wait_for(lambda: all("tenant removed" in rig.cluster.logs(name, SYSTEM) for name in running), PATIENCE)
+    assert programs() == running
