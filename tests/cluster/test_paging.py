@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from pdfjob.record.manifests import Manifest
 from tests import debian
 from tests.cluster import monitors
 from tests.cluster.people import person
@@ -67,7 +68,7 @@ def test_a_stalled_job_pages_once_through_a_failover_and_an_outage(platform, pro
         "created": job.body["metadata"]["creationTimestamp"],
         "last_poll": "none",
         "input_digest": status["input"]["digest"],
-        "manifest_version": "1",
+        "manifest_version": str(Manifest.model_fields["version"].default),
         "cleanup": "Pending",
     }
 

@@ -187,9 +187,17 @@ def failed(platform, book):
 
 
 def tenant_unavailable(platform, book):
-    job = platform.submit()
-    job.ends("Completed")
-    assert job.name in book.paste("kubectl logs")
+    platform.submit().ends("Completed")
+    header = platform.cluster.store / "default" / "layout.json"
+    kept = header.read_bytes()
+    header.unlink()
+    try:
+        named = {"namespace": "default", "reason": "StoreEmptied"}
+        wait_for(lambda: platform.metric("pdfjob_tenant_fault_info", **named), PATIENCE)
+        assert (platform.metric("pdfjob_tenant_available"), platform.metric("pdfjob_operator_leader")) == (0, 1)
+        assert "no layout.json" in book.paste("kubectl logs")
+    finally:
+        header.write_bytes(kept)
     book.paste("kubectl delete")
     assert "Pool default/default" in book.paste("kubectl wait")
     wait_for(lambda: platform.metric("pdfjob_tenant_available", namespace="default") == 1, PATIENCE)

@@ -251,6 +251,17 @@ STORIES = {
         {"PdfJobTenantUnavailable": (1.75, 2, 11.75, 12.5)} | stalled(2, 2.5, 11.75, 12),
         operators=replaced,
     ),
+    "a fault that only the leader sees outlasts a failover": Story(
+        lambda t: (
+            series("operator_leader", 0)
+            if 6 <= t < 7
+            else unlisted(t, "gone", "KeysUnavailable")
+            if t < 6 or 7.25 <= t < 12
+            else series("tenant_available", 1, namespace="gone")
+        ),
+        {"PdfJobTenantUnavailable": (1.75, 2, 11.75, 12.5)},
+    ),
+    "a tenant's store is away for a minute": Story(until(1, lambda t: unlisted(t, reason="StoreUnavailable")), {}),
     "a tenant is removed": Story(
         lambda t: stuck(t) | unproven(t) | undelivered(0) if t < 7 else silent(healthy(t)),
         stalled(2, 2.5, 6.75, 7)

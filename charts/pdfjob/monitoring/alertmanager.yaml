@@ -19,7 +19,7 @@ route:
 # Nothing inhibits PdfJobConfirmationWithoutReceipt, and no ticket inhibits a page.
 inhibit_rules:
   - source_matchers: [alertname = "PdfJobOperatorAbsent"]
-    target_matchers: [alertname =~ "PdfJobStalled|PdfJobObjectiveAtRisk"]
+    target_matchers: [alertname =~ "PdfJobStalled|PdfJobObjectiveAtRisk|PdfJobTenantUnavailable"]
   - source_matchers: [alertname = "PdfJobTenantUnavailable"]
     target_matchers: [alertname =~ "PdfJobStalled|PdfJobObjectiveAtRisk|PdfJobCleanupFailing"]
     equal: [namespace]

@@ -31,11 +31,11 @@ groups:
           unless on (namespace) pdfjob_tenant_available
           and on () pdfjob_operator_leader
 
-      # A fault is kept for 30 s more, in which a new leader finds it again.
+      # Only the leader finds some faults. So one is kept through a failover, and for 30 s after it was last reported.
       - record: pdfjob:tenant_fault:info
         expr: |
           topk by (namespace) (1, max by (namespace, reason, message) (pdfjob_tenant_fault_info))
-          or on (namespace) (pdfjob:tenant_fault:info unless on () pdfjob_operator_leader)
+          or on (namespace) (pdfjob:tenant_fault:info unless on () max(min_over_time(pdfjob_operator_leader[30s])) == 1)
           or on (namespace) (pdfjob:tenant_fault:info and on (namespace) min_over_time(pdfjob_tenant_available[30s]) == 0)
 
       # One series for each pool and phase. Its labels describe the oldest overdue job, and its value is that job's age.
