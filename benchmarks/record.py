@@ -19,6 +19,7 @@ from unittest.mock import AsyncMock
 
 from obstore.store import LocalStore
 
+from pdfjob.kube.api import CONFIG_MAPS
 from pdfjob.record import audit, layout, manifests
 from pdfjob.resources.job import Outcome
 from pdfjob.resources.phases import Phase
@@ -26,6 +27,8 @@ from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 from pdfjob_operator.retention.sweep import Sweep
 from pdfjob_operator.settings import Retention
+from tests.clock import ManualClock
+from tests.operator.fakes import MemoryApi
 from tests.tenant import offline_tenant, serve
 
 SUBJECT = "order-500"
@@ -46,7 +49,8 @@ class Unsynced(Store):
 
 
 async def filled(folder: Path, count: int) -> Tenant:
-    tenant = offline_tenant(folder)
+    tenant = offline_tenant(folder, MemoryApi(ManualClock()))
+    tenant.api.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
     quick = replace(tenant, store=Unsynced(folder / tenant.namespace))
     names = dict.fromkeys(("release", "namespace", "job", "uid", "correlation_id"), "x")
     outcome = Outcome(phase=Phase.COMPLETED, reason="Completed", message="")

@@ -75,8 +75,8 @@ def test_an_audit_needs_no_job_and_its_bundle_needs_no_pdfjob(platform, programs
         True,
         "Available",
     )
-    plain_digest = story["jobs"][0]["intake"]["sources"][0]["sha256"]
-    assert plain_digest not in (tmp_path / "story.json").read_text()
+    (source,) = story["jobs"][0]["intake"]["sources"]
+    assert ("sha256" in source, [source["digest"]]) == (False, work["evidence"]["sourceDigests"])
 
     (line,) = (line for line in (tmp_path / "README.txt").read_text().splitlines() if line.startswith("cosign"))
     command = [programs("cosign") / "cosign", *shlex.split(line)[1:]]
@@ -137,13 +137,44 @@ def test_a_hold_beats_every_deletion_and_an_erasure_leaves_only_the_record(platf
     assert (len(done.stored("inputs")), len(done.stored("artifacts"))) == (2, 1)
 
     platform.pdfjob("hold", "--subject", subject, "--release")
+    plan = platform.pdfjob("erase", "--subject", subject, "--dry-run")
+    assert (f"Would cancel {waiting.name}" in plan, f"Would delete artifacts/{subject}/" in plan) == (True, True)
+    assert (waiting.body["spec"]["cancel"], len(done.stored("artifacts"))) == (False, 1)
     assert f"secret/{done.name}" in platform.pdfjob("erase", "--subject", subject)
     waiting.ends("Cancelled")
     assert (done.stored("inputs"), done.stored("artifacts"), len(done.stored("evidence"))) == ([], [], 1)
     assert "Withdrawn" in platform.pdfjob("download", done.name, "-o", tmp_path / "out.pdf", exits=1)
     platform.again(waiting, cancel=False, suspend=False).ends("Failed", "Withdrawn")
     assert (done.stored("inputs"), done.stored("artifacts")) == ([], [])
-    assert "--erased" in platform.pdfjob("reissue", "--subject", subject, exits=1)
+    way_back = f"pdfjob reissue --subject {subject} --erased -n default"
+    assert way_back in platform.pdfjob("reissue", "--subject", subject, exits=1)
+    assert way_back in platform.pdfjob("retry", waiting.name, exits=1)
+
+
+@pytest.mark.parametrize("point", ["operator before inputs", "worker before artifacts", "worker before claim"])
+def test_an_erasure_that_overtakes_a_job_leaves_nothing_and_sends_nothing(platform, freeze, point):
+    recipient, sprung = f"{platform.unique('overtaken')}@example.com", platform.arm(point, signal.SIGSTOP)
+    job = platform.submit(to=recipient)
+    wake = freeze(sprung())
+    platform.pdfjob("erase", "--subject", job.subject)
+    wake()
+    job.until(lambda status: status["phase"] in ("Cancelled", "Failed"))
+    job.edit(cancel=False, retryGeneration=1)
+    job.ends("Failed", "Withdrawn")
+    # A write that the cancellation cut short may land all the same, and is left to the sweep.
+    wait_for(lambda: not job.stored("inputs") and not job.stored("artifacts"), PATIENCE)
+    assert platform.mail.inbox[recipient] == []
+
+
+def test_erasing_a_mistyped_subject_says_so_and_can_be_undone(platform):
+    subject = platform.unique("typo")
+    said = platform.pdfjob("erase", "--subject", subject)
+    assert (said.startswith(f"There is no record of {subject}"), "Erased" in said) == (True, False)
+    job = platform.submit(subject=subject, to=f"{subject}@example.com")
+    job.ends("Failed", "Withdrawn")
+    assert (job.stored("inputs"), platform.mail.inbox[f"{subject}@example.com"]) == ([], [])
+    assert f"Retried {job.name}" in platform.pdfjob(*shlex.split(said.rpartition(": pdfjob ")[2]))
+    job.ends("Completed")
 
 
 @pytest.mark.parametrize(

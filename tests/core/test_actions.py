@@ -6,7 +6,7 @@ from pdfjob.actions import refusals
 from pdfjob.actions.cancel import cancel
 from pdfjob.actions.erase import erase
 from pdfjob.actions.hold import lift_hold, place_hold
-from pdfjob.actions.reissue import LeftErased, Reissued, Remake, reissue
+from pdfjob.actions.reissue import ErasureLifted, Reissued, Remake, reissue
 from pdfjob.actions.resolve import resolve
 from pdfjob.actions.retry import retry
 from pdfjob.actions.revoke import AffectedWork, find_affected_work, revoke_policy
@@ -97,7 +97,7 @@ async def test_under_a_hold_an_erasure_changes_nothing(tenant):
 
     await lift_hold(tenant, "order-1", by="ana")
     erased = await erase(tenant, "order-1", by="bo")
-    assert (erased.works, erased.objects, erased.originals) == (1, 1, ["secret/names"])
+    assert (erased.works, len(erased.deleted), erased.originals) == (1, 1, ["secret/names"])
     assert read_spec(tenant, "job")["cancel"]
 
 
@@ -107,9 +107,10 @@ async def test_sound_work_is_not_reissued_and_erased_work_only_on_request(tenant
     with pytest.raises(refusals.NothingToReissue):
         await collect(reissue(tenant, "order-1", by="ana"))
     await erase(tenant, "order-1", by="ana")
-    assert await anext(reissue(tenant, "order-1", by="ana")) == LeftErased(work_id)
+    with pytest.raises(refusals.SubjectErased, match="pdfjob reissue --subject order-1 --erased -n default"):
+        await collect(reissue(tenant, "order-1", by="ana"))
     reissued = await collect(reissue(tenant, "order-1", by="ana", include_erased=True))
-    assert reissued == [Reissued(work_id, Reason.WITHDRAWN, Remake.NEEDS_INPUTS, [])]
+    assert reissued == [Reissued(work_id, Reason.WITHDRAWN, Remake.NEEDS_INPUTS, []), ErasureLifted([])]
 
 
 @pytest.mark.parametrize(

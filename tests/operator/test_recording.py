@@ -1,8 +1,13 @@
 """How a job ends: its outcome is checked against the store, and then written there."""
 
+import hashlib
+import json
+
 import pytest
 
-from pdfjob.kube.api import JOBS, Unavailable
+from pdfjob.actions.erase import erase
+from pdfjob.actions.reissue import reissue
+from pdfjob.kube.api import JOBS, POLICIES, Unavailable
 from pdfjob.record import layout
 from pdfjob.record.ledger import Ledger, SendResult
 from pdfjob.resources.job import Artifact
@@ -129,3 +134,53 @@ async def test_a_cancellation_that_is_taken_back_before_its_write_leaves_no_trac
     sim.api.before_status_write = take_back
     await sim.edit(name, cancel=True)
     assert (sim.state(name), sim.recorded_reasons(name)) == ("Queued WaitingForWorker", [])
+
+
+async def submit_file(sim, *object_keys, **spec):
+    """Apply a job that reads these inbox objects."""
+    for key in object_keys:
+        await sim.store.create(layout.inbox_key(key), b"%PDF source")
+    return await sim.submit(None, name="job", sources=[{"object": {"key": key}} for key in object_keys], **spec)
+
+
+async def test_a_manifest_holds_no_file_name_and_no_plain_digest(sim):
+    await sim.start_worker()
+    upload = layout.new_upload_object_key("job")
+    await sim.finish(await submit_file(sim, "marisol-passport.pdf", "uploads/marisol.job", upload))
+    ((stored, _),) = [sim.store.objects[key] for key in sim.store.keys_in(layout.MANIFESTS)]
+    assert b"marisol" not in stored
+    assert hashlib.sha256(b"%PDF source").hexdigest().encode() not in stored
+    assert (json.loads(stored)["version"], json.loads(stored)["objectKeys"]) == (2, [upload])
+    assert sorted(sim.store.keys_in(layout.INBOX)) == ["inbox/marisol-passport.pdf", "inbox/uploads/marisol.job"]
+    await sim.delete("job")
+    await erase(sim.tenant, "job", by="ana")
+    assert sim.store.keys_in(layout.INBOX) == []
+
+
+@pytest.mark.parametrize("when", ["before intake", "under another policy"])
+async def test_an_erased_subject_is_not_made_again_by_a_retry(sim, when):
+    name = await sim.submit(None if when == "before intake" else b"%PDF")
+    await erase(sim.tenant, name, by="ana")
+    await sim.settle()
+    sim.add_secret(name, source=b"%PDF")
+    sim.api.edit(POLICIES, "default", {"spec": {"detectors": ["ssn"]}})
+    await sim.edit(name, cancel=False, retryGeneration=1)
+    assert (sim.state(name), sim.store.keys_in(layout.SNAPSHOTS)) == ("Failed Withdrawn", [])
+    async for _ in reissue(sim.tenant, name, by="ana", include_erased=True):
+        await sim.settle()
+    assert sim.state(name) == "Queued WaitingForWorker"
+
+
+async def test_a_job_of_an_erased_subject_keeps_no_upload(sim):
+    await erase(sim.tenant, "job", by="ana")
+    name = await submit_file(sim, layout.new_upload_object_key("job"))
+    assert (sim.state(name), sim.status(name).cleanup) == ("Failed Withdrawn", "Done")
+    assert sim.store.keys_in(layout.INBOX) == []
+
+
+async def test_a_snapshot_that_intake_saves_behind_an_erasure_goes_with_the_cancelled_job(sim):
+    name = await sim.submit(b"slow")
+    await erase(sim.tenant, name, by="ana")
+    sim.sandbox.go_on.set()
+    await sim.settle()
+    assert (sim.state(name), sim.store.keys_in(layout.SNAPSHOTS)) == ("Cancelled Cancelled", [])

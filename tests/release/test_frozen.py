@@ -127,6 +127,7 @@ def test_a_job_that_was_waiting_goes_on_from_its_stored_inputs(platform, release
 def test_an_erasure_and_a_hold_stand(platform, release):
     again(platform, job_of(platform, release, "erased")).ends("Failed", "Withdrawn")
     assert "hold" in platform.pdfjob("erase", "--subject", "sent", exits=1)
+    platform.submit(subject="erased", terms=b"other work").ends("Failed", "Withdrawn")
 
 
 def test_a_policy_keeps_its_version(platform, release):

@@ -36,7 +36,9 @@ def _format_job(job: Manifest) -> Iterator[str]:
     if intake:
         revision = f", revision {intake.revision}" if intake.revision else ""
         for source in intake.sources:
-            yield f"  source    {source.type}, {source.size} bytes{revision}, sha256 {source.sha256}"
+            keyed = f", keyed digest {source.digest}" if source.digest else ""
+            plain = f", sha256 {source.sha256}" if source.sha256 else ""
+            yield f"  source    {source.type}, {source.size} bytes{revision}{keyed}{plain}"
         yield f"  policy    {intake.policy}, version {intake.policy_version}"
         yield f"  work      {intake.work_id}" + (f", first made by {job.duplicate_of}" if job.duplicate_of else "")
     if job.resolution:
@@ -46,7 +48,9 @@ def _format_job(job: Manifest) -> Iterator[str]:
 
 
 def _format_report(report: AuditReport) -> Iterator[str]:
-    yield f"Subject {report.subject}" + (", under a hold" if report.held else "")
+    yield (
+        f"Subject {report.subject}" + (", erased" if report.erased else "") + (", under a hold" if report.held else "")
+    )
     for job in report.jobs:
         yield from _format_job(job)
     for work in report.works:
@@ -71,7 +75,7 @@ def _format_report(report: AuditReport) -> Iterator[str]:
 async def _build_bundle(store: Store, report: AuditReport, trust: Trust) -> dict[str, bytes]:
     """Make the files that let an outsider check the report, by name.
 
-    The plain source digests are left out: with them, an outsider could test a guess at a redacted field.
+    A version 1 manifest's file names and plain digests are left out: an outsider could test a guess against them.
     """
     hidden: dict[str, Any] = {
         "jobs": {"__all__": {"object_keys": True, "intake": {"sources": {"__all__": {"sha256"}}}}}

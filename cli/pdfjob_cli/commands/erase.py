@@ -1,21 +1,87 @@
 """`pdfjob erase`."""
 
+from collections.abc import Iterator
+
 import click
 
 from pdfjob.actions import erase as action
+from pdfjob.actions.erase import ErasedSubject
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.support.session import Session, in_cluster, subject_option
+
+
+def _show(key: str) -> str:
+    """Escape a file's name if a terminal cannot show it as it is."""
+    return key if key.isprintable() else ascii(key)
+
+
+def _format_plan(subject: str, erased: ErasedSubject) -> Iterator[str]:
+    if not erased.has_records:
+        yield f"There is no record of {subject}. Check the spelling."
+    yield f"Would block {subject}; pieces of work to close: {erased.works}. Nothing was changed."
+    yield from (f"Would cancel {name}" for name in erased.cancelled)
+    yield from (f"Would delete {_show(key)}" for key in erased.deleted)
+    if erased.rewritten:
+        yield f"Would take file names and plain digests out of old manifests: {erased.rewritten}."
+    if erased.has_records:
+        yield "Would keep its evidence, manifests and ledgers, which hold no personal data."
+
+
+def _format_result(subject: str, namespace: str, erased: ErasedSubject) -> Iterator[str]:
+    undo = f"pdfjob reissue --subject {subject} --erased -n {namespace}"
+    if not erased.has_records:
+        yield f"There is no record of {subject}, so nothing was deleted."
+        yield f"The subject is now blocked: nothing is made or sent for it. If you mistyped it, undo that: {undo}"
+        return
+    verb = "Partly erased" if erased.kept or erased.unmatched or erased.unreadable else "Erased"
+    yield f"{verb} {subject}: objects deleted: {len(erased.deleted)}; pieces of work closed: {erased.works}."
+    yield from (f"Cancelled {name}" for name in erased.cancelled)
+    if erased.rewritten:
+        yield f"Took file names and plain digests out of old manifests: {erased.rewritten}."
+    yield f"Nothing is made or sent for it until: {undo}"
+
+
+def _format_remains(subject: str, namespace: str, erased: ErasedSubject, *, dry_run: bool) -> Iterator[str]:
+    """Say what the erasure does not reach, and what else it affects."""
+    for kept in erased.kept:
+        why = "is also an input of" if kept.is_certain else "cannot be ruled out as an input of"
+        verb = "Would keep" if dry_run else "Kept"
+        yield f"{verb} {_show(kept.key)}: it {why} {', '.join(kept.held_subjects)}, under a hold."
+    if erased.kept:
+        yield f"Once the hold is lifted, run this again: pdfjob erase --subject {subject} -n {namespace}"
+    if erased.unmatched:
+        yield (
+            f"Inbox objects that could not be looked for: {erased.unmatched}. The manifests name them by digests under "
+            "an identity key that is not at hand. If they are still in the inbox, delete them yourself."
+        )
+    for key in erased.unreadable:
+        yield f"{key} is damaged or from a later release, so any inbox object that only it names was not found."
+    if erased.deprived:
+        yield f"Jobs of other subjects that lose a shared input: {', '.join(erased.deprived)}."
+    if erased.originals:
+        yield f"The originals are yours to delete: kubectl -n {namespace} delete {' '.join(erased.originals)}"
+    if erased.naming_files:
+        command = f"kubectl -n {namespace} delete pdfjobs {' '.join(erased.naming_files)}"
+        yield f"Its PdfJobs still name its files, and are yours to delete: {command}"
 
 
 @click.command()
 @subject_option
+@click.option("--dry-run", is_flag=True, help="List what would be cancelled, deleted and kept, and change nothing.")
 @in_cluster
-async def erase(session: Session, subject: str) -> None:
+async def erase(session: Session, subject: str, dry_run: bool) -> None:
     """Delete a subject's inputs and PDFs from the store, and cancel its jobs.
 
-    A signed record of the erasure stays, and keeps the same work from being made again.
+    A signed record of the erasure stays. Nothing is made, served or sent for the subject until it is reissued with
+    --erased. An input that a held subject shares is kept.
     """
-    erased = await action.erase(await session.tenant(), subject, by=await session.user())
-    click.echo(f"Erased {subject}: objects deleted: {erased.objects}; pieces of work closed: {erased.works}.")
-    if erased.originals:
-        command = f"kubectl -n {session.namespace} delete {' '.join(erased.originals)}"
-        click.echo(f"The originals are yours to delete: {command}")
+    namespace = session.namespace
+    try:
+        erased = await action.erase(await session.tenant(), subject, by=await session.user(), dry_run=dry_run)
+    except Problem as problem:
+        if problem.reason is not Reason.HELD:
+            raise
+        release = f"pdfjob hold --subject {subject} --release -n {namespace}"
+        raise click.ClickException(f"Held: {subject} is under a hold. `{release}` lifts it.") from None
+    summary = _format_plan(subject, erased) if dry_run else _format_result(subject, namespace, erased)
+    click.echo("\n".join([*summary, *_format_remains(subject, namespace, erased, dry_run=dry_run)]))

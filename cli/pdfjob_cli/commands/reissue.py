@@ -3,7 +3,7 @@
 import click
 
 from pdfjob.actions import reissue as action
-from pdfjob.actions.reissue import LeftErased, Remake
+from pdfjob.actions.reissue import ErasureLifted, LeftErased, Remake
 from pdfjob_cli.support.session import Session, in_cluster, subject_option
 
 _REMAKES = {
@@ -16,7 +16,7 @@ _REMAKES = {
 
 @click.command()
 @subject_option
-@click.option("--erased", is_flag=True, help="Also allow work that was erased to be made again.")
+@click.option("--erased", is_flag=True, help="Lift an erasure, so that the subject may have PDFs and emails again.")
 @in_cluster
 async def reissue(session: Session, subject: str, erased: bool) -> None:
     """Make a subject's revoked, expired or damaged PDFs again.
@@ -27,6 +27,9 @@ async def reissue(session: Session, subject: str, erased: bool) -> None:
     async for work in action.reissue(tenant, subject, by=by, include_erased=erased):
         if isinstance(work, LeftErased):
             click.echo(f"{work.work_id[:12]} was erased, and is reissued only with --erased.", err=True)
+        elif isinstance(work, ErasureLifted):
+            retried = f" Retried {', '.join(work.retried)}." if work.retried else ""
+            click.echo(f"{subject} is no longer blocked.{retried}")
         else:
             how = _REMAKES[work.remake].format(jobs=", ".join(work.jobs))
             click.echo(f"Reissued {work.work_id[:12]} ({work.reason}). {how}")

@@ -1,23 +1,42 @@
-"""Erasing a subject: its jobs are cancelled, and its documents deleted from the store."""
+"""Erasing a subject: it is blocked, its jobs are cancelled, and its documents are deleted from the store."""
 
 from dataclasses import dataclass
 
 from pdfjob.actions.cancel import cancel
 from pdfjob.actions.jobs import list_jobs
-from pdfjob.record import erasure
+from pdfjob.kube.api import JOBS, Refused
+from pdfjob.record import held_inputs, layout
+from pdfjob.record.erasure import Erasure, Kept, list_old_manifests
 from pdfjob.resources.job import PdfJob
-from pdfjob.resources.phases import FINISHED
+from pdfjob.resources.phases import FINISHED, Phase
 from pdfjob.tenant import Tenant
 
 
 @dataclass(frozen=True)
 class ErasedSubject:
+    """What an erasure did, or in a dry run would do."""
+
+    has_records: bool
+    """False if neither the cluster nor the store knows the subject, which may be a typing error."""
     works: int
     """How many pieces of work have a tombstone."""
-    objects: int
-    """How many objects were deleted."""
+    cancelled: list[str]
+    """The names of jobs."""
+    deleted: list[str]
+    """Keys in the store."""
+    kept: list[Kept]
+    rewritten: int
+    """How many version 1 manifests were replaced."""
+    unmatched: int
+    """How many inbox objects could not be looked for, because the identity key that named them is not at hand."""
+    unreadable: list[str]
+    """The keys of damaged records, whose inbox objects could not be looked for."""
+    deprived: list[str]
+    """The names of other subjects' jobs that may still need an inbox object that was deleted."""
     originals: list[str]
     """The Secrets and ConfigMaps that its jobs read, as `kind/name`. They are the submitter's to delete."""
+    naming_files: list[str]
+    """The names of its jobs whose spec has a file's name. They are the submitter's to delete too."""
 
 
 def _list_originals(jobs: list[PdfJob]) -> list[str]:
@@ -27,15 +46,67 @@ def _list_originals(jobs: list[PdfJob]) -> list[str]:
     return sorted(secrets | config_maps)
 
 
-async def erase(tenant: Tenant, subject: str, *, by: str) -> ErasedSubject:
-    """Cancel the subject's jobs, delete its inputs and PDFs, and leave signed tombstones. Safe to run again."""
-    # Both can refuse, so both come before any job is cancelled.
-    keys = await tenant.keyring.signer()
-    await erasure.refuse_if_held(tenant.store, subject)
-    jobs = await list_jobs(tenant.api, tenant.namespace, f"spec.subject={subject}")
-    for job in jobs:
-        if job.status.phase not in FINISHED:
-            await cancel(tenant.api, job)
-    object_keys = {key for job in jobs for key in job.spec.object_keys}
-    erased = await erasure.erase(tenant.store, subject, object_keys=object_keys, by=by, keys=keys)
-    return ErasedSubject(erased.works, erased.objects, _list_originals(jobs))
+async def _cancel_unless_gone(tenant: Tenant, job: PdfJob) -> None:
+    """Cancel a job that may have been deleted or replaced since it was listed. One that has finished ignores it."""
+    try:
+        await cancel(tenant.api, job)
+    except Refused:
+        body = await tenant.api.get(JOBS, tenant.namespace, job.metadata.name)
+        if body and body["metadata"]["uid"] == job.metadata.uid:
+            raise
+
+
+async def _list_deprived(tenant: Tenant, subject: str, doomed: list[str]) -> list[str]:
+    """List the other subjects' jobs that name one of these objects, and may yet read it."""
+    shared = {layout.parse_inbox_key(key) for key in doomed if key.startswith(layout.inbox_key(""))}
+    if all(layout.parse_upload_subject(key) == subject for key in shared):
+        return []
+    return [
+        job.metadata.name
+        for job in await list_jobs(tenant.api, tenant.namespace, f"status.phase!={Phase.COMPLETED}")
+        if job.spec.subject != subject and job.status.phase is not Phase.REJECTED and shared & set(job.spec.object_keys)
+    ]
+
+
+async def erase(tenant: Tenant, subject: str, *, by: str, dry_run: bool = False) -> ErasedSubject:
+    """Block the subject, cancel its jobs, delete its inputs and PDFs, and leave signed tombstones. Safe to run again.
+
+    An inbox object goes even if other subjects share it, unless one of them is held.
+    """
+
+    async def list_jobs_of(subject: str) -> list[PdfJob]:
+        return await list_jobs(tenant.api, tenant.namespace, f"spec.subject={subject}")
+
+    erasure = Erasure(tenant.store, subject, by, tenant.keyring)
+    if dry_run:
+        await erasure.refuse_if_held()
+    else:
+        # Before the jobs are listed: intake refuses any job that the listing misses.
+        await erasure.block_subject()
+    jobs = await list_jobs_of(subject)
+    unfinished = [job for job in jobs if job.status.phase not in FINISHED]
+    footprint = await erasure.read_footprint(jobs)
+    if not dry_run:
+        await erasure.write_tombstones(footprint)
+        for job in unfinished:
+            await _cancel_unless_gone(tenant, job)
+    held = await held_inputs.find(tenant.store, tenant.keyring, list_jobs_of)
+    doomed, kept = await erasure.list_objects(footprint, held)
+    deprived = await _list_deprived(tenant, subject, doomed)
+    if not dry_run:
+        await erasure.delete(doomed, kept, footprint)
+    return ErasedSubject(
+        has_records=any((jobs, doomed, kept, footprint.work_ids, footprint.manifests, footprint.unreadable)),
+        works=len(footprint.work_ids),
+        cancelled=[job.metadata.name for job in unfinished],
+        deleted=doomed,
+        kept=kept,
+        rewritten=len(list_old_manifests(footprint, kept)),
+        unmatched=footprint.unmatched,
+        unreadable=footprint.unreadable,
+        deprived=deprived,
+        originals=_list_originals(jobs),
+        naming_files=[
+            job.metadata.name for job in jobs if not all(map(layout.parse_upload_subject, job.spec.object_keys))
+        ],
+    )

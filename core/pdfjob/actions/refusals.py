@@ -36,6 +36,13 @@ class NothingToReissue(ActionRefused):
         super().__init__(f"{subject} has no work that needs a reissue.")
 
 
+class SubjectErased(ActionRefused):
+    def __init__(self, subject: str, namespace: str) -> None:
+        command = f"pdfjob reissue --subject {subject} --erased -n {namespace}"
+        super().__init__(f"{subject} was erased. Nothing is made or sent for it until `{command}`.")
+        self.subject = subject
+
+
 class UnknownPolicy(ActionRefused):
     def __init__(self) -> None:
         super().__init__("Give a policy's name, or all 64 digits of a version as evidence states it.")

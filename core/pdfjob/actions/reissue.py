@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from pdfjob.actions.jobs import list_jobs
-from pdfjob.actions.refusals import NothingToReissue
+from pdfjob.actions.refusals import NothingToReissue, SubjectErased
 from pdfjob.actions.retry import retry
 from pdfjob.kube.api import JOBS
 from pdfjob.record import artifacts, layout, lifecycle_events
@@ -45,6 +45,37 @@ class LeftErased:
     work_id: str
 
 
+@dataclass(frozen=True)
+class ErasureLifted:
+    """The subject may have work again."""
+
+    retried: list[str]
+    """The names of the jobs that intake had refused meanwhile, and that were retried."""
+
+
+def _has_uploads(job: PdfJob) -> bool:
+    """Say whether the job had uploads. They are deleted when it completes, or its subject is erased."""
+    return any(map(layout.parse_upload_subject, job.spec.object_keys))
+
+
+async def _lacks_inputs(tenant: Tenant, job: PdfJob) -> bool:
+    """Say whether an inbox object that the job reads is gone."""
+    return None in [await tenant.store.get(layout.inbox_key(key), first=1) for key in job.spec.object_keys]
+
+
+async def _retry_refused(tenant: Tenant, jobs: list[PdfJob]) -> list[str]:
+    """Retry the jobs that an erasure stopped before they had a work ID, and return their names."""
+    refused = [
+        job
+        for job in jobs
+        if (job.status.phase, job.status.reason, job.status.work_id) == (Phase.FAILED, Reason.WITHDRAWN, None)
+        and not _has_uploads(job)
+    ]
+    for job in refused:
+        await retry(tenant.api, job)
+    return [job.metadata.name for job in refused]
+
+
 async def _find_obstacle(tenant: Tenant, subject: str, work_id: str) -> Reason | None:
     """Return the reason why the work cannot be handed out, or None if it can."""
     try:
@@ -67,6 +98,8 @@ async def _create_copy(tenant: Tenant, job: PdfJob, edition: int) -> str:
 async def _remake(tenant: Tenant, jobs: list[PdfJob], edition: int) -> tuple[Remake, list[str]]:
     """Have the new edition made by one of the work's jobs, or else by a copy of one."""
     stopped = [job for job in jobs if job.status.phase in RETRYABLE - {Phase.CANCELLED}]
+    # A job that ended under an erasure has lost its uploads, and would wait for them in vain.
+    stopped = [job for job in stopped if not (_has_uploads(job) and await _lacks_inputs(tenant, job))]
     if stopped:
         for job in stopped:
             await retry(tenant.api, job)
@@ -74,25 +107,29 @@ async def _remake(tenant: Tenant, jobs: list[PdfJob], edition: int) -> tuple[Rem
     if any(job.status.phase not in SETTLED for job in jobs):
         return Remake.UNDER_WAY, []
     for job in jobs:
-        # Uploads are deleted when their job completes.
-        had_uploads = any(map(layout.parse_upload_subject, job.spec.object_keys))
-        if job.status.phase is Phase.COMPLETED and not had_uploads:
+        if job.status.phase is Phase.COMPLETED and not _has_uploads(job):
             return Remake.CREATED, [await _create_copy(tenant, job, edition)]
     return Remake.NEEDS_INPUTS, []
 
 
 async def reissue(
     tenant: Tenant, subject: str, *, by: str, include_erased: bool = False
-) -> AsyncIterator[Reissued | LeftErased]:
+) -> AsyncIterator[Reissued | LeftErased | ErasureLifted]:
     """Reissue each piece of the subject's work that is revoked, expired or damaged, and yield each as it is done.
 
-    Raises `NothingToReissue` at the end if there was none.
+    Raises `NothingToReissue` at the end if there was none. An erased subject is refused without `include_erased`.
     """
     store, keys = tenant.store, await tenant.keyring.signer()
     lifecycle = await lifecycle_events.load(store, subject)
     jobs = await list_jobs(tenant.api, tenant.namespace, f"spec.subject={subject}")
     signed = set(await artifacts.list_editions(store, subject))
-    any_reissued = False
+    was_erased, any_reissued = lifecycle.subject_erased, False
+    if was_erased:
+        if not include_erased:
+            raise SubjectErased(subject, tenant.namespace)
+        # The subject comes first, or intake would refuse the jobs that are retried below.
+        await lifecycle_events.lift_erasure(store, subject, by=by, keys=keys)
+        lifecycle = await lifecycle_events.load(store, subject)
     for work_id in sorted(set(map(layout.parse_work_id, signed)) | lifecycle.withdrawn_works):
         if lifecycle.erased(work_id) and not include_erased:
             yield LeftErased(work_id)
@@ -107,5 +144,7 @@ async def reissue(
         remake, names = await _remake(tenant, [job for job in jobs if job.status.work_id == work_id], edition)
         any_reissued = True
         yield Reissued(work_id, obstacle, remake, names)
-    if not any_reissued:
+    if was_erased:
+        yield ErasureLifted(await _retry_refused(tenant, jobs))
+    elif not any_reissued:
         raise NothingToReissue(subject)

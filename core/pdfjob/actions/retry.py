@@ -1,10 +1,12 @@
 """Starting a job again, with fresh attempts and a fresh deadline."""
 
 from pdfjob.actions.jobs import edit_spec
-from pdfjob.actions.refusals import WrongPhase
+from pdfjob.actions.refusals import SubjectErased, WrongPhase
 from pdfjob.kube.api import Api
+from pdfjob.record import lifecycle_events
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import RETRYABLE
+from pdfjob.tenant import Tenant
 
 
 def check_retry(job: PdfJob) -> None:
@@ -12,6 +14,12 @@ def check_retry(job: PdfJob) -> None:
     phase = job.status.phase
     if phase not in RETRYABLE:
         raise WrongPhase(f"{job.metadata.name} is {phase}, so it cannot be retried.", phase)
+
+
+async def check_not_erased(tenant: Tenant, subject: str) -> None:
+    """Raise if the subject is erased. The operator would end its retried job as `Withdrawn` in any case."""
+    if (await lifecycle_events.load(tenant.store, subject)).subject_erased:
+        raise SubjectErased(subject, tenant.namespace)
 
 
 async def retry(api: Api, job: PdfJob) -> None:

@@ -34,6 +34,8 @@ class AuditReport(Model):
     version: int = 1
     subject: str
     held: bool
+    erased: bool
+    """The subject was erased, and not reissued since."""
     jobs: tuple[Manifest, ...]
     works: tuple[AuditedWork, ...]
     sends: tuple[AuditedSend, ...]
@@ -110,6 +112,7 @@ async def build_report(store: Store, subject: str, trust: Trust) -> AuditReport:
     return AuditReport(
         subject=subject,
         held=lifecycle.held,
+        erased=lifecycle.subject_erased,
         jobs=tuple(await manifests.list_for_subject(store, subject)),
         works=tuple(works),
         sends=tuple(sends),

@@ -1,67 +1,104 @@
-"""Deleting every copy of a subject's documents. Evidence, manifests and ledgers stay: they hold no personal data."""
+"""Deleting every copy of a subject's documents. Evidence, manifests and ledgers stay: they hold no personal data.
 
+An erasure blocks the subject, and only then looks for what to delete. Whoever writes for the subject looks for the
+block afterwards. So one of the two sees the other, and the sweep removes what a writer leaves by dying in between.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from pdfjob.record import artifacts, layout, lifecycle_events, manifests, snapshots
-from pdfjob.resources.reasons import Effect, Problem, Reason
-from pdfjob.signing.keys import PrivateKeys
+from pdfjob.record import artifacts, held_inputs, layout, lifecycle_events, manifests
+from pdfjob.record.held_inputs import Footprint, HeldInputs
+from pdfjob.record.manifests import StoredManifest
+from pdfjob.resources.job import PdfJob
+from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keyring import Keyring
 from pdfjob.store import Store
 
 
 @dataclass(frozen=True)
-class Erased:
-    works: int
-    objects: int
+class Kept:
+    """An inbox object of the subject that another subject's hold keeps."""
+
+    key: str
+    held_subjects: list[str]
+    is_certain: bool
+    """False if their records are damaged or under another identity key, and so cannot show that they never read it."""
 
 
-async def refuse_if_held(store: Store, subject: str) -> lifecycle_events.Lifecycle:
-    """Raise if the subject is under a hold, and otherwise return its lifecycle."""
-    lifecycle = await lifecycle_events.load(store, subject)
-    if lifecycle.held:
-        raise Problem(Reason.HELD)
-    return lifecycle
+def list_old_manifests(footprint: Footprint, kept: list[Kept]) -> list[StoredManifest]:
+    """List the version 1 manifests to replace.
 
-
-async def _read_header_if_intact(store: Store, key: str) -> snapshots.Header | None:
-    try:
-        return await snapshots.read_header(store, *layout.parse_snapshot_key(key))
-    except Problem as problem:
-        if problem.reason.effect is Effect.WAIT:
-            raise
-        return None  # A damaged copy is deleted all the same.
-
-
-async def erase(store: Store, subject: str, *, object_keys: set[str], by: str, keys: PrivateKeys) -> Erased:
-    """Write tombstones for a subject's work, then delete its inputs and PDFs. Safe to run again after a failure.
-
-    `object_keys` are the inbox objects that the subject's PdfJobs name.
+    With no identity key a replacement names no object, so they stay while a later erasure needs them for a kept one.
     """
-    lifecycle = await refuse_if_held(store, subject)
-    copies = [
-        each.key
-        async for each in store.list(layout.SNAPSHOTS)
-        if layout.parse_snapshot_key(each.key).subject == subject
-    ]
-    headers = [await _read_header_if_intact(store, key) for key in copies]
-    jobs: list[snapshots.Header | manifests.Manifest] = [*filter(None, headers)]
-    jobs += await manifests.list_for_subject(store, subject)
-    work_ids = {job.intake.work_id for job in jobs if job.intake}
-    work_ids.update(map(layout.parse_work_id, await artifacts.list_editions(store, subject)))
+    if kept and footprint.identity is None:
+        return []
+    return [each for each in footprint.manifests if each.manifest.version == 1]
 
-    # Tombstones first: a worker that is about to commit or send then stops by itself.
-    # The one that is named for the time records the request, also for a subject that has no work.
-    await lifecycle_events.add(store, subject, "erase", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}", by=by, keys=keys)
-    for work_id in work_ids:
-        await lifecycle_events.add(store, subject, "erase", lifecycle.current_edition_name(work_id), by=by, keys=keys)
 
-    named = object_keys.union(*(job.object_keys for job in jobs))
-    async for each in store.list(layout.INBOX):
-        object_key = layout.parse_inbox_key(each.key)
-        if object_key in named or layout.parse_upload_subject(object_key) == subject:
-            copies.append(each.key)
-    for folder in (layout.ARTIFACTS, layout.SUBMISSIONS):
-        copies += await store.list_keys(layout.subject_folder(folder, subject))
-    for key in copies:
-        await store.delete(key)
-    return Erased(len(work_ids), len(copies))
+@dataclass(frozen=True, repr=False)
+class Erasure:
+    """The steps of one subject's erasure. Each is safe to repeat after a failure."""
+
+    store: Store
+    subject: str
+    by: str
+    keyring: Keyring
+
+    async def refuse_if_held(self) -> lifecycle_events.Lifecycle:
+        """Raise if the subject is under a hold, and otherwise return its lifecycle."""
+        lifecycle = await lifecycle_events.load(self.store, self.subject)
+        if lifecycle.held:
+            raise Problem(Reason.HELD)
+        return lifecycle
+
+    async def block_subject(self) -> None:
+        """Write the event that stops all work for the subject, unless one stands."""
+        name = (await self.refuse_if_held()).erasure_name
+        await lifecycle_events.add(
+            self.store, self.subject, "erase", name, by=self.by, keys=await self.keyring.signer()
+        )
+
+    async def _list_snapshots(self) -> list[str]:
+        return (await held_inputs.list_snapshots(self.store, [self.subject]))[self.subject]
+
+    async def read_footprint(self, jobs: Sequence[PdfJob]) -> Footprint:
+        """Find the subject's work and the inbox objects that it read."""
+        snapshot_keys, identity = await self._list_snapshots(), await manifests.find_identity(self.keyring)
+        footprint = await held_inputs.read_footprint(self.store, self.subject, jobs, snapshot_keys, identity)
+        footprint.work_ids.update(map(layout.parse_work_id, await artifacts.list_editions(self.store, self.subject)))
+        return footprint
+
+    async def write_tombstones(self, footprint: Footprint) -> None:
+        """Close each piece of work. A worker of release 0.1.0 heeds only these, and a reissue starts from them."""
+        lifecycle = await lifecycle_events.load(self.store, self.subject)
+        keys = await self.keyring.signer()
+        for edition in map(lifecycle.current_edition_name, sorted(footprint.work_ids)):
+            await lifecycle_events.add(self.store, self.subject, "erase", edition, by=self.by, keys=keys)
+
+    async def list_objects(self, footprint: Footprint, held: HeldInputs) -> tuple[list[str], list[Kept]]:
+        """Return the keys to delete, in order, and what has to stay."""
+        doomed, kept = [], []
+        async for each in self.store.list(layout.INBOX):
+            name = layout.parse_inbox_key(each.key)
+            is_own_upload = layout.parse_upload_subject(name) == self.subject
+            if not is_own_upload and not footprint.names(name):
+                continue
+            readers, possible = held.readers(name), held.possible_readers(name)
+            if readers or possible:
+                kept.append(Kept(each.key, readers or possible, is_certain=bool(readers)))
+            else:
+                doomed.append(each.key)
+        doomed.sort()
+        for folder in (layout.ARTIFACTS, layout.SUBMISSIONS):
+            doomed += await self.store.list_keys(layout.subject_folder(folder, self.subject))
+        # Snapshots go last: after a failure, one may be all that still names an inbox object.
+        return doomed + await self._list_snapshots(), kept
+
+    async def delete(self, doomed: list[str], kept: list[Kept], footprint: Footprint) -> None:
+        """Delete the objects, and then take the file names and plain digests out of the version 1 manifests."""
+        await self.refuse_if_held()  # The listings can take minutes, and a hold may have come since.
+        for key in doomed:
+            await self.store.delete(key)
+        for each in list_old_manifests(footprint, kept):
+            await manifests.replace_first_version(self.store, each, footprint.identity)

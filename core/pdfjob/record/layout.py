@@ -7,13 +7,15 @@
     artifacts/<subject>/<edition>/<sha256>          a PDF
     evidence/<subject>/<edition>.json               its signed evidence
     manifests/<subject>/<job UID>.<number>.json     one for each outcome of a job
+    manifests/<subject>/<job UID>.<number>.v2.json  what an erasure put in place of a version 1 manifest
     deliveries/<delivery key>/<slot>.<part>.json    an email's ledger
     deliveries/<delivery key>/closed                empty: the ledger has expired
     recipients/<subject>/<delivery key>             empty: finds a subject's ledgers
     unchecked/<delivery key>.<slot>                 empty: a claim not yet compared with its evidence
-    undelivered/<subject>/<delivery key>            an email that failed for good, until that is dealt with
+    undelivered/<subject>/<delivery key>.<job UID>.<number>  an email that failed for good, until that is dealt with
     marks/<subject>/<action>.<about>                a lifecycle event, such as a hold or an erasure
     revoked/<policy version>                        a faulty policy
+    installations/<UID>.json                        an installation of the chart that has swept this store
     layout.json                                     which identity key the store was written under
 
 An edition is a work ID, followed by `.<number>` once the work has been reissued. A subject may contain dots, and no
@@ -22,6 +24,7 @@ other part may, so a subject always stands last or between slashes. `scratch/` b
 Released versions read and write these keys, so none may change.
 """
 
+import re
 import secrets
 from typing import Literal, NamedTuple
 
@@ -37,9 +40,11 @@ UNCHECKED = "unchecked"
 UNDELIVERED = "undelivered"
 LIFECYCLE_EVENTS = "marks"
 REVOKED_POLICIES = "revoked"
+INSTALLATIONS = "installations"
 STORE_HEADER = "layout.json"
 
 _UPLOADS = "uploads/"
+_UPLOAD = re.compile(_UPLOADS + r"[0-9a-f]{32}\.([^/]+)")
 
 LedgerPart = Literal["claim", "result", "decision"]
 SubmissionPart = Literal["claim", "ticket", "pdf", "closed"]
@@ -70,6 +75,12 @@ def parse_work_id(edition: str) -> str:
     return edition.partition(".")[0]
 
 
+def next_edition_name(edition: str) -> str:
+    """Name the edition that a reissue of this one opens."""
+    work_id, _, number = edition.partition(".")
+    return edition_name(work_id, int(number) + 1 if number.isdecimal() else 1)
+
+
 # The inbox
 
 
@@ -88,8 +99,9 @@ def new_upload_object_key(subject: str) -> str:
 
 
 def parse_upload_subject(object_key: str) -> str | None:
-    """Return the subject of an upload, or None for any other object."""
-    return object_key.partition(".")[2] if object_key.startswith(_UPLOADS) else None
+    """Return the subject of an upload, or None for any other object, such as a person's own `uploads/scan.pdf`."""
+    upload = _UPLOAD.fullmatch(object_key)
+    return upload[1] if upload else None
 
 
 # Snapshots
@@ -175,6 +187,11 @@ def manifest_key(subject: str, uid: str, number: int) -> str:
     return f"{MANIFESTS}/{subject}/{uid}.{number}.json"
 
 
+def replacement_manifest_key(key: str) -> str:
+    """Name the manifest that takes the place of the one at that key. A replacement's own key is returned as it is."""
+    return f"{key.removesuffix('.json').removesuffix('.v2')}.v2.json"
+
+
 # The ledger
 
 
@@ -230,8 +247,8 @@ def unchecked_key(entry: str) -> str:
     return f"{UNCHECKED}/{entry}"
 
 
-def undelivered_key(subject: str, delivery_key: str) -> str:
-    return f"{UNDELIVERED}/{subject}/{delivery_key}"
+def undelivered_key(subject: str, name: str) -> str:
+    return f"{UNDELIVERED}/{subject}/{name}"
 
 
 # Lifecycle events and revoked policies
@@ -258,3 +275,10 @@ def lifecycle_event_key(subject: str, name: str) -> str:
 
 def revoked_policy_key(version: str) -> str:
     return f"{REVOKED_POLICIES}/{version}"
+
+
+# Installations
+
+
+def installation_key(uid: str) -> str:
+    return f"{INSTALLATIONS}/{uid}.json"

@@ -7,12 +7,15 @@ PDF that it already has, nor bring back what was erased.
 from pdfjob.inputs import Inputs
 from pdfjob.record import layout, lifecycle_events, manifests
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
+from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing.keys import PrivateKeys
 from pdfjob.store import Store
 
 
 async def refuse_if_erased(store: Store, subject: str) -> None:
     """Raise `Withdrawn` if the subject was erased, and not reissued since."""
+    if (await lifecycle_events.load(store, subject)).subject_erased:
+        raise Problem(Reason.WITHDRAWN)
 
 
 async def is_settled(store: Store, subject: str, work_id: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, Self
 from pdfjob.inputs import Inputs, check_domain, read_recipient
 from pdfjob.kube.api import CONFIG_MAPS, JOBS, Refused
 from pdfjob.model import canonical
-from pdfjob.record import artifacts, layout, works
+from pdfjob.record import artifacts, layout, lifecycle_events, works
 from pdfjob.record.ledger import Ledger
 from pdfjob.resources.job import PdfJob, Transform
 from pdfjob.resources.meta import GROUP
@@ -89,6 +89,7 @@ class Submission:
             recipient=recipient,
         )
         keys, trust = await served.keys()
+        await inputs.hash_terms()
         identities = inputs.work_id(current_transform(), keys), inputs.delivery_key(fields.idempotency_key, keys)
         return cls(served, form, pool.metadata.name, inputs, keys, trust, *identities)
 
@@ -111,8 +112,6 @@ class Submission:
         """Return this request's job, and create it unless it exists."""
         store, fields = self.served.tenant.store, self.form.fields
         await artifacts.check_policy(store, self.inputs.rules.version)
-        if await works.find_erased(store, self.inputs, self.keys):
-            raise Problem(Reason.WITHDRAWN)
         digest = await self._digest_request(self.work_id)
         names = [fields.name] if fields.name else [f"job-{digest[:20]}{suffix}" for suffix in _SUFFIXES]
         for name in names:
@@ -124,13 +123,16 @@ class Submission:
         return job
 
     async def _digest_request(self, work_id: str) -> str:
-        """Name the request, given its work's ID."""
+        """Name the request, given its work's ID. Raises if the work has expired or its subject is erased."""
         fields = self.form.fields
-        edition = await artifacts.current_edition(self.served.tenant.store, fields.subject, work_id)
+        lifecycle = await lifecycle_events.load(self.served.tenant.store, fields.subject)
+        if lifecycle.withdrawn(work_id):
+            raise Problem(Reason.WITHDRAWN)
         # With the priority, or an agent's request would wait as the bulk export's job.
-        return self.keys.keyed_digest(
-            "request", canonical([work_id, edition, self.delivery_key, self.pool, fields.priority])
-        )
+        request = [work_id, lifecycle.edition(work_id), self.delivery_key, self.pool, fields.priority]
+        if lifecycle.erasure_number:  # A job from before an erasure has lost its uploads, so it cannot stand for this.
+            request.append(lifecycle.erasure_number)
+        return self.keys.keyed_digest("request", canonical(request))
 
     async def _stands_for_request(self, job: PdfJob, digest: str) -> bool:
         """Say whether this request made the job. A caller that names its job may repeat it across an upgrade."""
@@ -157,6 +159,8 @@ class Submission:
         uploads: list[str] = []
         try:
             spec = await self._upload(uploads)
+            # An erasure marks the subject and then lists the inbox. So it finds these uploads, or this sees its mark.
+            await works.refuse_if_erased(tenant.store, self.inputs.subject)
         except Exception:
             await self._delete(uploads)
             raise

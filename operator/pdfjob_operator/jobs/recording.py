@@ -7,15 +7,16 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Literal
 
-from pdfjob.record import artifacts, layout, lifecycle_events, snapshots, undelivered
+from pdfjob.record import artifacts, layout, lifecycle_events, manifests, snapshots, undelivered
 from pdfjob.record.ledger import Ledger
-from pdfjob.record.manifests import Manifest
+from pdfjob.record.manifests import Manifest, RecordedIntake
 from pdfjob.record.submissions import Submissions
 from pdfjob.resources.job import Cleanup, DeliveryStatus, JobStatus, Outcome, PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import Store
 from pdfjob.tenant import Tenant
+from pdfjob_operator.jobs import restored
 from pdfjob_operator.jobs.facts import Recorded, StoredEvidence
 
 RELEASE = version("pdfjob")
@@ -23,10 +24,11 @@ RELEASE = version("pdfjob")
 SNAPSHOT_IS_USELESS = (Reason.CANCELLED, Reason.POLICY_REVOKED, Reason.WITHDRAWN, Reason.RECORD_UNREADABLE)
 
 
-async def delete_uploads(store: Store, object_keys: Iterable[str]) -> None:
-    """Delete those of the inbox objects that the gateway stored for one job. The others may be shared."""
-    for key in filter(layout.parse_upload_subject, object_keys):
-        await store.delete(layout.inbox_key(key))
+async def delete_uploads(store: Store, subject: str, object_keys: Iterable[str]) -> None:
+    """Delete those of the inbox objects that the gateway stored for one job of the subject. Others may be shared."""
+    for key in object_keys:
+        if layout.parse_upload_subject(key) == subject:
+            await store.delete(layout.inbox_key(key))
 
 
 class Recorder:
@@ -78,6 +80,7 @@ class Recorder:
         """Write the outcome's manifest, or adopt the one that an earlier try wrote. Then delete the inputs."""
         assert status.outcome
         job, lifecycle = self._job, await self._load_lifecycle()
+        intake = await self._read_intake_record()
         proposal = Manifest(
             release=RELEASE,
             namespace=self._tenant.namespace,
@@ -86,7 +89,7 @@ class Recorder:
             subject=job.spec.subject,
             correlation_id=status.correlation_id or "",
             object_keys=tuple(job.spec.object_keys),
-            intake=await self._read_intake_record(),
+            intake=RecordedIntake.of(intake) if intake else None,
             outcome=status.outcome,
             artifact=status.artifact,
             duplicate_of=status.duplicate_of,
@@ -94,10 +97,12 @@ class Recorder:
             resolution=status.resolution,
             transitions=status.history,
         )
-        key = layout.manifest_key(job.spec.subject, job.metadata.uid, status.manifests)
-        outcome = (await self._store.get_or_create(key, proposal)).outcome
-        await undelivered.note_outcome(self._store, job, status, outcome)
-        return Recorded(outcome, "Held" if lifecycle.held else await self._delete_inputs(status, outcome))
+        ending = await restored.write_or_adopt(
+            self._store, job, await manifests.conceal(proposal, self._tenant.keyring)
+        )
+        outcome = ending.outcome
+        await undelivered.note_outcome(self._store, job, status.replace(manifests=ending.number), outcome)
+        return Recorded(outcome, "Held" if lifecycle.held else await self._delete_inputs(status, outcome), ending)
 
     async def _read_intake_record(self) -> snapshots.IntakeRecord | None:
         """Read what intake found, under the job's present work ID. None if there is no readable snapshot."""
@@ -117,14 +122,15 @@ class Recorder:
     async def _delete_inputs(self, status: JobStatus, outcome: Outcome) -> Cleanup:
         """Delete the inputs that no retry or review can need, and say whether any are left."""
         job = self._job
-        is_final = outcome.phase in (Phase.COMPLETED, Phase.REJECTED)
+        is_erased = (await self._load_lifecycle()).subject_erased
+        is_final = is_erased or outcome.phase in (Phase.COMPLETED, Phase.REJECTED)
         if not is_final and outcome.reason not in SNAPSHOT_IS_USELESS:
             return "Retained"
-        if status.provider:
+        if status.provider or is_erased:
             await Submissions(self._store, job).delete()
         await self._store.delete(layout.snapshot_key(job.metadata.uid, job.spec.subject))
         if is_final:
-            await delete_uploads(self._store, job.spec.object_keys)
+            await delete_uploads(self._store, job.spec.subject, job.spec.object_keys)
             return "Done"
         # A retry makes a new snapshot, and needs the uploads for it.
         return "Retained" if any(map(layout.parse_upload_subject, job.spec.object_keys)) else "Done"

@@ -2,6 +2,7 @@
 
 It streams each folder once, so its time grows with the records and its memory does not. A hold beats every deletion.
 Whatever stops a rebuild or a second send is written before the deletion that would allow one.
+Inputs from before a reinstall wait for their jobs to be restored, unless their subject is erased.
 """
 
 from collections import Counter
@@ -10,8 +11,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from pdfjob.kube.api import JOBS
-from pdfjob.record import artifacts, layout, ledger, lifecycle_events, manifests, snapshots
-from pdfjob.record.manifests import Manifest
+from pdfjob.record import artifacts, held_inputs, layout, ledger, lifecycle_events, manifests, snapshots
+from pdfjob.record.manifests import Manifest, RecordedIntake
 from pdfjob.resources.job import JobStatus, Outcome, PdfJob
 from pdfjob.resources.phases import SETTLED, Phase
 from pdfjob.resources.reasons import Problem, Reason
@@ -20,6 +21,7 @@ from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
 from pdfjob_operator.jobs.recording import RELEASE, SNAPSHOT_IS_USELESS, delete_uploads
 from pdfjob_operator.jobs.transitions import mark_inputs_deleted
+from pdfjob_operator.retention import installations
 from pdfjob_operator.settings import Retention
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -44,6 +46,18 @@ class _Held(Exception):
     """A hold keeps the object."""
 
 
+class _AwaitingRestore(Exception):
+    """The object is from an earlier installation, and its job may yet be restored."""
+
+
+class _InstallationUnknown(Exception):
+    """Nothing tells a deleted job from one that is still to be restored, so every input stays."""
+
+
+def _reads_the_same(job: PdfJob, header: snapshots.Header) -> bool:
+    return (job.spec.subject, tuple(job.spec.object_keys)) == (header.subject, header.object_keys)
+
+
 class Sweep:
     """One pass over one tenant's store. `jobs` are the jobs that are not completed, by UID."""
 
@@ -65,11 +79,19 @@ class Sweep:
         needing_inputs = [job for job in jobs.values() if self._needs_inputs(job)]
         self._needed_objects = {layout.inbox_key(key) for job in needing_inputs for key in job.spec.object_keys}
         self._open_work = self._list_open_work()
-        self._held_objects: dict[str, str] | None = None
+        self._named_objects = {key for job in jobs.values() for key in job.spec.object_keys}
+        self._marked = lifecycle_events.MarkedSubjects()
+        self._held_inputs: held_inputs.HeldInputs | None = None
+        self._installation: installations.Installation | None = None
         self._open_ledgers = {job.status.delivery.key for job in needing_inputs if job.status.delivery}
 
     async def run(self) -> SweepResult:
         result = SweepResult(self._now - self._grace)
+        try:
+            self._marked = await lifecycle_events.list_marked_subjects(self._store)
+            self._installation = await installations.register(self._tenant)
+        except Problem as problem:
+            self._count_failure(result, layout.SNAPSHOTS, problem)
         # A judge says whether an object must go, and first writes whatever has to outlast it.
         judges: dict[str, Callable[[Stored], Awaitable[bool]]] = {
             layout.SNAPSHOTS: self._judge_snapshot,
@@ -89,6 +111,13 @@ class Sweep:
                 self._count_failure(result, folder, problem)
                 result.checked_until = self._checked_until
         result.checked_until = min([result.checked_until, *self._unjudged.values()])
+        if result.awaiting_restore and self._installation and self._installation.took_over:
+            log.warning(
+                "inputs from before a reinstall are kept for jobs that are not restored yet",
+                namespace=self._tenant.namespace,
+                objects=result.awaiting_restore.total(),
+                until=(self._installation.took_over + timedelta(seconds=self._retention.inputs)).isoformat(),
+            )
         return result
 
     async def _sweep_object(
@@ -101,6 +130,10 @@ class Sweep:
                 result.removed[folder] += 1
         except _Held:
             result.held[folder] += 1
+        except _AwaitingRestore:
+            result.awaiting_restore[folder] += 1
+        except _InstallationUnknown:
+            pass  # Counted once, when it could not be read.
         except Problem as problem:
             self._count_failure(result, folder, problem)
 
@@ -130,27 +163,64 @@ class Sweep:
             raise _Held
         return lifecycle
 
+    async def _is_erased(self, subject: str) -> bool:
+        """Say whether the subject is erased, so that an object of it must have landed behind the erasure's listing.
+
+        Release 0.1.0 allowed new work for a subject that it had erased. That is not deleted unasked.
+        """
+        if subject not in self._marked.ever_erased:
+            return False
+        lifecycle = await lifecycle_events.load(self._store, subject)
+        return lifecycle.has("erase", lifecycle.erasure_name) and not lifecycle.held
+
+    def _require_installation(self) -> installations.Installation:
+        if self._installation is None:
+            raise _InstallationUnknown
+        return self._installation
+
+    async def _confirm_installation(self, installation: installations.Installation) -> None:
+        """Raise if a job may have gone with its namespace or its chart since this sweep began. No input goes after."""
+        self._installation = None
+        await installations.check_unchanged(self._tenant, installation)
+        self._installation = installation
+
+    def _check_not_awaited(self, stored: Stored) -> None:
+        """Raise `_AwaitingRestore` if an input that no job names may belong to one that is still to be restored."""
+        installation = self._require_installation()
+        if installation.inherited(stored) and not self._has_outlived(installation.took_over, self._retention.inputs):
+            raise _AwaitingRestore
+
     async def _judge_snapshot(self, stored: Stored) -> bool:
         """Let a snapshot go, with its job's uploads, once the job is deleted or has kept its inputs long enough."""
         uid, subject = layout.parse_snapshot_key(stored.key)
+        if await self._is_erased(subject):
+            return True
         if uid in self._jobs and self._needs_inputs(self._jobs[uid]):
             return False
+        installation = self._require_installation()
         header = await snapshots.read_header(self._store, uid, subject)
         if header is None:
             return False
         # The cache lacks completed jobs, and those that were created a moment ago. So ask the API server.
         body = await self._tenant.api.get(JOBS, self._tenant.namespace, header.job)
-        job = PdfJob.model_validate(body) if body and body["metadata"]["uid"] == uid else None
-        if job and self._needs_inputs(job):
-            return False
-        if job is None:
+        namesake = PdfJob.model_validate(body) if body else None
+        job = namesake if namesake and namesake.metadata.uid == uid else None
+        if namesake and self._needs_inputs(namesake):
+            self._needed_objects.update(map(layout.inbox_key, namesake.spec.object_keys))
+            if job:
+                return False
+        # A restored job has a new UID. It was not deleted, and it records its own outcome.
+        is_restored = namesake and installation.inherited(stored) and _reads_the_same(namesake, header)
+        if job is None and not is_restored:
+            self._check_not_awaited(stored)
+            await self._confirm_installation(installation)
             await self._record_deletion(header)
         await self._check_not_held(subject)
         # The status first, so that a retry that slips in keeps its inputs: the write then loses.
         if job and not await self._write_status(job, mark_inputs_deleted(job.status)):
             return False
         unneeded = [key for key in header.object_keys if layout.inbox_key(key) not in self._needed_objects]
-        await delete_uploads(self._store, unneeded)
+        await delete_uploads(self._store, subject, [key for key in unneeded if not await self._is_held_input(key)])
         return True
 
     async def _record_deletion(self, header: snapshots.Header) -> None:
@@ -158,7 +228,7 @@ class Sweep:
         deleted, key = Problem(Reason.DELETED), header.intake.delivery_key
         delivery = await ledger.Ledger(self._store, key).status(header.uid) if key else None
         number, last = 0, None
-        while earlier := await self._store.read(layout.manifest_key(header.subject, header.uid, number), Manifest):
+        while earlier := await manifests.read(self._store, header.subject, header.uid, number):
             number += 1
             last = earlier
         if last:
@@ -168,12 +238,12 @@ class Sweep:
                 return
         manifest = Manifest(
             release=RELEASE,
-            **header.model_dump(
-                include={"namespace", "job", "uid", "subject", "correlation_id", "object_keys", "intake"}
-            ),
+            **header.model_dump(include={"namespace", "job", "uid", "subject", "correlation_id", "object_keys"}),
+            intake=RecordedIntake.of(header.intake),
             outcome=Outcome(phase=Phase.CANCELLED, reason=deleted.reason.value, message=deleted.message),
             delivery=delivery,
         )
+        manifest = await manifests.conceal(manifest, self._tenant.keyring)
         await self._store.get_or_create(layout.manifest_key(header.subject, header.uid, number), manifest)
 
     async def _judge_submission(self, stored: Stored) -> bool:
@@ -182,32 +252,42 @@ class Sweep:
         if parsed is None:
             return False
         subject, uid = parsed.subject, parsed.uid
+        if await self._is_erased(subject):
+            return True
         if uid in self._jobs and self._needs_inputs(self._jobs[uid]):
             return False
-        return await self._store.get(layout.snapshot_key(uid, subject), first=1) is None
+        if await self._store.get(layout.snapshot_key(uid, subject), first=1) is not None:
+            return False
+        self._require_installation()
+        await self._check_not_held(subject)
+        return True
 
     async def _judge_inbox(self, stored: Stored) -> bool:
         """Let an inbox object go when no job needs it: an upload after the grace, any other after its lifetime."""
         object_key = layout.parse_inbox_key(stored.key)
         subject = layout.parse_upload_subject(object_key)
-        lifetime = self._grace.total_seconds() if subject else self._retention.inputs
-        if stored.key in self._needed_objects or not self._has_outlived(stored.modified, lifetime):
-            return False
-        for owner in [subject] if subject else await self._find_held_readers(object_key):
-            await self._check_not_held(owner)
+        if not (subject and await self._is_erased(subject)):
+            lifetime = self._grace.total_seconds() if subject else self._retention.inputs
+            if stored.key in self._needed_objects or not self._has_outlived(stored.modified, lifetime):
+                return False
+            self._require_installation()
+            if object_key not in self._named_objects:
+                self._check_not_awaited(stored)
+        if subject:
+            await self._check_not_held(subject)
+        if await self._is_held_input(object_key):
+            raise _Held
         return True
 
-    async def _find_held_readers(self, object_key: str) -> list[str]:
-        """Find a held subject whose jobs have read that object. The list is empty if there is none."""
-        if self._held_objects is None:
-            self._held_objects = {
-                key: subject
-                for subject in await lifecycle_events.list_subjects_ever_held(self._store)
-                if (await lifecycle_events.load(self._store, subject)).held
-                for manifest in await manifests.list_for_subject(self._store, subject)
-                for key in manifest.object_keys
-            }
-        return [self._held_objects[object_key]] if object_key in self._held_objects else []
+    async def _is_held_input(self, object_key: str) -> bool:
+        """Say whether a job of a held subject reads that inbox object, has read it, or may have."""
+        if self._held_inputs is None:
+            self._held_inputs = await held_inputs.find(self._store, self._tenant.keyring, self._list_jobs_of)
+        return bool(self._held_inputs.readers(object_key) or self._held_inputs.possible_readers(object_key))
+
+    async def _list_jobs_of(self, subject: str) -> list[PdfJob]:
+        """List the subject's jobs that are not completed. A completed one has a manifest."""
+        return [job for job in self._jobs.values() if job.spec.subject == subject]
 
     async def _write_tombstone(self, subject: str, edition: str) -> None:
         """Mark an edition as expired, so that it is not made again. Raises `_Held` under a hold."""
@@ -221,6 +301,8 @@ class Sweep:
         if parsed is None:
             return False
         subject, edition, sha256 = parsed
+        if await self._is_erased(subject):
+            return True
         work_id, evidence_key = layout.parse_work_id(edition), layout.evidence_key(subject, edition)
         lifetime = min(self._retention.artifacts, self._retention.evidence)
         if self._has_outlived(stored.modified, lifetime) and await self._store.get(evidence_key) is not None:
