@@ -9,6 +9,7 @@ from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem
 from pdfjob_cli.main import main
 from pdfjob_cli.support.policy_file import load_rules
+from pdfjob_documents.detect.recognizers import patterns
 from tests.documents.render.orders import EXAMPLES
 
 HEAD = "apiVersion: pdfjob.dev/v1\nkind: RedactionPolicy\nmetadata: {name: mine}\n"
@@ -40,6 +41,14 @@ def test_scan_answers_each_line_in_code_points():
 def test_scan_names_a_line_that_it_cannot_read():
     status, output = run("scan", given='{"text": ""}\nOkafor')
     assert (status, "Line 2" in output, "Okafor" in output) == (2, True, False)
+
+
+def test_prepare_refuses_patterns_that_cost_too_much_together(folder, monkeypatch):
+    monkeypatch.setattr(patterns, "MAX_INSTRUCTIONS", 2000)
+    listed = [{"name": name, "regex": r"\pL+"} for name in ("first", "second")]
+    (folder / "costly.yaml").write_text(HEAD + yaml.safe_dump({"spec": {"patterns": listed}}))
+    status, output = run("prepare", "costly.yaml")
+    assert (status, "up to second compile to more than 2000 RE2 instructions" in output) == (1, True)
 
 
 def test_prepare_prints_the_version():

@@ -63,6 +63,7 @@ async def test_a_job_is_queued_in_one_write_with_its_work_named_and_its_inputs_c
         ({"sources": [{"object": {"key": "scan.pdf", "sha256": "0" * 64}}]}, "DigestMismatch"),
         ({"to": "ines@example.com\r\nBcc: okafor@example.com"}, "InvalidRecipient"),
         ({"to": "ines@example.com, okafor@example.com"}, "InvalidRecipient"),
+        ({"sources": [{"object": {"key": "missing"}}], "terms": {"object": {"key": "ü" * 510}}}, "InvalidObjectKey"),
         ({"to": "ines@example.org"}, "RecipientNotAllowed"),
     ],
 )

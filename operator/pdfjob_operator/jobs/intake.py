@@ -72,6 +72,7 @@ class Intake:
 
     async def _make_snapshot(self, job: PdfJob, correlation_id: str) -> Header:
         """Check the job's policy, and copy its inputs through the smallest buffer that they fit."""
+        references.check_object_keys(self._tenant.store, job)
         rules = await self._read_usable_rules(job)
         try:
             # Sizes are known only by reading. To start again costs a megabyte, and to wait for a large buffer while

@@ -9,6 +9,7 @@ from pdfjob.record import layout
 from pdfjob.resources.job import ObjectRef, PdfJob, Reference
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.store import Store
 from pdfjob.tenant import Tenant
 from pdfjob_operator.jobs.spool import Part, Spool
 
@@ -32,6 +33,17 @@ def _find_key(reference: Reference) -> _Key | None:
     return _Key(SECRETS if reference.secret_key_ref else CONFIG_MAPS, named.name, named.key) if named else None
 
 
+def _list_references(job: PdfJob) -> dict[str, Reference]:
+    """List the job's references to single files, by their path in the PdfJob."""
+    spec = job.spec
+    found = {f"spec.sources[{number}]": source for number, source in enumerate(spec.sources)}
+    if spec.terms:
+        found["spec.terms"] = spec.terms
+    if spec.email:
+        found["spec.delivery.email.to"] = spec.email.to
+    return found
+
+
 async def _as_pieces(data: bytes) -> AsyncIterator[bytes]:
     yield data
 
@@ -41,10 +53,8 @@ class _ReferenceReader:
 
     def __init__(self, tenant: Tenant, job: PdfJob, spool: Spool) -> None:
         self._tenant, self._spool = tenant, spool
-        spec = job.spec
-        references = [*spec.sources, spec.terms, spec.email.to if spec.email else None]
-        self._wanted = {_find_key(reference) for reference in references if reference}
-        own_template = spec.template.config_map_ref if spec.template else None
+        self._wanted = {_find_key(reference) for reference in _list_references(job).values()}
+        own_template = job.spec.template.config_map_ref if job.spec.template else None
         self.template_name = own_template.name if own_template else None
         self._files: dict[tuple[Kind, str], dict[str, Part]] = {}
 
@@ -81,6 +91,13 @@ class _ReferenceReader:
         if part.size > limit:
             raise too_large or Problem(Reason.INPUT_TOO_LARGE, field=field, limit=limit)
         return part
+
+
+def check_object_keys(store: Store, job: PdfJob) -> None:
+    """Reject a job that names an object which the store could never hold, so that it waits for nothing first."""
+    for field, reference in _list_references(job).items():
+        if reference.object:
+            store.check_key(layout.inbox_key(reference.object.key), field)
 
 
 async def read_inputs(tenant: Tenant, job: PdfJob, rules: Rules, spool: Spool) -> SpooledInputs:
