@@ -3,15 +3,18 @@
     python -m benchmarks.gateway
 
 The server is the gateway's own program with one more route, which returns the same PDF from a variable. One
-connection alternates between the routes, and each figure is a median.
+connection alternates between the routes, and each figure is a median. Another route reads a PDF whole and then sends
+it, as the baseline for the stalled readers.
 """
 
 import asyncio
 import contextlib
+import functools
 import http.client
 import json
 import os
 import re
+import socket
 import statistics
 import subprocess
 import sys
@@ -29,15 +32,20 @@ from urllib3 import encode_multipart_formdata
 from benchmarks.rig import NAMESPACE, Rig, receipt, rig, until
 from pdfjob import serving
 from pdfjob.kube.api import JOBS
+from pdfjob.record import artifacts
+from pdfjob.tenant import Tenant
 from pdfjob_cli.local.programs import fetch
+from pdfjob_gateway.downloads import links
 from pdfjob_gateway.gateway import Gateway
 from pdfjob_gateway.http.app import build_application
 from pdfjob_gateway.main import serve
 from pdfjob_gateway.settings import GatewaySettings
 from tests.mail import free_port
 from tests.s3 import BUCKET, CREDENTIALS, s3_server
+from tests.tenant import signed
 
 ROUNDS, WAITERS, UPLOAD_BYTES = 500, 200, 100 * 10**6
+READERS, LARGE_BYTES = 20, 110 * 10**6
 JOBS_PATH = f"/v1/namespaces/{NAMESPACE}/jobs"
 
 
@@ -52,12 +60,19 @@ def with_memory_route(gateway: Gateway, registry: CollectorRegistry) -> FastAPI:
         return Response(kept[0], media_type="application/pdf")
 
     app.router.routes.insert(0, app.router.routes.pop())  # It need not pass the real routes first.
+
+    @app.get("/whole/{subject}/{work}")
+    async def whole(subject: str, work: str) -> Response:
+        _, pdf = await gateway.tenants[NAMESPACE].tenant.read_verified(subject, work)
+        return Response(pdf, media_type="application/pdf")
+
     return app
 
 
 class Server:
     def __init__(self, process: subprocess.Popen[bytes], port: int, token: str) -> None:
         self.process, self.url = process, f"http://127.0.0.1:{port}"
+        self.port = port
         self.headers = {"Authorization": f"Bearer {token}"}
         self._connection = http.client.HTTPConnection("127.0.0.1", port)
 
@@ -165,10 +180,48 @@ def upload(gateway: Server, store: str) -> None:
     print(f"An upload of {UPLOAD_BYTES / 1e6:.0f} MB to {store} adds {grown:.0f} MB of memory")
 
 
+def stall(gateway: Server, paths: list[str], what: str) -> None:
+    """Ask for each path, and read no more than the status line."""
+    statuses: list[bytes] = []
+    with contextlib.ExitStack() as stack:
+
+        def ask() -> None:
+            address = "127.0.0.1", gateway.port
+            readers = [stack.enter_context(socket.create_connection(address)) for _ in paths]
+            for reader, path in zip(readers, paths, strict=True):
+                reader.sendall(f"GET {path} HTTP/1.1\r\nHost: bench\r\n\r\n".encode())
+            statuses.extend(reader.recv(12)[9:] for reader in readers)
+
+        grown = gateway.peak_growth(ask)
+    print(
+        f"  {what}: {grown:.0f} MB of memory; {statuses.count(b'200')} served, {statuses.count(b'503')} told to retry"
+    )
+
+
+async def stalled_readers(bench: Rig) -> None:
+    tenant = Tenant.open(bench.api, NAMESPACE, bench.cluster.store.as_uri(), "pdfjob-keys")
+    keys, pdf, paths = await tenant.keyring.signer(), os.urandom(LARGE_BYTES), []
+    for number in range(READERS):
+        found = signed(keys, pdf, subject=f"large-{number}")
+        await artifacts.commit(tenant.store, pdf, found)
+        paths.append(links.make(found, 3600, "", keys).url)
+    whole = f"/whole/large-0/{found.predicate.work_id}"
+    print(f"{READERS} stalled readers of {LARGE_BYTES / 1e6:.0f} MB:")
+    cases = {"of one PDF": paths[:1] * READERS, "each of another PDF": paths, "read whole": [whole] * READERS}
+    for what, asked in cases.items():
+        async with server(bench) as gateway:
+            stall(gateway, asked, what)
+    async with server(bench) as gateway:
+        calls = [functools.partial(gateway.call, "GET", path) for path in (paths[0], whole)]
+        copied, held = medians([*calls], pdf, rounds=5)
+        print(f"A download of it takes {copied:.0f} ms, and {held:.0f} ms read whole")
+
+
 async def main() -> None:
     async with rig() as bench:
         async with server(bench) as gateway:
             await hits(bench, gateway)
+        await stalled_readers(bench)
         async with server(bench) as gateway:  # A new one has no freed memory to use again.
             upload(gateway, "folder")
         with tempfile.TemporaryDirectory() as folder, s3_server(fetch, Path(folder)) as endpoint:

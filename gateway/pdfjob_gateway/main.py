@@ -17,6 +17,7 @@ from pdfjob.kube.api import Api
 from pdfjob.telemetry.logs import log
 from pdfjob_gateway.gateway import Gateway
 from pdfjob_gateway.http.app import build_application
+from pdfjob_gateway.http.connection import make_protocol
 from pdfjob_gateway.http.tls import Certificate
 from pdfjob_gateway.settings import GatewaySettings
 
@@ -46,7 +47,7 @@ def _make_server(app: FastAPI, settings: GatewaySettings, certificate: Certifica
         app,
         host=settings.host,
         port=settings.api_port,
-        http="h11",  # httptools is quicker, but takes headers of any size from anyone.
+        http=make_protocol(settings.write_seconds),
         ws="none",
         lifespan="off",
         log_config=None,

@@ -29,6 +29,7 @@ class Cause(StrEnum):
 
     MALFORMED_BODY = "MalformedBody", 400, "The body is not a whole multipart/form-data message."
     UPLOAD_CUT = "UploadCut", 400, "The caller hung up during the upload. Nothing was kept."
+    DOWNLOAD_CUT = "DownloadCut", 400, "The caller hung up during the download, or read too slowly."
     UNAUTHENTICATED = "Unauthenticated", 401, "Send a Kubernetes token that is valid now, as `Authorization: Bearer`."
     FORBIDDEN = "Forbidden", 403, "The token has no right to {verb} {resource} in this namespace."
     LINK_INVALID = "LinkInvalid", 403, "This is not a link that the gateway made. Check that it is whole."
@@ -47,6 +48,7 @@ class Cause(StrEnum):
     INTAKE_PAUSED = "IntakePaused", 429, "The intake of the pool {pool} is paused."
     QUEUE_FULL = "QueueFull", 429, "The queue of the pool {pool} is at its maxQueued of {limit}."
     SPOOL_FULL = "SpoolFull", 429, "This namespace's uploads under way fill the gateway's {limit} bytes for them."
+    DOWNLOADS_FULL = "DownloadsFull", 503, "The gateway has no room for another large download now: {why}."
 
 
 #: Where a reason's effect on a job is not the right answer to a request.

@@ -16,6 +16,8 @@ class GatewaySettings(PodSettings):
     spool_bytes: int = 2**30
     """The most that one tenant's uploads may hold together while they arrive."""
     download_bytes: int = 2**30
-    """The most that one tenant's downloads may hold together while they are sent."""
+    """The most disk that one tenant's downloads may hold together while they are sent."""
+    write_seconds: float = 30
+    """A connection is reset if its reader takes longer than this over 256 KiB of an answer."""
     silence_seconds: float = 60
     """An upload that stops for this long is given up."""

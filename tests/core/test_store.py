@@ -193,9 +193,12 @@ def test_what_can_be_read_is_listed_under_the_same_key_and_deleted(new_inbox, pa
             await store.create(key, b"x")
         else:
             put(key, b"x")
-        assert (await store.get(key), await keys(store, "inbox")) == (b"x", [key])
+        (listed,) = await keys(store, "inbox")
+        # To SeaweedFS a backslash is a slash, so there both spellings name one object.
+        assert listed == key or (listed == key.replace("\\", "/") and await store.get(listed) == b"x")
+        assert await store.get(key) == b"x"
         assert [piece async for piece in await store.stream(key)] == [b"x"]
-        await store.delete(key)
+        await store.delete(listed)
         assert await store.get(key) is None
         assert [each for each in await keys(store, "inbox") if not each.endswith("/")] == []
 
@@ -289,6 +292,13 @@ async def test_an_odd_key_in_a_long_listing_hides_no_other(odd, size):
         assert await keys(store, "inbox") == sorted(sizes)
         await store.delete(f"inbox/{odd}")
     assert (len(objects), f"prefix/t/inbox/{odd}" in objects) == (1400, False)
+
+
+async def test_a_backslash_leads_nowhere_outside_the_tenants_prefix():
+    store, key = on_s3(f"http://127.0.0.1:{free_port()}", "tenant"), "inbox/..\\..\\other\\inbox\\a"
+    with pytest.raises(Problem, match="folder above"):
+        store.check_key(key, "spec.terms")
+    assert [await store.get(key), await store.stream(key), await store.delete(key)] == [None] * 3  # No request.
 
 
 async def test_a_key_that_is_too_long_is_rejected_and_otherwise_absent(store):

@@ -1,7 +1,13 @@
 """PDFs and their evidence in the store.
 
-Evidence is the only commit: a PDF that none names does not exist. `read_verified` is the only way out for its bytes.
+Evidence is the only commit: a PDF that none names does not exist. This module is the only way out for its bytes:
+`read_verified` gives them whole, and `open_pdf` in pieces. Both come after `authorize`, and check the digest.
 """
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Callable
+from typing import NewType
 
 from pdfjob.record import layout, lifecycle_events
 from pdfjob.resources.reasons import Problem, Reason
@@ -9,6 +15,11 @@ from pdfjob.signing import evidence
 from pdfjob.signing.evidence import Evidence
 from pdfjob.signing.keys import Trust
 from pdfjob.store import Store
+
+#: Evidence of a PDF that may leave the store now. Only `authorize` makes it.
+Authorized = NewType("Authorized", Evidence)
+#: Hashing this much takes about as long as handing it to a thread.
+_HASHED_ON_THE_LOOP = 2**18
 
 
 def edition_of(found: Evidence) -> str:
@@ -69,17 +80,70 @@ async def commit(store: Store, pdf: bytes, signed: Evidence, *, former_id: str |
     return won
 
 
-async def authorize(store: Store, subject: str, work_id: str, trust: Trust) -> Evidence:
+async def authorize(store: Store, subject: str, work_id: str, trust: Trust) -> Authorized:
     """Return the evidence if the work may leave the store now, and raise if not."""
     edition = await current_edition(store, subject, work_id)
     found = await find(store, subject, layout.edition_name(work_id, edition), trust)
     if found is None:
         raise Problem(Reason.EVIDENCE_INVALID, cause="the store has none for this work")
     await check_policy(store, found.predicate.policy_version)
-    return found
+    return Authorized(found)
 
 
 async def read_verified(store: Store, subject: str, work_id: str, trust: Trust) -> tuple[Evidence, bytes]:
     """Read a PDF that may leave the store. Returns its evidence, and the very buffer that was hashed against it."""
     found = await authorize(store, subject, work_id, trust)
-    return found, found.check(await store.get(artifact_key(found)))
+    pdf = await store.get(artifact_key(found))
+    if pdf and len(pdf) > _HASHED_ON_THE_LOOP:
+        return found, await asyncio.to_thread(found.check, pdf)
+    return found, found.check(pdf)
+
+
+async def verify(store: Store, subject: str, work_id: str, trust: Trust) -> Evidence:
+    """Check all that `read_verified` checks, without holding the PDF."""
+    found = await authorize(store, subject, work_id, trust)
+    pieces = await store.stream(artifact_key(found))
+    if pieces is None:
+        raise Problem(Reason.ARTIFACT_ALTERED)
+    await _check_digest(found, pieces)
+    return found
+
+
+class OpenPdf:
+    """A stored PDF of which only the size is known so far. It can be checked once."""
+
+    def __init__(self, found: Authorized, size: int, pieces: AsyncIterator[bytes]) -> None:
+        self._found, self.size, self._pieces = found, size, pieces
+
+    async def check(self, keep: Callable[[bytes], object] | None = None) -> None:
+        """Check the digest, and give `keep` the very pieces that are hashed. It may be called in a thread.
+
+        What `keep` has is the PDF only once this has returned. Until then, nobody else may see it.
+        """
+        await _check_digest(self._found, self._pieces, keep)
+
+
+async def open_pdf(store: Store, found: Authorized) -> OpenPdf:
+    opened = await store.open_object(artifact_key(found))
+    if opened is None:
+        raise Problem(Reason.ARTIFACT_ALTERED)
+    return OpenPdf(found, *opened)
+
+
+async def _check_digest(
+    found: Evidence, pieces: AsyncIterator[bytes], keep: Callable[[bytes], object] | None = None
+) -> None:
+    digest = hashlib.sha256()
+
+    def take(piece: bytes) -> None:
+        digest.update(piece)
+        if keep:
+            keep(piece)
+
+    async for piece in pieces:
+        if len(piece) > _HASHED_ON_THE_LOOP:
+            await asyncio.to_thread(take, piece)
+        else:
+            take(piece)
+    if digest.hexdigest() != found.sha256:
+        raise Problem(Reason.ARTIFACT_ALTERED)

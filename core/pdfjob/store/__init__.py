@@ -39,6 +39,7 @@ _LISTED_AT_ONCE = 500
 _THREADS = 8
 _PART_BYTES = 5 * 2**20  # The least that S3 takes.
 _PIECE_BYTES = 2**20
+_FIRST_PIECE_BYTES = 2**18
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 #: Gives an object's bytes from the start, each time it is called.
@@ -132,17 +133,20 @@ class Store:
                 S3Store.from_url(f"{url.rstrip('/')}/{namespace}", client_options=options, retry_config=retries, **s3)
             )
 
-    def _why_too_long(self, key: str) -> str | None:
+    def _why_refused(self, key: str) -> str | None:
         if len(os.fsencode(self._prefix + key)) > _MAX_S3_KEY_BYTES:
             return f"with the store's prefix, it is longer than {_MAX_S3_KEY_BYTES} bytes"
+        # SeaweedFS reads a backslash as a slash, and the operator's credentials reach every tenant's prefix.
+        if "\\" in key and ".." in key.replace("\\", "/").split("/"):
+            return "some servers read `..` beside a backslash as the folder above"
         return None
 
     def check_key(self, key: str, field: str) -> None:
-        """Reject a key that is too long for this store. `field` says where it came from, for the message.
+        """Reject a key that this store cannot hold. `field` says where it came from, for the message.
 
         To `get`, `stream` and `delete`, such a key is merely absent.
         """
-        cause = self._why_too_long(key)
+        cause = self._why_refused(key)
         if cause:
             raise Problem(Reason.INVALID_OBJECT_KEY, field=field, cause=cause)
 
@@ -193,7 +197,7 @@ class Store:
 
     async def get(self, key: str, *, first: int | None = None) -> bytes | None:
         """Read an object, or at most its `first` bytes. Returns None if there is none."""
-        if is_odd(key) or self._why_too_long(key):
+        if is_odd(key) or self._why_refused(key):
             return None
         with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
             if first is not None and first < (await self._objects.head_async(key))["size"]:
@@ -211,7 +215,7 @@ class Store:
 
     async def open_object(self, key: str) -> Opened | None:
         """Open an object as `stream` does, and give its size too."""
-        if is_odd(key) or self._why_too_long(key):
+        if is_odd(key) or self._why_refused(key):
             return None
         with _errors_as_outage(), contextlib.suppress(FileNotFoundError):
             answer = await self._objects.get_async(key)
@@ -241,7 +245,7 @@ class Store:
         return [each.key async for each in self.list(folder)]
 
     async def delete(self, key: str) -> None:
-        if self._why_too_long(key):
+        if self._why_refused(key):
             return
         if is_odd(key):
             await self._in_thread(self._odd_keys.delete, key)
@@ -286,7 +290,7 @@ class _Folder(Store):
     def __init__(self, root: Path) -> None:
         self._files = Files(root, SCRATCH)
 
-    def _why_too_long(self, key: str) -> str | None:
+    def _why_refused(self, key: str) -> str | None:
         if any(len(part) > _MAX_FILE_NAME_BYTES for part in os.fsencode(key).split(b"/")):
             return f"a part of it is longer than {_MAX_FILE_NAME_BYTES} bytes"
         return None
@@ -308,15 +312,22 @@ class _Folder(Store):
         with _errors_as_outage():
             return await self._in_thread(self._files.read, key, first)
 
-    async def _read_pieces(self, key: str, found: os.stat_result) -> AsyncIterator[bytes]:
+    def _find_and_begin(self, key: str) -> tuple[os.stat_result, bytes] | None:
+        """Find a file and read its first piece, which saves a small object a second turn in a thread."""
+        found = self._files.find(key)
+        return found and (found, self._files.read_piece(key, 0, _FIRST_PIECE_BYTES, found))
+
+    async def _read_pieces(self, key: str, found: os.stat_result, first: bytes) -> AsyncIterator[bytes]:
+        if first:
+            yield first
         with _errors_as_outage():
-            for start in range(0, found.st_size, _PIECE_BYTES):
+            for start in range(len(first), found.st_size, _PIECE_BYTES):
                 yield await self._in_thread(self._files.read_piece, key, start, _PIECE_BYTES, found)
 
     async def open_object(self, key: str) -> Opened | None:
         with _errors_as_outage():
-            found = await self._in_thread(self._files.find, key)
-        return None if found is None else Opened(found.st_size, self._read_pieces(key, found))
+            begun = await self._in_thread(self._find_and_begin, key)
+        return None if begun is None else Opened(begun[0].st_size, self._read_pieces(key, *begun))
 
     async def list(self, folder: str) -> AsyncIterator[Stored]:
         with _errors_as_outage():

@@ -1,6 +1,5 @@
 """The routes, and what the OpenAPI document says of them."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -92,7 +91,7 @@ _ALWAYS = {
     404: "There is no such tenant, job or evidence.",
     422: "A parameter, a field or a source is unsuitable.",
     500: "The job failed, or what is stored is not what was signed.",
-    503: "The store or the API server is out of reach. Nothing is lost: send the request again.",
+    503: "The store or the API server is out of reach, or downloads are full. Nothing is lost: send the request again.",
 }
 router = APIRouter(prefix="/v1/namespaces/{namespace}", responses=_document_problems(_ALWAYS))
 _SUBMISSION_PROBLEMS = {
@@ -157,7 +156,7 @@ async def submit(
         if with_pdf and not submission.form.fields.name:
             finished = await submission.find_finished()
             if finished:
-                return responses.make_pdf_response(*finished)
+                return responses.PdfResponse(served, finished)
         job = await submission.ensure_job()
     del submission  # Its terms need not stay in memory for the wait.
     request.state.job = job  # For the log line, should the wait fail.
@@ -167,7 +166,7 @@ async def submit(
         raise Refusal.of_outcome(state)
     if not (state.done and with_pdf):
         return _answer_accepted(state)
-    response = responses.make_pdf_response(*await served.tenant.read_verified(*responses.find_work(job)))
+    response = responses.PdfResponse(served, await served.authorize(*responses.find_work(job)))
     response.headers["Content-Location"] = f"{state.location}/artifact"
     return response
 
@@ -201,14 +200,11 @@ async def artifact(
 ) -> Response:
     """Needs `get` on `pdfjobs/artifact`."""
     work = await _find_work(request, admitted.served, name)
-    return responses.make_pdf_response(*await admitted.served.tenant.read_verified(*work), if_none_match)
+    return responses.PdfResponse(admitted.served, await admitted.served.authorize(*work), if_none_match)
 
 
 async def _answer_with_evidence(served: ServedTenant, subject: str, work_id: str, if_none_match: str) -> Response:
-    envelope = (await responses.read_evidence(served, subject, work_id)).envelope
-    return responses.make_response(
-        envelope, responses.ENVELOPE, hashlib.sha256(envelope).hexdigest(), {}, if_none_match
-    )
+    return responses.make_evidence_response(await responses.read_evidence(served, subject, work_id), if_none_match)
 
 
 @router.get(
@@ -247,7 +243,8 @@ async def link(
 ) -> links.Link:
     """A short-lived URL for the job's PDF. Needs `get` on `pdfjobs/artifact`."""
     served, settings = admitted.served, admitted.gateway.settings
-    found, _ = await served.tenant.read_verified(*await _find_work(request, served, name))
+    found = await served.authorize(*await _find_work(request, served, name))
+    await served.copies.check(found)
     seconds = min(_parse_duration(ttl), settings.link_seconds)
     keys, _ = await served.keys()
     return links.make(found, seconds, settings.public_url or str(request.base_url), keys)
@@ -265,7 +262,7 @@ async def follow_link(request: Request, namespace: Namespace, token: str, if_non
     payload = links.read(token, keys)
     if payload.namespace != namespace:  # Two tenants may have been given the same keys.
         raise Refusal.because(Cause.LINK_INVALID)
-    found, pdf = await served.tenant.read_verified(payload.subject, payload.work_id)
+    found = await served.authorize(payload.subject, payload.work_id)
     if links.LinkPayload.for_evidence(found, payload.expires) != payload:
         raise Refusal.because(Cause.LINK_SUPERSEDED)
-    return responses.make_pdf_response(found, pdf, if_none_match)
+    return responses.PdfResponse(served, found, if_none_match)

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from pdfjob.kube.api import POLICIES, POOLS, Body, Kind
 from pdfjob.kube.informer import Informer
+from pdfjob.record import artifacts
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.policy import RedactionPolicy
 from pdfjob.resources.pool import PdfWorkerPool
@@ -16,6 +17,7 @@ from pdfjob_gateway.job_state import JobState, estimate_start_seconds, retry_aft
 from pdfjob_gateway.refusals import Cause, Refusal, invalid
 from pdfjob_gateway.settings import GatewaySettings
 from pdfjob_gateway.singleflight import SingleFlight
+from pdfjob_gateway.tenants.copies import Copies
 from pdfjob_gateway.tenants.jobs import JobWatch
 from pdfjob_gateway.tenants.quota import SpoolQuota
 
@@ -55,7 +57,7 @@ class ResourceCache(Generic[R]):
 
 
 class ServedTenant:
-    """A tenant, with the watches and the upload quota that the gateway keeps for it."""
+    """A tenant, with the watches and the quotas that the gateway keeps for it."""
 
     def __init__(self, tenant: Tenant, settings: GatewaySettings) -> None:
         self.tenant = tenant
@@ -63,6 +65,7 @@ class ServedTenant:
         self.pools = ResourceCache(tenant, POOLS, PdfWorkerPool, "pool")
         self.jobs = JobWatch(tenant.api, tenant.namespace)
         self.spool_quota = SpoolQuota(settings.spool_bytes)
+        self.copies = Copies(tenant.store, settings.download_bytes)
         self.creations: SingleFlight[PdfJob] = SingleFlight()
         self._key_reads: SingleFlight[tuple[PrivateKeys, Trust]] = SingleFlight()
         self.informers = (self.policies.informer, self.pools.informer, self.jobs.informer)
@@ -70,6 +73,10 @@ class ServedTenant:
     async def keys(self) -> tuple[PrivateKeys, Trust]:
         """Return the keys, at most a second old, so that serving stops soon once the API server is out of reach."""
         return await self._key_reads.share(None, self.tenant.keyring.current)
+
+    async def authorize(self, subject: str, work_id: str) -> artifacts.Authorized:
+        """Return the evidence of a PDF that may leave now, under the keys that are trusted right now."""
+        return await artifacts.authorize(self.tenant.store, subject, work_id, await self.tenant.keyring.trust())
 
     async def require_open_pool(self, name: str) -> PdfWorkerPool:
         """Return the pool, or refuse the request if the pool takes no jobs now."""

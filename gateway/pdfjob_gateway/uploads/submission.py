@@ -18,7 +18,6 @@ from pdfjob.resources.meta import GROUP
 from pdfjob.resources.pool import PdfWorkerPool
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.resources.templates import BUILTIN_TEMPLATES
-from pdfjob.signing.evidence import Evidence
 from pdfjob.signing.keys import PrivateKeys, Trust
 from pdfjob.sources import check_sources
 from pdfjob.store import Chunks
@@ -93,15 +92,15 @@ class Submission:
         identities = inputs.work_id(current_transform(), keys), inputs.delivery_key(fields.idempotency_key, keys)
         return cls(served, form, pool.metadata.name, inputs, keys, trust, *identities)
 
-    async def find_finished(self) -> tuple[Evidence, bytes] | None:
-        """Return the verified PDF, if the work is done and no email is owed."""
+    async def find_finished(self) -> artifacts.Authorized | None:
+        """Return the PDF's evidence, if the work is done and no email is owed."""
         store = self.served.tenant.store
         if self.delivery_key:
             delivery = await Ledger(store, self.delivery_key).status(uid="")  # As a new job would see it.
             if delivery.state != "AlreadySent":
                 return None
         try:
-            return await artifacts.read_verified(store, self.inputs.subject, self.work_id, self.trust)
+            return await artifacts.authorize(store, self.inputs.subject, self.work_id, self.trust)
         except Problem as problem:
             # There is no evidence, or it is under a key newer than `trust`, or it is bad: a job tells them apart.
             if problem.reason is not Reason.EVIDENCE_INVALID:

@@ -26,6 +26,8 @@ def test_a_download_has_an_etag_and_its_evidence_names_it(caller):
     for tags, status in (f'"{digest}"', 304), (f'"other", W/"{digest}"', 304), ('"other"', 200):
         again = caller.get(f"{job}/artifact", {"If-None-Match": tags})
         assert (again.status_code, bool(again.content)) == (status, status == 200)
+    assert caller.get(f"{job}/artifact", {"Range": "bytes=0-9"}).content == answer.content
+    assert caller.request("HEAD", f"{job}/artifact").status_code == 405
     assert problem(caller.get("/jobs/absent/artifact")) == (404, "JobMissing")
 
 
@@ -38,6 +40,7 @@ def test_what_was_altered_in_the_store_leaves_by_no_route(platform, caller, fold
     path.write_bytes(original[:200] + bytes([original[200] ^ 1]) + original[201:])
     cached = {"If-None-Match": f'"{link["sha256"]}"'}
     answers = [caller.get(f"{job}/artifact", cached), caller.get(link["url"]), caller.submit(subject=subject)]
+    answers += [caller.request("POST", f"{job}/links"), caller.get(link["url"], {"Range": "bytes=0-9"})]
     path.write_bytes(original)
     assert set(map(problem, answers)) == {(500, reason)}
 
