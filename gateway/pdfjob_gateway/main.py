@@ -13,6 +13,7 @@ from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, disable_created_metrics, generate_latest
 
 from pdfjob import serving
+from pdfjob.clock import Clock
 from pdfjob.kube.api import Api
 from pdfjob.telemetry.logs import log
 from pdfjob_gateway.gateway import Gateway
@@ -68,7 +69,7 @@ async def serve(
     disable_created_metrics()  # type: ignore[no-untyped-call]
     registry, certificate = CollectorRegistry(), _load_certificate(settings)
     async with Api.connect() as api:
-        gateway = Gateway(api, settings)
+        gateway = Gateway(api, settings, Clock())
         server, tenants = _make_server(build(gateway, registry), settings, certificate), gateway.tenants.values()
 
         def stop() -> None:

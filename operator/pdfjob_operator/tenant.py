@@ -14,7 +14,7 @@ from pdfjob.record import layout
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob.store.check import StoreCheck
+from pdfjob.store.check import PERIOD_SECONDS, StoreCheck
 from pdfjob.telemetry.logs import describe, log
 from pdfjob.telemetry.repeats import RepeatFilter
 from pdfjob.telemetry.stacks import as_problem
@@ -40,7 +40,6 @@ from pdfjob_operator.settings import Settings
 
 #: A new leader begins to act within this time.
 _TICK_SECONDS = 0.2
-_STORE_CHECK_SECONDS = 5
 _RESTART_SECONDS = 2
 #: A crash counts as a fault for this long, so that a loop which keeps crashing is a fault throughout.
 _CRASH_FAULT_SECONDS = 30
@@ -200,7 +199,7 @@ class TenantRuntime:
 
         await check.repeat_until_passed(open_and_check)
         while True:
-            await self._clock.sleep(_STORE_CHECK_SECONDS)
+            await self._clock.sleep(PERIOD_SECONDS)
             await check.repeat_until_passed(lambda: store.get(layout.STORE_HEADER))
 
     async def _admit_polls(self) -> None:

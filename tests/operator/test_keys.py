@@ -106,6 +106,14 @@ async def test_retired_keys_and_revocations_come_back_from_the_copy(sim, loss):
     assert (len(before), sim.api.read(*TRUST)["data"]) == (3, before)
 
 
+async def test_a_namespace_that_comes_back_empty_has_its_public_keys_while_it_waits_for_the_private_ones(sim):
+    before = sim.api.read(*TRUST)["data"]
+    sim.api.remove(*TRUST)
+    sim.api.remove(*KEYS)
+    await recheck(sim)
+    assert (sim.api.read(*TRUST)["data"], sim.runtime.fault.reason) == (before, Reason.KEYS_UNAVAILABLE)
+
+
 async def test_a_damaged_public_key_is_not_copied(sim):
     before = sim.api.read(*COPY)
     damaged = "-----BEGIN PUBLIC KEY-----\nx\n-----END PUBLIC KEY-----"

@@ -16,10 +16,10 @@ from pdfjob.signing import evidence
 from pdfjob.signing.keys import Trust, public_pem
 from pdfjob.store import Store
 from pdfjob_cli.support.session import (
-    Session,
     chosen_namespace,
     echo_json,
     namespace_option,
+    open_session,
     output_option,
     subject_option,
 )
@@ -107,7 +107,7 @@ async def _open_store(namespace: str | None, store_url: str | None, pem: bytes |
     if store_url and pem is not None:
         return Store.open(store_url, namespace or "default"), Trust.from_export(pem)
     async with Api.connect() as api:
-        tenant = await Session(api, namespace or api.namespace).tenant()
+        tenant = await open_session(api, namespace).tenant()
         return tenant.store, await tenant.keyring.trust()
 
 

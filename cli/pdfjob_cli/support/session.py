@@ -105,6 +105,13 @@ def chosen_namespace(own: str | None) -> str | None:
     return own or click.get_current_context().find_root().params.get("namespace")
 
 
+def open_session(api: Api, namespace: str | None) -> Session:
+    """Make the session for a command's -n, and note the namespace for the commands that an error suggests."""
+    session = Session(api, chosen_namespace(namespace) or api.namespace)
+    click.get_current_context().meta["pdfjob.namespace"] = session.namespace
+    return session
+
+
 namespace_option = click.option("-n", "--namespace", help="The tenant. By default, the kubeconfig context's namespace.")
 output_option = click.option(
     "-o",
@@ -124,10 +131,7 @@ def in_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
     def run(namespace: str | None, **arguments: Any) -> None:
         async def connected() -> None:
             async with Api.connect() as api:
-                session = Session(api, chosen_namespace(namespace) or api.namespace)
-                # For the commands that an error suggests.
-                click.get_current_context().meta["pdfjob.namespace"] = session.namespace
-                await command(session, **arguments)
+                await command(open_session(api, namespace), **arguments)
 
         asyncio.run(connected())
 

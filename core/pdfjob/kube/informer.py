@@ -194,8 +194,9 @@ class Informer:
         """
         with self._known.collect_news() as news:
             body = await request
-        if body:
-            self._known.take_answer(body["metadata"]["uid"], self._select(body), news)
+        found: Body | None = body
+        if found:
+            self._known.take_answer(found["metadata"]["uid"], self._select(found), news)
         return body
 
     async def refresh(self, uid: str, name: str) -> None:

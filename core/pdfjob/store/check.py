@@ -9,6 +9,8 @@ from pdfjob.telemetry.logs import describe, log
 from pdfjob.telemetry.repeats import RepeatFilter
 from pdfjob.telemetry.stacks import as_problem
 
+#: How often a store that has passed is asked again.
+PERIOD_SECONDS = 5
 #: A check that takes longer is a fault. It is still awaited: a thread that hangs on a folder cannot be ended, and
 #: each new try would cost another.
 _PATIENCE_SECONDS = 10

@@ -64,7 +64,11 @@ class IdentityGuard:
     async def _provide_keys(self) -> PrivateKeys:
         async with self._changing:
             header = await self._read_header_unless_emptied()
-            private = await self._find_signer() or await self._objects.read_keys(make_missing=header is None)
+            private = await self._find_signer()
+            if private is None:
+                # The public keys first, so that the records can be audited while the private ones are waited for.
+                await self._objects.ensure_trust(store_is_used=header is not None)
+                private = await self._objects.read_keys(make_missing=header is None)
             header = header or await self._tenant.store.get_or_create(layout.STORE_HEADER, _make_header(private))
             _check_identity(header, private)
             # After the header, or a crash in between would look like an emptied store. No job is taken in before this.

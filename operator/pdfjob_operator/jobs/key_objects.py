@@ -42,7 +42,7 @@ class KeyObjects:
 
     async def store_was_used(self) -> bool:
         """Say whether the cluster remembers a store that was in use, and nobody has chosen to start afresh."""
-        trust = await self._ensure_trust(store_is_used=False)
+        trust = await self.ensure_trust(store_is_used=False)
         memory = _annotations(trust).get(STORE_ANNOTATION) or _annotations(await self._read_copy()).get(
             STORE_ANNOTATION
         )
@@ -66,7 +66,7 @@ class KeyObjects:
 
     async def publish(self, private: PrivateKeys) -> None:
         """Publish the signing key, be it ours or the team's own, and remember that the store is in use."""
-        trust = await self._ensure_trust(store_is_used=True)
+        trust = await self.ensure_trust(store_is_used=True)
         await self._update(CONFIG_MAPS, trust, private.published | _data(trust), {STORE_ANNOTATION: IN_USE})
 
     async def protect_secret(self) -> None:
@@ -101,7 +101,7 @@ class KeyObjects:
     async def _read_copy(self) -> Body | None:
         return await self._api.get(CONFIG_MAPS, self._settings.namespace, trust_copy.copy_name(self._namespace))
 
-    async def _ensure_trust(self, *, store_is_used: bool) -> Body:
+    async def ensure_trust(self, *, store_is_used: bool) -> Body:
         """Read the trust ConfigMap. A missing one is made from the copy, and made empty only beside an unused store."""
         trust = await self._api.get(CONFIG_MAPS, self._namespace, TRUST_CONFIG_MAP)
         if trust:
