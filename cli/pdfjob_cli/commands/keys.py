@@ -56,6 +56,6 @@ async def revoke(session: Session, key_id: str) -> None:
     """Stop every send and download under a key, for good. If it is the current key, a new one takes its place."""
     key_id = key_id.lower()
     replacement = await revoke_key(await session.keyring(), key_id)
-    click.echo(f"Revoked {key_id}. `pdfjob reissue --subject S` makes a subject's work again.")
+    click.echo(f"Revoked {key_id}. `pdfjob reissue --subject S -n {session.namespace}` makes a subject's work again.")
     if replacement:
         click.echo(f"Now signing with {replacement}.")
