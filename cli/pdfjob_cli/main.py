@@ -70,7 +70,7 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except click.ClickException as error:
-            error.message = with_namespace(error.message)
+            error.message = with_namespace(error.message)  # type: ignore[misc]
             raise
         except (click.Abort, click.exceptions.Exit, BrokenPipeError, EOFError):
             raise

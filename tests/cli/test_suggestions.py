@@ -1,5 +1,6 @@
 """Each cluster command that the product suggests carries `-n`, and `why` explains each state."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pdfjob import runbooks
 from pdfjob.actions.refusals import UnknownKey
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.pool import PdfWorkerPool
-from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.resources.reasons import Problem, Reason, add_namespace
 from pdfjob_cli.commands import runbook
 from pdfjob_cli.commands.why import summarize_job
 from pdfjob_cli.local.release import CHART
@@ -44,6 +45,38 @@ def test_in_runbooks_and_alerts():
     texts.append((CHART / "templates" / "NOTES.txt").read_text())
     # A runbook only mentions the drill, which somebody else is running.
     assert [each for text in texts for each in find_lacking(text)] == ["pdfjob drill"]
+
+
+def _list_strings(node, *, echoed=False):
+    """Yield the code's strings, each with whether it is printed as it stands. Docstrings and help are left out."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return
+    if isinstance(node, ast.keyword) and node.arg == "help":
+        return
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value, echoed
+    elif isinstance(node, ast.JoinedStr):
+        yield "".join(part.value if isinstance(part, ast.Constant) else "X" for part in node.values), echoed
+    else:
+        if isinstance(node, ast.Call):
+            called = ast.unparse(node.func)
+            echoed = (echoed or called == "click.echo") and not called.endswith("_namespace")
+        for child in ast.iter_child_nodes(node):
+            yield from _list_strings(child, echoed=echoed)
+
+
+def test_in_the_source():
+    """A message gets `-n` on its way out, if its command is in backticks. What is echoed must bring its own."""
+    lacking = []
+    for folder in ("cli", "core", "gateway", "operator", "workers"):
+        for path in (ROOT / folder).rglob("*.py"):
+            source = path.read_text()
+            if path.name != "advice.py" and find_lacking(source):  # Advice is joined from parts, and tested below.
+                for text, echoed in _list_strings(ast.parse(source)):
+                    lacking += [
+                        (path.name, each) for each in find_lacking(text if echoed else add_namespace(text, "a"))
+                    ]
+    assert lacking == []
 
 
 def explain(phase, reason):

@@ -3,6 +3,7 @@
 import pytest
 
 from pdfjob.actions.acknowledge import acknowledge_failures
+from pdfjob.actions.erase import erase
 from pdfjob.actions.refusals import SendNotInQuestion
 from pdfjob.kube.api import JOBS
 from pdfjob.record import layout, lifecycle_events, undelivered
@@ -89,6 +90,12 @@ async def test_an_acknowledgement_is_signed_and_covers_no_later_failure(sim):
         await sim.edit(name, retryGeneration=generation)
         await sim.report(name, reason="MailRefused")
     assert [each.value for each in await read_gauge(sim, "undelivered_emails")] == [1]
+
+
+async def test_erasing_the_subject_ends_it(sim):
+    job = await fail(sim)
+    await erase(sim.tenant, job.spec.subject, by="ana")
+    assert (await read_gauge(sim), sim.store.keys_in(layout.UNDELIVERED)) == ([], [])
 
 
 async def test_a_job_that_failed_before_intake_is_listed_until_a_later_run_answers_for_it(sim):
