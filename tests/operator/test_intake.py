@@ -194,6 +194,26 @@ async def test_what_needs_no_parsing_is_rejected_at_intake_at_any_size(sim, size
     assert (sim.state(name), count_snapshots(sim)) == (f"Rejected {reason}", 0)
 
 
+async def test_a_replica_that_stops_leading_does_not_finish_a_large_snapshot(sim):
+    probe, upload, ended = sim.sandbox.probe, sim.store.upload, asyncio.Event()
+
+    async def depose(work, **options):
+        sim.leader.is_leading = False
+        return await probe(work, **options)
+
+    async def note_end(*arguments):
+        try:
+            await upload(*arguments)
+        finally:
+            ended.set()
+
+    sim.sandbox.probe, sim.store.upload = depose, note_end
+    await sim.submit(bytes(SMALL_INPUT_BYTES + 1))
+    await asyncio.wait_for(ended.wait(), 60)
+    await sim.settle()
+    assert count_snapshots(sim) == 0
+
+
 async def test_a_key_that_many_sources_name_counts_once_for_each(sim):
     source = bytes(SMALL_INPUT_BYTES // 2)
     sim.add_secret("shared", source=source)

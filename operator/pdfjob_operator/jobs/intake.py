@@ -137,8 +137,7 @@ class Intake:
         spec, inputs, keys = job.spec, spooled.inputs, await self.identity.ensure_keys()
         await inputs.hash_terms()
         own_template = spec.template and spec.template.config_map_ref
-        # Erased work keeps the ID that its tombstone names, and so ends as Withdrawn under any release.
-        transform = await works.find_erased(self._tenant.store, inputs, keys) or self._cache.transform
+        transform = self._cache.transform
         sources = zip(spooled.sources, probe.types, strict=True)
         return IntakeRecord(
             work_id=inputs.work_id(transform, keys),
