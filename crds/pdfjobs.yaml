@@ -655,10 +655,10 @@ spec:
                     description: A keyed digest of the sources.
                     type: string
                   images:
-                    description: Their images.
+                    description: Their images; 0 in the same cases.
                     type: integer
                   pages:
-                    description: Their pages; 0 for a template's data.
+                    description: Their pages; 0 for a template's data, and for sources that were too heavy to probe at intake.
                     type: integer
                 required:
                 - digest

@@ -12,7 +12,10 @@ class Block(NamedTuple):
     text: str
 
 
-def read_blocks(page):
-    """List the fenced blocks of a page, which is named from the repository's root."""
-    found = re.findall(r"^```(\w*)\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+def read_blocks(page, heading=None):
+    """List the fenced blocks of a page, which is named from the repository's root, or of one of its sections."""
+    text = (ROOT / page).read_text()
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+    found = re.findall(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
     return [Block(*each) for each in found]

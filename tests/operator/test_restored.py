@@ -78,3 +78,46 @@ async def test_no_job_is_taken_in_under_a_policy_that_can_no_longer_be_watched(s
     sim.runtime.cache.policy_informer.failure = None
     await sim.pass_time(1)
     assert sim.state(name) == "Queued WaitingForWorker"
+
+
+async def set_back(sim, name, body):
+    """Give the job its earlier spec and status, and have the worker find its inputs gone if they are."""
+    sim.api._commit(JOBS, "MODIFIED", body)
+    await sim.restart_operator()
+    if not sim.store.keys_in(layout.SNAPSHOTS):
+        await sim.report(name, reason="InputsGone")
+
+
+async def test_a_job_that_etcd_sets_back_ends_as_its_last_manifest_says(sim):
+    await sim.start_worker()
+    name = await sim.submit()
+    backup = sim.api.read(JOBS, name)
+    await sim.report(name, reason="NotShownClean")
+    await sim.resolve(name, "Approve")
+    await sim.finish(name)
+    before = sim.status(name)
+    await set_back(sim, name, backup)
+    after = sim.status(name)
+    assert (sim.state(name), after.artifact, after.manifests) == ("Completed Completed", before.artifact, 2)
+    assert sim.recorded_reasons(name) == ["NotShownClean", "Completed"]
+
+
+async def test_a_cancellation_that_etcd_has_lost_stands(sim):
+    await sim.start_worker()
+    name = await sim.submit()
+    backup = sim.api.read(JOBS, name)
+    await sim.edit(name, cancel=True)
+    await set_back(sim, name, backup)
+    assert sim.state(name) == "Cancelled Cancelled"
+
+
+async def test_a_job_that_is_set_back_and_then_succeeds_is_not_called_failed(sim):
+    name = await sim.submit(maxAttempts=1)
+    backup = sim.api.read(JOBS, name)
+    await sim.start_worker()
+    await sim.report(name, reason="ChildCrashed")
+    await sim.pass_time(1)
+    await set_back(sim, name, backup)
+    await sim.finish(name)
+    assert (sim.state(name), sim.status(name).manifests) == ("Completed Completed", 2)
+    assert sim.recorded_reasons(name) == ["AttemptsExhausted", "Completed"]

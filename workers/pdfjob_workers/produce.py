@@ -24,8 +24,7 @@ _MAX_TIMED_DETECTORS = 32
 
 async def adopt_evidence(tenant: Tenant, subject: str, work_id: str) -> Evidence:
     """Return the evidence that another attempt or job committed, if its PDF could leave the store right now."""
-    found, _ = await tenant.read_verified(subject, work_id)
-    return found
+    return await artifacts.verify(tenant.store, subject, work_id, await tenant.keyring.trust())
 
 
 async def _check_transform(tenant: Tenant, job: PdfJob, snapshot: Snapshot) -> None:

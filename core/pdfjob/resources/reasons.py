@@ -276,7 +276,6 @@ class Reason(StrEnum):
 
 
 #: A worker gives the job back with these at every attempt, until someone mends the installation or pdfjob itself.
-#: PdfJobStalled names them too.
 BLOCKING = frozenset(
     {
         Reason.NO_OCR,
