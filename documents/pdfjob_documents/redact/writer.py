@@ -6,7 +6,7 @@ codes are still drawn.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import pikepdf
@@ -35,11 +35,25 @@ class Writer:
         self._type3: dict[Font, _Type3] = {}
         self._made: dict[object, Value] = {}
 
-    def write_page(self, content: PageContent, boxes: list[Area], marks: list[Value]) -> None:
-        """Append a page, with `boxes` painted black on top and `marks` as its only annotations."""
+    def write_page(
+        self,
+        content: PageContent,
+        boxes: list[Area],
+        marks: list[Value],
+        *,
+        overlay: bytes = b"",
+        fonts: Mapping[str, Value] | None = None,
+        is_edited: bool = True,
+    ) -> None:
+        """Append a page, with `boxes` painted black on top and `marks` as its annotations.
+
+        `overlay` is drawn last, in the page's own space, and `fonts` are the target's fonts that it names.
+        """
         source = content.root.source
         resources = _Resources()
-        data = self._write_content(content.root, resources) + _paint_boxes(content, boxes)
+        data = self._write_content(content.root, resources) + _paint_boxes(content, boxes) + overlay
+        for name, font in (fonts or {}).items():
+            resources.add("/Font", font, name)
         page = self._copier.copy_entries(source, copying.PAGE)
         page.Type, page.Resources = Name.Page, resources.build_dictionary()
         page.Contents = images.make_compressed_stream(self._target, data)
