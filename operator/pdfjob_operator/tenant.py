@@ -153,6 +153,10 @@ class TenantRuntime:
                 self._is_acting = False
             await self._clock.sleep(_RESTART_SECONDS)
 
+    def wake_all(self) -> None:
+        for uid in list(self.cache.jobs):
+            self.reconciler.wake(uid)
+
     async def close(self) -> None:
         """End its timers and sandboxes. Cancel `run` first."""
         self._queue.close()
@@ -173,8 +177,7 @@ class TenantRuntime:
         while True:
             if not self.may_act() and self._is_able_to_act():
                 self._is_acting = True
-                for uid in list(self.cache.jobs):
-                    self.reconciler.wake(uid)
+                self.wake_all()
             # On a standby too: a slot comes free when a retiring worker stays.
             self.cache.prune()
             for pool in self.cache.pools.values():
