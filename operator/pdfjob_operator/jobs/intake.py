@@ -15,6 +15,7 @@ from pdfjob.record.snapshots import Header, IntakeRecord, SourceSummary
 from pdfjob.resources.job import InputSummary, JobStatus, PdfJob, Transform
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.signing.keys import PrivateKeys
 from pdfjob.sources import check_sources
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob_documents.jobs import build_work
@@ -98,7 +99,7 @@ class Intake:
 
     async def _copy_inputs(self, job: PdfJob, rules: Rules, correlation_id: str, *, large: bool) -> Header:
         """Read and probe the job's inputs, and only then copy them to the store."""
-        await self.identity.ensure_keys()
+        keys = await self.identity.ensure_keys()
         async with self._probes.reserve_buffer(self._tenant.namespace, job.spec.priority, large=large):
             with Spool(on_disk=large) as spool:
                 spooled = await references.read_inputs(self._tenant, job, rules, spool)
@@ -112,7 +113,7 @@ class Intake:
                     subject=job.spec.subject,
                     correlation_id=correlation_id,
                     object_keys=tuple(job.spec.object_keys),
-                    intake=await self._build_record(job, spooled, probe),
+                    intake=await self._build_record(job, spooled, probe, keys),
                 )
                 return await self._save(header, spooled, spool)
 
@@ -133,11 +134,10 @@ class Intake:
             write_log("probe left to a worker", reason=found.reason, **describe(found), **about(job))
         return Probe((UNPROBED_TYPE,) * len(sizes), pages=0, images=0)
 
-    async def _build_record(self, job: PdfJob, spooled: SpooledInputs, probe: Probe) -> IntakeRecord:
-        spec, inputs, keys = job.spec, spooled.inputs, await self.identity.ensure_keys()
+    async def _build_record(self, job: PdfJob, spooled: SpooledInputs, probe: Probe, keys: PrivateKeys) -> IntakeRecord:
+        spec, inputs, transform = job.spec, spooled.inputs, self._cache.transform
         await inputs.hash_terms()
         own_template = spec.template and spec.template.config_map_ref
-        transform = self._cache.transform
         sources = zip(spooled.sources, probe.types, strict=True)
         return IntakeRecord(
             work_id=inputs.work_id(transform, keys),
