@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pdfjob.kube.heartbeat import SEND_SLOTS
+from pdfjob.kube.heartbeat import MAIL_CONNECTIONS
 from tests.cluster.platform import PATIENCE, receipt
 from tests.mail import attachment
 from tests.waiting import wait_for
@@ -34,7 +34,7 @@ def test_a_4xx_is_retried_with_the_stored_bytes_and_uses_no_attempt(platform, re
 
 
 def test_a_mail_server_that_hangs_keeps_no_document_waiting(platform):
-    recipients = [f"{platform.unique('customer')}@example.com" for _ in range(SEND_SLOTS + 2)]
+    recipients = [f"{platform.unique('customer')}@example.com" for _ in range(MAIL_CONNECTIONS + 2)]
     hung_before = platform.mail.hung
     with platform.mail.hanging():
         jobs = [platform.submit(to=recipient, maxAttempts=1) for recipient in recipients]
@@ -42,7 +42,7 @@ def test_a_mail_server_that_hangs_keeps_no_document_waiting(platform):
         for job in jobs:
             job.until(lambda status: status["phase"] == "Delivering" or "artifact" in status)
         # The worker trusts the server for a moment after an earlier test's email, and then tries it only once.
-        assert 1 <= platform.mail.hung - hung_before <= SEND_SLOTS
+        assert 1 <= platform.mail.hung - hung_before <= MAIL_CONNECTIONS
     for job, recipient in zip(jobs, recipients, strict=True):
         job.ends("Completed")
         assert len(platform.mail.inbox[recipient]) == 1

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdfjob.kube.heartbeat import SEND_SLOTS, Heartbeat
+from pdfjob.kube.heartbeat import MAIL_CONNECTIONS, Heartbeat
 from pdfjob.resources.job import PRIORITIES, Artifact, Transition
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.scheduling.pool_state import PoolState
@@ -86,20 +86,20 @@ def test_emails_take_no_document_slot():
     pool.place(sending, START)
     for job in (*(signed(f"mail-{number}") for number in range(30)), queued("document", 1)):
         pool.place(job, at(1))
-    assert len(pool.dispatcher.grant(UNRESERVED, at(1), 0)) == SEND_SLOTS
+    assert len(pool.dispatcher.grant(UNRESERVED, at(1), 0)) == MAIL_CONNECTIONS
     pool.place(reported(sending, stages=(Transition(phase="Delivering", at=START, attempt=1),)), at(1))
     assert pool.dispatcher.grant(UNRESERVED, at(1), 0) == ["document"]
 
 
-@pytest.mark.parametrize(("send_slots", "backlog"), [(0, 1), (1, 1), (SEND_SLOTS, 30)])
-def test_in_a_mail_outage_one_email_tries_the_server_and_the_pool_does_not_grow(send_slots, backlog):
+@pytest.mark.parametrize(("mail_connections", "backlog"), [(0, 1), (1, 1), (MAIL_CONNECTIONS, 30)])
+def test_in_a_mail_outage_one_email_tries_the_server_and_the_pool_does_not_grow(mail_connections, backlog):
     pool = make_pool(1)
     (worker,) = pool.dispatcher.workers.values()
-    worker.heartbeat = worker.heartbeat.replace(send_slots=send_slots)
+    worker.heartbeat = worker.heartbeat.replace(mail_connections=mail_connections)
     for number in range(30):
         pool.place(signed(str(number)), START)
     assert pool.measure_backlog(START, 0)[0] == backlog
-    assert len(pool.dispatcher.grant(UNRESERVED, START, 0)) == send_slots
+    assert len(pool.dispatcher.grant(UNRESERVED, START, 0)) == mail_connections
 
 
 def test_a_worker_runs_empty_for_a_job_that_must_be_alone_while_the_other_goes_on():

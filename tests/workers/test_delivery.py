@@ -8,7 +8,7 @@ import pytest
 
 from pdfjob.inputs import Inputs
 from pdfjob.kube.api import JOBS, LEASES, POOLS
-from pdfjob.kube.heartbeat import SEND_SLOTS, Heartbeat
+from pdfjob.kube.heartbeat import MAIL_CONNECTIONS, Heartbeat
 from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.ledger import Ledger, SendResult
 from pdfjob.record.snapshots import Header, IntakeRecord, Snapshot
@@ -139,18 +139,18 @@ async def test_a_server_that_hangs_is_tried_once_for_all_the_emails_that_wait(wo
             return asyncio.create_task(run(replace(delivery, mail=mail)))
 
         for number, rest in enumerate([1, 2, 4], 1):
-            tasks = [start() for _ in range(SEND_SLOTS + 1)]
+            tasks = [start() for _ in range(MAIL_CONNECTIONS + 1)]
             await eventually(lambda: len(connections) == number and any(task.done() for task in tasks))  # noqa: B023
             connections[-1].close()
             endings = [reason for _, reason in await asyncio.gather(*tasks)]
-            assert endings.count(Reason.MAIL_UNAVAILABLE) == SEND_SLOTS + (number > 1)
+            assert endings.count(Reason.MAIL_UNAVAILABLE) == MAIL_CONNECTIONS + (number > 1)
             assert await start() == ("Pending", Reason.MAIL_UNAVAILABLE)
             world.clock.jump(rest - 0.1)
             assert (len(connections), offers[-1]) == (number, 0)
             world.clock.jump(0.2)
             assert offers[-1] == 1
     assert await run(world.assign(outbox=outbox)) == SENT
-    assert offers[-1] == SEND_SLOTS
+    assert offers[-1] == MAIL_CONNECTIONS
 
 
 async def test_nothing_is_sent_from_a_store_that_was_emptied(world):

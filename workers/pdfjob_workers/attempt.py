@@ -39,7 +39,7 @@ class Attempt:
     async def _ensure_evidence(self) -> tuple[Evidence, Snapshot]:
         """Return the work's evidence, and the snapshot without its sources. Only this step may occupy a sandbox."""
         job, tenant, reporter = self.job, self.tenant, self.reporter
-        if job.status.artifact:  # The operator gave this attempt a send slot, and no document slot.
+        if job.status.artifact:  # The operator gave this attempt a mail connection, and no document slot.
             snapshot = await snapshots.load_without_sources(tenant.store, job.metadata.uid, job.spec.subject)
             return await produce.adopt_evidence(tenant, job.spec.subject, job.status.work_id or ""), snapshot
         async with self.sandboxes.borrow(alone=job.status.runs_alone) as sandbox:

@@ -37,7 +37,7 @@ class Worker:
         self._tenant = Tenant.open(api, settings.namespace, settings.store, settings.key_secret)
         self._heartbeat, self._pool = HeartbeatSender(api, settings, clock), PoolSpec()
         self._sandboxes = SandboxPool(settings.slots, landlock=settings.landlock)
-        self._outbox = Outbox(clock, lambda count: self._heartbeat.change(send_slots=count))
+        self._outbox = Outbox(clock, lambda count: self._heartbeat.change(mail_connections=count))
         #: Each attempt whose lease names this boot, and its task, by the job's UID.
         self._leased: dict[str, tuple[Attempt, asyncio.Task[None]]] = {}
         self._running: dict[asyncio.Task[None], Attempt] = {}

@@ -9,9 +9,9 @@ from pdfjob.model import Model
 from pdfjob.resources.job import FIRST_TRANSFORM, Transform
 from pdfjob.resources.meta import GROUP, POOL_LABEL
 
-_SLOTS, _SEND_SLOTS, _DRAINING = f"{GROUP}/slots", f"{GROUP}/send-slots", f"{GROUP}/draining"
+_SLOTS, _MAIL_CONNECTIONS, _DRAINING = f"{GROUP}/slots", f"{GROUP}/mail-connections", f"{GROUP}/draining"
 #: How many emails a worker sends at once, beside the documents in its slots. Mail servers allow some tens a client.
-SEND_SLOTS = 16
+MAIL_CONNECTIONS = 16
 
 
 def format_micro_time(moment: datetime) -> str:
@@ -24,7 +24,7 @@ class Heartbeat(Model):
     nonce: str
     pool: str
     slots: int
-    send_slots: int = SEND_SLOTS
+    mail_connections: int = MAIL_CONNECTIONS
     """Fewer while the mail server is out: none while the worker leaves it alone, and one to try it again."""
     draining: bool
     seconds: int
@@ -40,7 +40,7 @@ class Heartbeat(Model):
                 "labels": {POOL_LABEL: self.pool},
                 "annotations": {
                     _SLOTS: str(self.slots),
-                    _SEND_SLOTS: str(self.send_slots),
+                    _MAIL_CONNECTIONS: str(self.mail_connections),
                     _DRAINING: str(self.draining).lower(),
                     **self.transform.to_annotations(),
                 },
@@ -65,7 +65,7 @@ class Heartbeat(Model):
                 nonce=spec["holderIdentity"].rpartition("/")[2],
                 pool=metadata["labels"][POOL_LABEL],
                 slots=metadata["annotations"][_SLOTS],
-                send_slots=metadata["annotations"].get(_SEND_SLOTS, SEND_SLOTS),
+                mail_connections=metadata["annotations"].get(_MAIL_CONNECTIONS, MAIL_CONNECTIONS),
                 draining=metadata["annotations"][_DRAINING],
                 seconds=spec["leaseDurationSeconds"],
                 booted=spec["acquireTime"],

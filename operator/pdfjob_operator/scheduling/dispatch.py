@@ -1,7 +1,7 @@
 """Which queued job gets which worker's slot. In memory only, and rebuilt from the jobs and Leases after a restart.
 
 A slot is first *granted* here; the reconciler then writes the lease. Either way it counts as taken. Emails have
-slots and a line of their own, so a mail server that hangs keeps no document waiting.
+connections and a line of their own, so a mail server that hangs keeps no document waiting.
 """
 
 import math
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
-from pdfjob.kube.heartbeat import SEND_SLOTS, Heartbeat
+from pdfjob.kube.heartbeat import MAIL_CONNECTIONS, Heartbeat
 from pdfjob.resources.job import PRIORITIES, Priority
 from pdfjob.resources.pool import PoolSpec
 from pdfjob_operator.scheduling.age_index import AgeIndex
@@ -26,7 +26,7 @@ class Need(Enum):
     """What a job takes of a worker."""
 
     SLOT = auto()
-    SEND_SLOT = auto()
+    MAIL_CONNECTION = auto()
     WHOLE_WORKER = auto()
 
 
@@ -54,7 +54,7 @@ class WorkerState:
     jobs: dict[str, Priority] = field(default_factory=dict)
     """The jobs in its document slots."""
     sends: set[str] = field(default_factory=set)
-    """The jobs in its send slots."""
+    """The jobs in its mail connections."""
     sole_job: str | None = None
     """The job that has it to itself."""
 
@@ -68,8 +68,8 @@ class WorkerState:
         return [*self.jobs, *self.sends]
 
     @property
-    def send_slots(self) -> int:
-        return self.heartbeat.send_slots if self.heartbeat else 0
+    def mail_connections(self) -> int:
+        return self.heartbeat.mail_connections if self.heartbeat else 0
 
     def slots(self, monotonic: float) -> int:
         """Return how many jobs it may hold: 0 if it is leaving, does not match, or has missed a few beats."""
@@ -116,7 +116,7 @@ class Dispatcher:
     def occupy_slot(self, uid: str, priority: Priority, worker: WorkerState, need: Need = Need.SLOT) -> None:
         self.remove(uid)
         self.holders[uid] = worker
-        if need is Need.SEND_SLOT:
+        if need is Need.MAIL_CONNECTION:
             worker.sends.add(uid)
         else:
             worker.jobs[uid] = priority
@@ -128,7 +128,7 @@ class Dispatcher:
         if need is Need.WHOLE_WORKER:
             self._waiting_alone.put(uid, since)
         else:
-            (self._waiting_to_send if need is Need.SEND_SLOT else self._waiting)[priority].put(uid, since)
+            (self._waiting_to_send if need is Need.MAIL_CONNECTION else self._waiting)[priority].put(uid, since)
 
     def grant(self, spec: PoolSpec, now: datetime, monotonic: float) -> list[str]:
         """Fill the free slots, and return the jobs that got one."""
@@ -136,11 +136,11 @@ class Dispatcher:
             return []
         slots = self.count_slots(monotonic)
         granted = list(self._grant_whole_workers(slots))
-        return [*granted, *self._grant_slots(slots, spec, now), *self._grant_send_slots(list(slots), spec, now)]
+        return [*granted, *self._grant_slots(slots, spec, now), *self._grant_mail_connections(list(slots), spec, now)]
 
     def mail_is_out(self, monotonic: float) -> bool:
         """Say whether a worker has found the mail server out of service. More workers would then not help."""
-        return any(worker.send_slots < SEND_SLOTS for worker in self.count_slots(monotonic))
+        return any(worker.mail_connections < MAIL_CONNECTIONS for worker in self.count_slots(monotonic))
 
     @property
     def _lines(self) -> list[AgeIndex]:
@@ -174,13 +174,13 @@ class Dispatcher:
             self.occupy_slot(uid, priority, _choose_worker(free, slots))
             yield uid
 
-    def _grant_send_slots(self, workers: list[WorkerState], spec: PoolSpec, now: datetime) -> Iterator[str]:
-        while free := [worker for worker in workers if len(worker.sends) < worker.send_slots]:
+    def _grant_mail_connections(self, workers: list[WorkerState], spec: PoolSpec, now: datetime) -> Iterator[str]:
+        while free := [worker for worker in workers if len(worker.sends) < worker.mail_connections]:
             chosen = self._choose_job(self._waiting_to_send, spec, now, interactive_only=False)
             if chosen is None:
                 return
             uid, priority = chosen
-            self.occupy_slot(uid, priority, max(free, key=lambda worker: len(worker.held)), Need.SEND_SLOT)
+            self.occupy_slot(uid, priority, max(free, key=lambda worker: len(worker.held)), Need.MAIL_CONNECTION)
             yield uid
 
     def count_slots(self, monotonic: float) -> dict[WorkerState, int]:

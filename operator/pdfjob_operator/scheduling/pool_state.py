@@ -47,7 +47,7 @@ def _runnable_since(job: PdfJob, pool: PoolSpec, now: datetime) -> datetime | No
 
 def _find_need(status: JobStatus) -> Need:
     if status.is_only_sending:
-        return Need.SEND_SLOT
+        return Need.MAIL_CONNECTION
     return Need.WHOLE_WORKER if status.runs_alone else Need.SLOT
 
 
@@ -125,8 +125,8 @@ class PoolState:
         elif not self.poll_limiter.request(uid, priority, since):
             since = None
         need = _find_need(status)
-        self.runnable.put(uid, None if need is Need.SEND_SLOT else since)
-        self.sendable.put(uid, since if need is Need.SEND_SLOT else None)
+        self.runnable.put(uid, None if need is Need.MAIL_CONNECTION else since)
+        self.sendable.put(uid, since if need is Need.MAIL_CONNECTION else None)
         # A final report frees the slot at once, so that the worker does not idle while the outcome is recorded.
         has_ended = status.current_report is not None and bool(status.current_report.reason)
         if status.lease and not has_ended:

@@ -1,7 +1,7 @@
-"""What all of a worker's sends share: their slots, their memory, and what is known of the mail server.
+"""What all of a worker's sends share: their connections, their memory, and what is known of the mail server.
 
 While the server is in doubt, one send tries it and the others wait for the verdict. After a failure the worker rests,
-and offers the operator no send slot; then it offers one. So an outage is tried once, however many emails wait.
+and offers the operator no mail connection; then it offers one. So an outage is tried once, however many emails wait.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from pdfjob.clock import Clock
-from pdfjob.kube.heartbeat import SEND_SLOTS
+from pdfjob.kube.heartbeat import MAIL_CONNECTIONS
 from pdfjob.record.ledger import SendResult
 from pdfjob.resources.reasons import Problem, Reason
 
@@ -24,9 +24,9 @@ BROKE_OFF = "the mail server fell silent or hung up during a message"
 
 
 class Outbox:
-    def __init__(self, clock: Clock, offer_slots: Callable[[int], None]) -> None:
-        """`offer_slots` is told how many sends the operator may assign, whenever that may have changed."""
-        self._clock, self._offer_slots = clock, offer_slots
+    def __init__(self, clock: Clock, offer_connections: Callable[[int], None]) -> None:
+        """`offer_connections` is told how many sends the operator may assign, whenever that may have changed."""
+        self._clock, self._offer_connections = clock, offer_connections
         self._sends = 0
         self._large_send = asyncio.Lock()
         self._trial = asyncio.Lock()
@@ -44,7 +44,9 @@ class Outbox:
 
         Gives a function to call once the server has accepted the recipient, which lets the other sends go on.
         """
-        if self._sends >= SEND_SLOTS:  # The PDF was made just now, and the operator gave the job no send slot.
+        if (
+            self._sends >= MAIL_CONNECTIONS
+        ):  # The PDF was made just now, and the operator gave the job no mail connection.
             self._check_no_outage()
             raise Problem(Reason.WAITING_FOR_WORKER)
         self._sends += 1
@@ -68,7 +70,7 @@ class Outbox:
         """Note that the server works, whatever it made of one message."""
         self._answered_at, self._outage, self._rest_seconds = self._clock.monotonic(), None, 0
         self._is_resting = self._fell_silent = False
-        self._offer_slots(SEND_SLOTS)
+        self._offer_connections(MAIL_CONNECTIONS)
 
     def note_outage(self, cause: str) -> None:
         """Leave the server alone for a while. Sends that were under way together count as one failure."""
@@ -77,12 +79,12 @@ class Outbox:
             self._is_resting = True
             self._rest_seconds = min(max(2 * self._rest_seconds, _FIRST_REST_SECONDS), _LONGEST_REST_SECONDS)
             self._clock.call_later(self._rest_seconds, self._end_rest)
-            self._offer_slots(0)
+            self._offer_connections(0)
 
     def _end_rest(self) -> None:
         if self._is_resting:
             self._is_resting = False
-            self._offer_slots(1)
+            self._offer_connections(1)
 
     def _check_no_outage(self) -> None:
         if self._outage:
