@@ -74,7 +74,8 @@ async def commit(store: Store, pdf: bytes, signed: Evidence, *, former_id: str |
     # This races with an erasure, which writes its tombstone and then deletes. This writes and then looks for a
     # tombstone, so whichever comes second sees the other, and the PDF goes.
     lifecycle = await lifecycle_events.load(store, subject)
-    if lifecycle.has("erase", edition_of(signed)) or (former_id and lifecycle.erased(former_id)):
+    is_erased = lifecycle.subject_erased or lifecycle.has("erase", edition_of(signed))
+    if is_erased or (former_id and lifecycle.erased(former_id)):
         await store.delete(artifact_key(signed))
         raise Problem(Reason.WITHDRAWN)
     return won

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import lone_words, read_terms
+from pdfjob_documents.leftovers import keep_between_jobs
 from pdfjob_documents.render.data import Data, read_data
 from pdfjob_documents.render.faults import missing_glyph
 from pdfjob_documents.render.html import importing
@@ -107,6 +108,7 @@ def _redact_for_template(work: Work, files: Files) -> Redacted:
     return replace(redacted, keep=(*redacted.keep, *sorted(own_words)))
 
 
+@keep_between_jobs
 @lru_cache(maxsize=8)
 def _collect_words(*texts: str) -> set[str]:
     """Collect the words of these texts, folded as terms are."""

@@ -17,6 +17,8 @@ from pdfjob_documents.render.template import TYPST, Files
 _ENTRY = ".entry.typ"  # no file of a template starts with a dot
 _PAPERS = {"A4": "a4", "Letter": "us-letter"}
 _UNDRAWABLE = re.compile(r'the text `"(.*)"` could not be displayed', re.DOTALL)
+#: Typst forgets a result that this many compilations have not used.
+_REMEMBERED_COMPILATIONS = 10
 
 
 def typeset(files: Files, data: Data, profile: str, *, tagged: bool) -> bytes:
@@ -46,6 +48,8 @@ def typeset(files: Files, data: Data, profile: str, *, tagged: bool) -> bytes:
             raise template_fault(
                 files, _locate_fault(error.diagnostic, files), error.message.replace(name, "")
             ) from None
+        finally:
+            _evict(root, fonts)
     for warning in warnings:
         if warning.message.startswith("unknown font family"):
             raise template_fault(
@@ -53,6 +57,14 @@ def typeset(files: Files, data: Data, profile: str, *, tagged: bool) -> bytes:
             )
     assert isinstance(pdf, bytes)
     return pdf
+
+
+def _evict(root: Path, fonts: typst.Fonts) -> None:
+    """Push the document, with its names and addresses, out of Typst's memoization. There is no call that clears it."""
+    (root / _ENTRY).write_text("")
+    compiler = typst.Compiler(root / _ENTRY, root, fonts, True, package_path=root, package_cache_path=root)
+    for _ in range(_REMEMBERED_COMPILATIONS + 1):
+        compiler.compile()
 
 
 @cache

@@ -29,6 +29,13 @@ FIXED_VARIABLES = {
     "TZ": "UTC",
 }
 
+#: With PDFJOB_SCRUB_MEMORY=true, glibc overwrites each block that is freed. It would skip those in its per-thread
+#: cache, and never sees those of Python's own allocator, so both are turned off.
+SCRUBBING_VARIABLES = {
+    "GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0",
+    "PYTHONMALLOC": "malloc",
+}
+
 #: Readable where they exist.
 SYSTEM_PATHS = (
     # Shared libraries
@@ -65,6 +72,8 @@ def build_environment(scratch: Path) -> dict[str, str]:
         models_folder().mkdir(parents=True, exist_ok=True)
     folders["PDFJOB_MODEL_DIR"] = str(models_folder())
     own = {"TMPDIR": str(scratch), "HOME": str(scratch), "PYTHONUSERBASE": site.getuserbase()}
+    if os.environ.get("PDFJOB_SCRUB_MEMORY", "").lower() in ("true", "1"):
+        own |= SCRUBBING_VARIABLES
     return plain | folders | FIXED_VARIABLES | own
 
 

@@ -5,12 +5,10 @@ import importlib
 import os
 import pickle
 import pkgutil
-from pathlib import Path
-from typing import BinaryIO
 
 from pdfjob.resources.reasons import Problem
 from pdfjob.telemetry import stacks
-from pdfjob_documents import progress
+from pdfjob_documents import leftovers, progress
 from pdfjob_documents.sandbox import allowed, confine, scratch, wire
 from pdfjob_documents.sandbox.wire import ReplyKind
 
@@ -18,7 +16,7 @@ from pdfjob_documents.sandbox.wire import ReplyKind
 def main() -> None:
     """Read the setup, confine this process, and serve calls until the socket closes or one fails unexpectedly."""
     # The socket arrives as stdin. Move it, so that no library reads from it.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(0), "wb")
+    requests, replies = open(os.dup(0), "rb", closefd=False), os.dup(0)  # noqa: SIM115
     os.dup2(1, 0)
     setup: wire.Setup = pickle.load(requests)
     try:
@@ -26,7 +24,13 @@ def main() -> None:
         _send(replies, wire.encode_reply(ReplyKind.RESULT))
         progress.listeners.append(lambda *place: _send(replies, wire.encode_reply(ReplyKind.PAGE, place)))
         while requests.peek(1):
-            _serve(pickle.load(requests), replies, setup.scratch)
+            outcome = _run(pickle.load(requests), replies)
+            # The old buffer holds the end of that request, and nothing of the next, which waits for the outcome.
+            requests = open(requests.fileno(), "rb", closefd=False)  # noqa: SIM115
+            scratch.empty(setup.scratch)
+            leftovers.clear()
+            _send(replies, outcome)
+            del outcome
     except BaseException as error:  # A panic in a Rust library is no Exception.
         _send(replies, _encode_crash(error))
     os._exit(0)
@@ -40,21 +44,20 @@ def _prepare(setup: wire.Setup) -> None:
     # Only now: a thread that an import had started earlier would not be confined.
     for module in setup.preload:
         importlib.import_module(module)
+    leftovers.clear()  # The first time is the slowest, and no job should wait for it.
 
 
-def _serve(call: wire.Call, replies: BinaryIO, folder: Path) -> None:
-    """Run one call, empty the scratch folder, and send the result or the Problem."""
+def _run(call: wire.Call, replies: int) -> list[bytes]:
+    """Run one call, and encode its result or its Problem."""
 
     def on_stage(stage: str) -> None:
         _send(replies, wire.encode_reply(ReplyKind.STAGE, stage))
 
     keywords = {**call.keywords, "on_stage": on_stage} if call.staged else call.keywords
     try:
-        outcome = wire.encode_reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*call.arguments, **keywords))
+        return wire.encode_reply(ReplyKind.RESULT, pkgutil.resolve_name(call.function)(*call.arguments, **keywords))
     except Problem as problem:
-        outcome = wire.encode_reply(ReplyKind.PROBLEM, [problem.reason, problem.facts])
-    scratch.empty(folder)
-    _send(replies, outcome)
+        return wire.encode_reply(ReplyKind.PROBLEM, [problem.reason, problem.facts])
 
 
 def _encode_crash(error: BaseException) -> list[bytes]:
@@ -65,9 +68,9 @@ def _encode_crash(error: BaseException) -> list[bytes]:
     return wire.encode_reply(ReplyKind.ERROR, [stacks.safe_name(type(error).__name__), stacks.extract_frames(error)])
 
 
-def _send(replies: BinaryIO, pieces: list[bytes]) -> None:
-    replies.writelines(pieces)
-    replies.flush()
+def _send(replies: int, pieces: list[bytes]) -> None:
+    with open(replies, "wb", closefd=False) as file:  # Opened each time, or its buffer would keep the last reply.
+        file.writelines(pieces)
 
 
 if __name__ == "__main__":

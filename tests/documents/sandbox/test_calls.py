@@ -90,7 +90,7 @@ async def test_an_exception_is_our_own_fault_and_brings_its_frames_but_not_its_t
     assert (problem.reason, problem.reason.effect) == (Reason.INTERNAL_ERROR, Effect.WAIT)
     assert "ValueError at functions/inside.py:" in problem.message
     assert [re.sub(r":\d+", "", frame) for frame in problem.stack[-2:]] == [
-        "sandbox/child.py in _serve",
+        "sandbox/child.py in _run",
         "functions/inside.py in fail",
     ]
     assert not psutil.pid_exists(pid)

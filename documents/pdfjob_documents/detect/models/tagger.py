@@ -20,6 +20,7 @@ from pdfjob_documents.detect.models.tokens import Token, split_sentences, split_
 from pdfjob_documents.detect.models.vocabulary import WordPieces
 from pdfjob_documents.detect.text import Text
 from pdfjob_documents.detect.views import View
+from pdfjob_documents.leftovers import keep_between_jobs
 
 HEAD = Path(__file__).with_name("head.onnx")
 #: A sentence of fewer tokens may be the end of an address, after the full stop of an abbreviation.
@@ -81,6 +82,7 @@ def _load_own_labels(config: Path) -> Head:
     return lambda window: window.outputs[[rows.start for rows in window.rows]] @ kinds
 
 
+@keep_between_jobs
 @lru_cache(maxsize=1)
 def load(folder: Path) -> Tagger:
     """Load a converted model, and keep it until another is asked for."""

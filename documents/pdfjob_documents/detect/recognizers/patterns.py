@@ -7,6 +7,7 @@ from typing import Any
 
 from pdfjob.resources.policy import Pattern
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_documents.leftovers import keep_between_jobs
 
 #: What RE2 may use for one pattern. It is enough for `\pL{2,100}`.
 _PATTERN_BYTES = 2 * 2**20
@@ -39,6 +40,7 @@ def _compile(pattern: Pattern) -> Any:
     return regex
 
 
+@keep_between_jobs
 @lru_cache(maxsize=512)
 def compiled(pattern: Pattern) -> Any:
     return _compile(pattern)

@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import functools
 import os
+import re
 import resource
 import socket
 import stat
@@ -118,3 +120,18 @@ def is_allowed(action, target):
     except (PermissionError, ValueError):
         return False
     return True
+
+
+@functools.lru_cache(maxsize=4)
+def _bounded(text):
+    return text
+
+
+def leave_behind(text):
+    """Leave the text in a cache that nothing has registered, in `re`'s, and in a cycle."""
+    cycle = [_bounded(text), re.compile(text)]
+    cycle.append(cycle)
+
+
+def keep(text):
+    hoard.append(text)
