@@ -171,7 +171,9 @@ def new_inbox(request, tmp_path_factory):
     return make
 
 
-_LETTERS = st.sampled_from("#%?[]{}~ +&=;*<>|^`'\".20aé") | st.characters(codec="utf-8", exclude_categories=["Cc"])
+_LETTERS = st.sampled_from("#%?[]{}~ +&=;*<>|^`'\".20aé") | st.characters(
+    codec="utf-8", exclude_categories=["Cc"], exclude_characters="/\\"
+)
 _PARTS = st.text(_LETTERS, min_size=1, max_size=12).filter(lambda part: part not in (".", ".."))
 
 
