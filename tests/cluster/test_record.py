@@ -166,11 +166,15 @@ def test_an_erasure_that_overtakes_a_job_leaves_nothing_and_sends_nothing(platfo
     assert platform.mail.inbox[recipient] == []
 
 
-def test_erasing_a_mistyped_subject_says_so_and_can_be_undone(platform):
+def test_erasing_a_mistyped_subject_says_so_and_can_be_undone(platform, tmp_path, monkeypatch):
     subject = platform.unique("typo")
     said = platform.pdfjob("erase", "--subject", subject)
     assert (said.startswith(f"There is no record of {subject}"), "Erased" in said) == (True, False)
     job = platform.submit(subject=subject, to=f"{subject}@example.com")
+    job.ends("Failed", "Withdrawn")
+    with monkeypatch.context() as patched:  # On-call may have no store, and then the operator refuses.
+        patched.setitem(platform.env, "PDFJOB_STORE", (tmp_path / "not-mounted").as_uri())
+        assert "The store cannot be read" in platform.pdfjob("retry", job.name)
     job.ends("Failed", "Withdrawn")
     assert (job.stored("inputs"), platform.mail.inbox[f"{subject}@example.com"]) == ([], [])
     assert f"Retried {job.name}" in platform.pdfjob(*shlex.split(said.rpartition(": pdfjob ")[2]))
@@ -197,3 +201,21 @@ def test_deleting_a_job_leaves_no_input_and_applying_it_again_sends_no_second_em
     assert len(job.manifests()) == 1
     platform.apply(spec, job.name).ends("Completed")
     assert (len(platform.mail.inbox[recipient]), len(job.stored("evidence"))) == (1, 1)
+
+
+def test_under_a_new_config_map_a_missing_jobs_inputs_wait_until_the_earlier_marker_goes(platform):
+    job, markers = platform.submit(suspend=True), platform.cluster.store / "default/installations"
+    job.until(phase="Queued")
+    earlier = wait_for(lambda: list(markers.glob("*")), PATIENCE)
+    config_map = platform.cluster.kubectl("--namespace=default", "get", "configmap", "pdfjob", "--output=yaml")
+    platform.cluster.kubectl("replace", "--force", "--filename=-", stdin=config_map)
+    try:
+        wait_for(lambda: len(list(markers.glob("*"))) > len(earlier), PATIENCE)
+        job.delete()
+        wait_for(lambda: platform.metric("pdfjob_swept_objects", result="awaiting_restore"), PATIENCE)
+        assert (len(job.stored("inputs")), job.manifests()) == (1, [])
+    finally:
+        for marker in earlier:
+            marker.unlink()
+    wait_for(lambda: not job.stored("inputs"), PATIENCE)
+    assert [manifest["outcome"]["reason"] for manifest in job.manifests()] == ["Deleted"]

@@ -138,6 +138,14 @@ async def test_what_lands_behind_an_erasure_goes_at_the_next_sweep(tenant):
     assert (await sweep(tenant, 0, [job])).removed == {"inputs": 1, "submissions": 1, "inbox": 1, "artifacts": 1}
 
 
+async def test_a_reissue_does_not_save_an_erased_editions_pdf(tenant):
+    found, _ = await serve(tenant)
+    await erase(tenant, "order-1", by="ana")
+    await tenant.store.create(artifacts.artifact_key(found), b"%PDF")
+    await lifecycle_events.lift_erasure(tenant.store, "order-1", by="ana", keys=tenant.keyring.keys)
+    assert (await sweep(tenant, 0)).removed == {"artifacts": 1}
+
+
 @pytest.mark.parametrize("since", ["reissued", "held", "only the first release erased it"])
 async def test_an_erasure_that_does_not_stand_sweeps_nothing(tenant, since):
     keys = tenant.keyring.keys

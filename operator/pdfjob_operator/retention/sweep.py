@@ -163,15 +163,16 @@ class Sweep:
             raise _Held
         return lifecycle
 
-    async def _is_erased(self, subject: str) -> bool:
-        """Say whether the subject is erased, so that an object of it must have landed behind the erasure's listing.
+    async def _is_erased(self, subject: str, edition: str | None = None) -> bool:
+        """Say whether the subject or that edition is erased. An object of it then landed behind the erasure's listing.
 
         Release 0.1.0 allowed new work for a subject that it had erased. That is not deleted unasked.
         """
         if subject not in self._marked.ever_erased:
             return False
         lifecycle = await lifecycle_events.load(self._store, subject)
-        return lifecycle.has("erase", lifecycle.erasure_name) and not lifecycle.held
+        names = filter(None, (lifecycle.erasure_name, edition))
+        return any(lifecycle.has("erase", name) for name in names) and not lifecycle.held
 
     def _require_installation(self) -> installations.Installation:
         if self._installation is None:
@@ -301,7 +302,7 @@ class Sweep:
         if parsed is None:
             return False
         subject, edition, sha256 = parsed
-        if await self._is_erased(subject):
+        if await self._is_erased(subject, edition):
             return True
         work_id, evidence_key = layout.parse_work_id(edition), layout.evidence_key(subject, edition)
         lifetime = min(self._retention.artifacts, self._retention.evidence)
