@@ -35,8 +35,9 @@ def platform(release, tmp_path_factory):
     resources, folder = frozen(release, "resources"), tmp_path_factory.mktemp("frozen")
     shutil.copytree(release / "store", folder / "store", ignore=shutil.ignore_patterns("inputs"))
     with running(folder) as platform:
-        trust = platform.api("GET", "configmaps/pdfjob-trust")["data"]
-        platform.api("PATCH", "configmaps/pdfjob-trust", {"data": resources["trust"] | trust})
+        # Beside a used store the operator makes no keys. The fixtures keep no signing key, so it counts as lost.
+        platform.api("POST", "configmaps", {"metadata": {"name": "pdfjob-trust"}, "data": resources["trust"]})
+        platform.pdfjob("keys", "rotate")
         operator = ("--namespace=pdfjob-system", "scale", "deployment/pdfjob-operator")
         platform.cluster.kubectl(*operator, "--replicas=0")
         wait_for(lambda: not any("operator" in pod["metadata"]["name"] for pod in platform.pods("pdfjob-system", "")))
