@@ -62,7 +62,8 @@ def restore(platform, release, plural, body):
             (folder := platform.cluster.store / "default/inputs").mkdir(exist_ok=True)
             shutil.copy(inputs, folder / inputs.name.replace(old, new))
         status = body["status"] | {"observedGeneration": made["metadata"]["generation"]}
-        assert platform.api("PATCH", f"{path}/status", {"status": status}, fieldValidation="Strict")["status"] == status
+        stored = platform.api("PATCH", f"{path}/status", {"status": status}, fieldValidation="Strict")["status"]
+        assert holds(stored, status)  # The API server adds the defaults of newer fields.
 
 
 def holds(now, then):

@@ -1,7 +1,7 @@
-"""What a new transform means for work that was named under an earlier one.
+"""What intake and the gateway ask of the record before new work begins.
 
-The transform is part of the work ID, so an upgrade gives the same inputs a new ID. That must neither cost a job the
-PDF that it already has, nor bring back what was erased.
+An upgrade or a new policy gives the same inputs a new work ID. That must neither cost a job the PDF that it already
+has, nor bring back what was erased.
 """
 
 from pdfjob.record import layout, lifecycle_events
