@@ -29,6 +29,11 @@ READY_SECONDS = 180
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager")
 
 
+def _was_overtaken(complaint: str) -> bool:
+    """Say whether Helm failed before its time-out, because the operator scaled a pool just as the wait ended."""
+    return "not ready. status: InProgress" in complaint and "deadline exceeded" not in complaint
+
+
 class Cluster:
     """A local cluster. As a context manager it goes down on the way out, also after an `up` that failed."""
 
@@ -168,7 +173,7 @@ class Cluster:
         except OSError:
             return False
 
-    def _install(self, settings: Sequence[str]) -> None:
+    def _install(self, settings: Sequence[str], tries: int = 3) -> None:
         """Install or upgrade the chart with Helm, and wait until it is ready."""
         command = [
             *(str(fetch("kubernetes-helm") / "helm"), "upgrade", "--install", release.NAME, str(release.CHART)),
@@ -189,9 +194,12 @@ class Cluster:
             finally:
                 helm.terminate()  # Helm then marks the release as failed, which the next `up` can upgrade.
                 helm.wait()
-            if helm.returncode:
-                errors.seek(0)
-                raise click.ClickException(f"Helm could not install the chart.\n{errors.read().strip()}")
+            errors.seek(0)
+            complaint = errors.read().strip()
+        if helm.returncode and tries > 1 and _was_overtaken(complaint):
+            self._install(settings, tries - 1)
+        elif helm.returncode:
+            raise click.ClickException(f"Helm could not install the chart.\n{complaint}")
 
     def _wait_for_release(self, helm: subprocess.Popen[bytes], known: set[str]) -> None:
         """Return when Helm has failed or all is ready. Give up early on a new Pod that will never be."""
