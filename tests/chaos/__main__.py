@@ -3,34 +3,41 @@
 import shutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 import click
 
-from tests.chaos import checker, rig
-from tests.chaos.campaign import Campaign
+from tests.chaos import checker, deck, rig
+from tests.chaos.campaign import SETTINGS, TENANTS, Campaign
 
 _JOBS_TO_A_DECK = 333
+_FAULTS_AT_ONCE = 4
 
 
 @click.command()
 @click.option("--seed", default=1, show_default=True, help="Decides the jobs, the faults and their order.")
 @click.option("--jobs", default=1000, show_default=True, type=click.IntRange(1))
-@click.option("--without", type=click.Choice(["fencing", "ledger", "verifier"]), help="The checker must then fail.")
+@click.option("--fault", "names", multiple=True, type=click.Choice(deck.FAULTS), help="Only these faults.")
+@click.option("--without", type=click.Choice(checker.SAFEGUARDS), help="The checker must then fail.")
+@click.option("--patience", default=rig.PATIENCE, show_default=True, help="Seconds for the last jobs to end.")
 @click.option("--keep", is_flag=True, help="Keep the logs and the store of a run that passes.")
-def main(seed, jobs, without, keep):
+def main(seed, jobs, names, without, patience, keep):
     """Run jobs under faults on a local cluster, and check the promises. Exits 1 if one is broken."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="pdfjob-chaos-"))
     click.echo(f"Working in {folder}, which stays if anything fails.")
-    with rig.running(folder, "pools.default.minReplicas=2") as running, Campaign(running, seed, click.echo) as campaign:
+    with rig.running(folder, *SETTINGS, tenants=TENANTS) as running, Campaign(running, seed, click.echo) as campaign:
         if without:
             (running.traps / f"no-{without}").touch()
-        campaign.play(jobs, decks=max(1, jobs // _JOBS_TO_A_DECK), at_once=2)
-        campaign.settle()
-        scene = campaign.scene()
-        broken = checker.violations(scene)
-        click.echo(", ".join(f"{count} {what}" for what, count in checker.summary(scene).items()))
+        decks = max(1, jobs // _JOBS_TO_A_DECK)
+        campaign.play(jobs, deck.deal(campaign.random, decks, _FAULTS_AT_ONCE, names or deck.FAULTS))
+        click.echo(f"{time.strftime('%X')} waiting for the last jobs")
+        campaign.settle(patience)
+        click.echo(f"{time.strftime('%X')} checking")
+        scenes = campaign.scenes()
+        broken = checker.violations(scenes)
+        click.echo(", ".join(f"{count} {what}" for what, count in checker.summary(scenes).items()))
     click.echo("\n".join([*broken, f"Seed {seed}: {len(broken)} violations."]))
     if broken:
         raise SystemExit(1)

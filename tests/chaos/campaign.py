@@ -1,19 +1,30 @@
 """One seed: rounds of jobs with faults among them, then calm, then the checker."""
 
 import contextlib
-import itertools
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from pdfjob_cli.local.programs import fetch
-from tests.chaos import checker, faults, orders
+from tests.chaos import checker, orders
 from tests.chaos.clients import Clients
+from tests.chaos.deck import FAULTS
 from tests.chaos.rig import PATIENCE
+from tests.chaos.scene import Scene, Site
 from tests.chaos.witness import Witness
 from tests.waiting import wait_for
 
+#: The namespace `default` cannot be deleted, so it is the second that is.
+TENANTS = ("default", "rentals")
+#: Well under the chart's limits, so that a program that holds what it should stream is killed. A worker gets two slots.
+MEMORY_LIMITS = (
+    "operator.resources.limits.memory=1Gi,gateway.resources.limits.memory=512Mi,"
+    "pools.default.resources.limits.memory=4Gi"
+)
+SETTINGS = (MEMORY_LIMITS, "pools.default.minReplicas=2,mail.timeoutSeconds=12")
+#: The first tenant has twice the jobs of any other.
+_FIRST_TENANTS_WEIGHT = 2
 #: A round's jobs are spread over this many seconds, so that its faults meet them in every phase.
 _ROUND_SECONDS = 4
 _BACKLOG = 20
@@ -22,11 +33,13 @@ _BACKLOG = 20
 class Campaign:
     def __init__(self, rig, seed, say=print):
         self.rig, self.random, self._say = rig, Random(seed), say
-        self._prefix, self._extras = f"s{seed}-", itertools.count()
-        folder = rig.folder / f"seed-{seed}"
-        folder.mkdir()
-        self.folder, self.people = folder, [orders.make_person(self.random) for _ in range(8)]
-        self.clients, self.witness = Clients(rig, self._prefix, self.people), Witness(rig, folder)
+        self.prefix, self.folder = f"s{seed}-", rig.folder / f"seed-{seed}"
+        self.folder.mkdir()
+        self.people = [orders.make_person(self.random) for _ in range(8)]
+        # The tenants use the same subjects and job names, so that whatever confuses them shows.
+        self.clients = {tenant: Clients(rig, tenant, self.prefix, self.people) for tenant in rig.tenants}
+        self.witness = Witness(rig, self.folder)
+        self._node_log_start = rig.cluster.folder.log("node").stat().st_size
 
     def __enter__(self):
         self.witness.__enter__()
@@ -34,17 +47,21 @@ class Campaign:
 
     def __exit__(self, *_):
         self.witness.__exit__()
+        self._write_journals()
 
-    def order(self, kind):
-        return orders.Order(f"{self._prefix}extra-{next(self._extras)}", kind, self.people[0], emailed=True)
+    def choose_clients(self, random):
+        """Choose a tenant, and return its clients."""
+        return self.clients[random.choice(self.rig.tenants)]
 
-    def submit_extra(self):
-        return self.clients.submit(self.order("receipt"))
-
-    def play(self, jobs, decks, at_once):
-        """Submit that many jobs over rounds of faults. Each fault comes `decks` times, up to `at_once` in a round."""
-        rounds = faults.deal(self.random, decks, at_once)
-        planned = orders.make_orders(self.random, self._prefix, self.people, jobs)
+    def play(self, jobs, rounds):
+        """Submit that many jobs, spread over these rounds of faults."""
+        weights = [_FIRST_TENANTS_WEIGHT, *(1 for _ in self.rig.tenants[1:])]
+        owners = self.random.choices(self.rig.tenants, weights, k=jobs)
+        made = {
+            tenant: iter(orders.make_orders(self.random, tenant, self.prefix, self.people, owners.count(tenant)))
+            for tenant in self.rig.tenants
+        }
+        planned = [next(made[tenant]) for tenant in owners]
         for number, names in enumerate(rounds):
             batch = planned[number * jobs // len(rounds) : (number + 1) * jobs // len(rounds)]
             self._say(f"{time.strftime('%X')} round {number + 1} of {len(rounds)}: {'; '.join(names)}")
@@ -57,27 +74,36 @@ class Campaign:
 
         def strike(name, random):
             time.sleep(random.uniform(0, _ROUND_SECONDS / 2))
-            faults.FAULTS[name][1](self, random)
+            FAULTS[name].strike(self, random)
 
-        with ThreadPoolExecutor(len(names)) as threads:
-            strikes = [threads.submit(strike, name, Random(self.random.random())) for name in names]
-            for order in batch:
-                self.clients.submit(order)
-                time.sleep(_ROUND_SECONDS / len(batch))
-            for each in strikes:
+        def submit(clients):
+            share = [order for order in batch if order.tenant == clients.tenant]
+            for order in share:
+                clients.submit(order)
+                time.sleep(_ROUND_SECONDS / len(share))
+
+        with ThreadPoolExecutor(len(names) + len(self.clients)) as threads:
+            running = [threads.submit(strike, name, Random(self.random.random())) for name in names]
+            running += [threads.submit(submit, clients) for clients in self.clients.values()]
+            for each in running:
                 each.result()
 
-    def scene(self):
-        """Write the journal, and return what the checker is to look at."""
-        (self.folder / "journal.json").write_text(json.dumps(self.clients.journal))
+    def _write_journals(self):
+        for tenant, clients in self.clients.items():
+            (self.folder / f"journal-{tenant}.json").write_text(json.dumps(clients.journal))
+
+    def scenes(self):
+        """Write the journals, and return what the checker is to look at: a scene for each tenant."""
+        self._write_journals()
         rig, programs = self.rig, {package: fetch(package) for package in ("poppler", "tesseract")}
-        mailbox, cluster = rig.env["MAILPIT_URL"], rig.cluster.folder.root
-        return checker.Scene(rig.api, rig.bucket(), mailbox, self.folder, cluster, programs)
+        mailbox, gateway = rig.env["MAILPIT_URL"], rig.env["PDFJOB_URL"]
+        site = Site(rig.api, mailbox, gateway, rig.folder, self.folder, programs, self._node_log_start)
+        return [Scene(site, tenant, rig.bucket(tenant)) for tenant in rig.tenants]
 
     def settle(self, patience=PATIENCE):
         """Wait until no job moves and the sweep has come round. If that never happens, the checker says why."""
+        deadline = time.monotonic() + patience
         with contextlib.suppress(TimeoutError):
             wait_for(lambda: not self.witness.unfinished, patience)
-            deadline = time.monotonic() + patience
-            while checker.is_tidying(self.scene()) and time.monotonic() < deadline:
-                time.sleep(2)
+        while any(map(checker.is_tidying, self.scenes())) and time.monotonic() < deadline:
+            time.sleep(2)

@@ -1,182 +1,152 @@
-"""Holds the cluster, the store and the mailbox against the five promises and the campaign's journal.
+"""Holds each tenant's scene against the promises and the campaign's journal. It imports nothing of pdfjob.
 
-It imports nothing of pdfjob. It knows the formats as the docs give them, and reads PDFs with poppler and tesseract.
+A check yields one sentence for each violation. Whatever it lets pass after an erasure or a restore is named in a
+function of its own, with the reason.
 """
 
 import base64
 import contextlib
-import email
-import email.policy
 import hashlib
+import itertools
 import json
-import os
-import re
-import subprocess
-import tempfile
-import zlib
-from collections import Counter, defaultdict
-from functools import cached_property
-from pathlib import Path
+from collections import Counter
+from datetime import datetime
 
-import requests
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-
+#: What `hooks/sitecustomize.py` can switch off.
+SAFEGUARDS = ("fencing", "ledger", "verifier", "tombstones")
 FINAL = {"Completed", "Rejected", "NeedsReview", "DeliveryFailed", "Failed", "Cancelled"}
 TEMPORARY = ("inputs", "inbox", "scratch")
+#: The reason with which a kind of order must end, where its phase alone would hide a wrong one.
+_REASONS = {"bomb": "WorkerKilled"}
+#: For this long after the API server is back, a watch may not have caught up with the restored policy.
+_CATCH_UP_SECONDS = 15
+_DOWNLOADS = 20
 
 
 def _sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-class Scene:
-    """What is there now of one campaign's subjects. Each part is read once, when first asked for."""
-
-    def __init__(self, api, bucket, mailbox, notes, cluster, programs):
-        self.api, self._bucket, self._mailbox = api, bucket, mailbox
-        self.notes, self.cluster, self._programs = notes, cluster, programs
-        self.journal = json.loads((notes / "journal.json").read_text())
-        self.orders, self._prefix = self.journal["orders"], self.journal["prefix"]
-
-    def _ours(self, jobs):
-        return {job["metadata"]["uid"]: job for job in jobs if job["spec"]["subject"].startswith(self._prefix)}
-
-    @cached_property
-    def jobs(self):
-        return self._ours(self.api("GET", "pdfjobs")["items"])
-
-    @cached_property
-    def last_seen(self):
-        """The last version of each job by UID, deleted ones too."""
-        whole_lines = (self.notes / "statuses.jsonl").read_text().split("\n")[:-1]
-        return self._ours(map(json.loads, whole_lines)) | self.jobs
-
-    @cached_property
-    def keys(self):
-        return [each["path"] for chunk in self._bucket.list() for each in chunk]
-
-    def under(self, folder):
-        return [key for key in self.keys if key.startswith(f"{folder}/{self._prefix}")]
-
-    @cached_property
-    def objects(self):
-        found = {}
-        for key in self.keys:
-            with contextlib.suppress(FileNotFoundError):  # The operator ticks off `unchecked/` as it goes.
-                found[key] = bytes(self._bucket.get(key).bytes())
-        return found
-
-    @cached_property
-    def evidence(self):
-        """Each statement by its key in the store; None unless a published key signed it."""
-        trust = self.api("GET", "configmaps/pdfjob-trust")["data"]
-        return {key: _open_envelope(json.loads(self.objects[key]), trust) for key in self.under("evidence")}
-
-    @cached_property
-    def signed(self):
-        """Subject, work and digest of each artifact that has valid evidence."""
-        return {
-            (said["predicate"]["subjectID"], said["predicate"]["workID"], said["subject"][0]["digest"]["sha256"])
-            for said in filter(None, self.evidence.values())
-        }
-
-    @cached_property
-    def manifests(self):
-        """By job UID, in order."""
-        found = defaultdict(list)
-        for key in sorted(self.under("manifests"), key=lambda key: int(key.split(".")[-2])):
-            manifest = json.loads(self.objects[key])
-            found[manifest["uid"]].append(manifest)
-        return dict(found)
-
-    @cached_property
-    def mail(self):
-        """By the subject that the recipient belongs to."""
-        subjects, found = {order["recipient"]: subject for subject, order in self.orders.items()}, defaultdict(list)
-        with requests.Session() as http:
-            http.trust_env = False
-            for each in http.get(f"{self._mailbox}/api/v1/messages", params={"limit": 10**6}).json()["messages"]:
-                recipient = each["To"][0]["Address"]
-                if f".{self._prefix}" in recipient:
-                    raw = http.get(f"{self._mailbox}/api/v1/message/{each['ID']}/raw").content
-                    found[subjects[recipient]].append(email.message_from_bytes(raw, policy=email.policy.default))
-        return dict(found)
-
-    def _run(self, package, program, *arguments, data=None):
-        command, env = [self._programs[package] / program, *arguments], os.environ | {"OMP_THREAD_LIMIT": "1"}
-        return subprocess.run(command, input=data, env=env, capture_output=True, check=True).stdout
-
-    def readings(self, pdf):
-        """Read a PDF in every way: its bytes, its streams inflated, its text and, if it has pictures, what OCR sees."""
-        found = [pdf, self._run("poppler", "pdftotext", "-", "-", data=pdf)]
-        for stream in re.finditer(rb"stream\r?\n", pdf):
-            with contextlib.suppress(zlib.error):
-                found.append(zlib.decompressobj().decompress(pdf[stream.end() :]))
-        if any(re.search(rb"/Subtype\s*/Image", each) for each in found):
-            with tempfile.TemporaryDirectory() as folder:
-                self._run("poppler", "pdfimages", "-png", "-", f"{folder}/image", data=pdf)
-                found += [self._run("tesseract", "tesseract", image, "-") for image in Path(folder).iterdir()]
-        return b"\n".join(found)
+def _seconds(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp()
 
 
-def _open_envelope(envelope, trust):
-    """Return a DSSE envelope's statement, or None unless a published key signed it."""
-    payload, kind = base64.b64decode(envelope["payload"]), envelope["payloadType"].encode()
-    signed = b" ".join([b"DSSEv1", str(len(kind)).encode(), kind, str(len(payload)).encode(), payload])
-    with contextlib.suppress(KeyError, InvalidSignature):
-        (signature,), statement = envelope["signatures"], json.loads(payload)
-        key = serialization.load_pem_public_key(trust[f"{statement['predicate']['keyID']}.pem"].encode())
-        key.verify(base64.b64decode(signature["sig"]), signed, ec.ECDSA(hashes.SHA256()))
-        return statement
-    return None
+def _name(job):
+    return job["metadata"]["name"]
+
+
+# Jobs
+
+
+def _is_replaced(scene, entry):
+    """Say whether a job went in a way that a restore explains, and its client has submitted it again.
+
+    A restore of etcd may lose only what was accepted after its snapshot began. The gateway makes no new job for an
+    erased subject.
+    """
+    replaced = entry.get("replaced")
+    if not replaced or not (replaced["by"] in scene.journal["jobs"] or entry["subject"] in scene.erasures):
+        return False
+    return replaced["after"] == "namespace deletion" or any(
+        each["snapshot began"] <= entry["accepted"] <= each["restored"] for each in scene.journal["etcd restores"]
+    )
+
+
+def _came_after_erasure(scene, uid):
+    entry = scene.journal["jobs"].get(uid)
+    erasure = entry and scene.erasures.get(entry["subject"])
+    return bool(erasure) and entry["began"] > erasure["returned"]
+
+
+def _ends_rightly(scene, uid, job):
+    status, subject = job["status"], job["spec"]["subject"]
+    phase, reason, order = status["phase"], status.get("reason"), scene.orders[subject]
+    is_withdrawn = (phase, reason) == ("Failed", "Withdrawn")
+    if _came_after_erasure(scene, uid):
+        return is_withdrawn or (phase == "Cancelled" and job["spec"].get("cancel"))
+    if subject in scene.erasures and (is_withdrawn or phase == "Cancelled"):
+        return True
+    if phase == "Cancelled":
+        return scene.journal["jobs"].get(uid, {}).get("interventions", [])[-1:] == ["cancel"]
+    if reason == "DeliveryUncertain":
+        return order["recipient"] and phase in FINAL
+    return phase == order["ends"] and reason == _REASONS.get(order["kind"], reason) and not is_withdrawn
 
 
 def jobs_end_as_they_should(scene):
     for uid, entry in scene.journal["jobs"].items():
-        if uid not in scene.jobs and "delete" not in entry["interventions"]:
+        if uid not in scene.jobs and "delete" not in entry["interventions"] and not _is_replaced(scene, entry):
             yield f"{entry['name']} is lost"
     for uid, job in scene.jobs.items():
-        status, order = job["status"], scene.orders[job["spec"]["subject"]]
-        interventions = scene.journal["jobs"].get(uid, {}).get("interventions", [])
-        cancelled = status["phase"] == "Cancelled" and interventions[-1:] == ["cancel"]
-        uncertain = status.get("reason") == "DeliveryUncertain" and order["recipient"] and status["phase"] in FINAL
-        if status["phase"] != order["ends"] and not cancelled and not uncertain:
-            yield f"{job['metadata']['name']} is {status['phase']}, not {order['ends']}: {status.get('message')}"
+        if not _ends_rightly(scene, uid, job):
+            status, subject = job["status"], job["spec"]["subject"]
+            due = "Withdrawn" if _came_after_erasure(scene, uid) else scene.orders[subject]["ends"]
+            yield f"{_name(job)} is {status['phase']} as {status.get('reason')}, not {due}: {status.get('message')}"
+
+
+def bystanders_go_on(scene):
+    for each in scene.journal["bystanders"]:
+        if not each["ended"]:
+            yield f"{each['job']} was held up while {each['during']}"
 
 
 def work_is_done_once(scene):
     yield from (f"{key} is not signed by a published key" for key, said in scene.evidence.items() if said is None)
-    predicates = [said["predicate"] for said in filter(None, scene.evidence.values())]
     # A subject has one set of inputs, so only the policy can make its work differ.
-    for (subject, _), count in Counter((each["subjectID"], each["policyVersion"]) for each in predicates).items():
+    made = Counter((each["subjectID"], each["policyVersion"]) for each in scene.predicates.values())
+    for (subject, _), count in made.items():
         if count > 1:
             yield f"{subject} has {count} evidence records under one policy"
     stored = {(*key.split("/")[1:3], _sha256(scene.objects.get(key, b""))) for key in scene.under("artifacts")}
     yield from (f"{subject} has an artifact that no evidence names" for subject, *_ in stored - scene.signed)
-    yield from (f"{subject} has evidence without its artifact" for subject, *_ in scene.signed - stored)
+    for subject, *_ in scene.signed - stored:
+        if subject not in scene.erasures:
+            yield f"{subject} has evidence without its artifact"
     for job in scene.jobs.values():
         status = job["status"]
         claimed = job["spec"]["subject"], status.get("workID"), status.get("artifact", {}).get("sha256")
         if status["phase"] == "Completed" and claimed not in scene.signed:
-            yield f"{job['metadata']['name']} is Completed without evidence"
+            yield f"{_name(job)} is Completed without evidence"
+
+
+def _is_forgotten(scene, manifest):
+    """Say whether the outcome fell between a snapshot of etcd and its restore, so that the status may not know it."""
+    times = [_seconds(step["at"]) for step in manifest.get("transitions", [])]
+    restores = scene.journal["etcd restores"]
+    return bool(times) and any(each["snapshot began"] <= max(times) <= each["restored"] for each in restores)
+
+
+def _agree(scene, manifests, lived, counted):
+    """Say whether the manifests are the outcomes that the status has lived and counted, but for forgotten ones."""
+    if len(manifests) < counted or not all(_is_forgotten(scene, each) for each in manifests[counted:]):
+        return False
+    # The status may have adopted a forgotten manifest, or have passed over it.
+    choices = [([each["outcome"]["phase"]], [])[: 1 + _is_forgotten(scene, each)] for each in manifests[:counted]]
+    readings = ([*itertools.chain(*chosen)] for chosen in itertools.product(*choices))
+    return any(phases[max(len(phases) - len(lived), 0) :] == lived for phases in readings)  # The history is capped.
+
+
+def _count_needed_manifests(scene, uid, status, lived):
+    """Count the manifests that a job must have left before it went."""
+    entry = scene.journal["jobs"].get(uid, {})
+    # A job from a backup records the outcome in its place. An erasure's signed mark stands for the inputs that it took.
+    if entry.get("replaced", {}).get("after") == "namespace deletion" or entry.get("subject") in scene.erasures:
+        return len(lived)
+    under_way = status["phase"] not in (*FINAL, "Received") and "workID" in status
+    # A job that was deleted with inputs of its own needs a manifest for that deletion too.
+    return len(lived) + 1 if under_way and lived[-1:] in ([], ["Cancelled"]) else len(lived)
 
 
 def outcomes_have_manifests(scene):
     for uid, job in scene.last_seen.items():
-        name, status = job["metadata"]["name"], job["status"]
-        recorded = [manifest["outcome"]["phase"] for manifest in scene.manifests.get(uid, [])]
+        status, manifests = job["status"], scene.manifests.get(uid, [])
+        recorded = [manifest["outcome"]["phase"] for manifest in manifests]
         lived = [step["phase"] for step in status.get("history", []) if step["phase"] in FINAL]
-        under_way = status["phase"] not in (*FINAL, "Received") and "workID" in status
-        # A job that was deleted with inputs of its own needs a manifest for that deletion too.
-        needed = len(lived) + 1 if under_way and lived[-1:] in ([], ["Cancelled"]) else len(lived)
         if uid in scene.jobs:
-            earlier = len(recorded) - len(lived)  # The history is capped.
-            if recorded[max(earlier, 0) :] != lived or len(recorded) != status.get("manifests", 0):
-                yield f"{name} had the outcomes {lived}, and has manifests for {recorded}"
-        elif len(recorded) < needed:
-            yield f"{name} was deleted in {status['phase']} after {lived}, and has manifests for {recorded}"
+            if not _agree(scene, manifests, lived, status.get("manifests", 0)):
+                yield f"{_name(job)} had the outcomes {lived}, and has manifests for {recorded}"
+        elif len(recorded) < _count_needed_manifests(scene, uid, status, lived):
+            yield f"{_name(job)} was deleted in {status['phase']} after {lived}, and has manifests for {recorded}"
 
 
 def emails_go_once(scene):
@@ -199,77 +169,219 @@ def emails_go_once(scene):
     for job in scene.jobs.values():
         subject = job["spec"]["subject"]
         if job["status"]["phase"] == "Completed" and scene.orders[subject]["recipient"] and subject not in scene.mail:
-            yield f"{job['metadata']['name']} is Completed, but no email came"
+            yield f"{_name(job)} is Completed, but no email came"
 
 
 def no_input_is_left(scene):
     return [f"{key} is left behind" for key in scene.keys if key.startswith(TEMPORARY)]
 
 
-def _list_places(scene):
-    """Yield the name and the bytes of each place where personal data must not be."""
-    yield "the jobs", json.dumps(scene.jobs, ensure_ascii=False).encode()
-    for kind in ("events", "pdfworkerpools", "redactionpolicies", "leases"):
-        yield f"the {kind}", json.dumps(scene.api("GET", kind), ensure_ascii=False).encode()
-    files = [*scene.notes.iterdir(), *scene.cluster.glob("logs/*_*.log"), *scene.cluster.glob("pod-files/*/tmp/**/*")]
-    for path in (*files, scene.cluster / "traces"):
-        if path.name != "journal.json":
-            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
-                yield path.name, path.read_bytes()
-    for key, data in scene.objects.items():
-        if key in scene.evidence:
-            data = base64.b64decode(json.loads(data)["payload"])
-        if not key.startswith((*TEMPORARY, "artifacts")):
-            yield key, key.encode() + data
-    for key in scene.under("artifacts"):
-        if key in scene.objects:
-            yield f"the PDF of {key.split('/')[1]}", scene.readings(scene.objects[key])
-    for subject, messages in scene.mail.items():
-        for message in messages:
-            yield f"the email of {subject}", f"{message['Subject']} {message.get_body().get_content()}".encode()
+def no_lost_policy_is_used(scene):
+    for restore in scene.journal["etcd restores"]:
+        lost = {
+            each["policyVersion"]
+            for each in scene.predicates.values()
+            if restore["lost pattern"] in each["lookedFor"].get("patterns", ())
+        }
+        for uid, job in scene.last_seen.items():
+            began = scene.journal["jobs"].get(uid, {}).get("began", 0)
+            # A job from a backup takes over the outcome of the one that it replaces, and makes nothing.
+            is_late = began > restore["restored"] + _CATCH_UP_SECONDS and job["status"].get("attempt")
+            if is_late and job["status"].get("policyVersion") in lost:
+                yield f"{_name(job)} ran under a policy that a restore of etcd had taken back"
 
 
-def no_personal_data(scene):
+# Erasure
+
+
+def _list_erased_documents(scene):
+    """List the keys of the inputs, snapshots, uploads and PDFs that erased subjects have in the store."""
+    documents = [key for key in scene.keys if key.startswith((*TEMPORARY, "artifacts", "submissions"))]
+    # A subject stands between slashes, or after a key's first dot.
+    return [key for key in documents if not scene.erasures.keys().isdisjoint([*key.split("/"), key.partition(".")[2]])]
+
+
+def _list_work_begun(scene, subject, until):
+    """List the IDs of the subject's work that a worker was given by that time."""
+    return {
+        job["status"].get("workID")
+        for job in scene.versions
+        if job["spec"]["subject"] == subject
+        and any(step["attempt"] and _seconds(step["at"]) <= until for step in job["status"].get("history", []))
+    }
+
+
+def nothing_erased_is_made_again(scene):
+    yield from (f"{key} is in the store, though erased" for key in _list_erased_documents(scene))
+    for key, said in scene.predicates.items():
+        subject = said["subjectID"]
+        erasure = scene.erasures.get(subject)
+        # A worker that had the inputs may still commit its evidence. It must then delete the PDF.
+        is_late = erasure and key not in erasure["stored"]
+        if is_late and said["workID"] not in _list_work_begun(scene, subject, erasure["returned"]):
+            yield f"{subject} was made again after its erasure"
+    # A snapshot is soon swept, but every job that had one was queued.
+    taken_in = {
+        job["metadata"]["uid"]: _name(job)
+        for job in scene.versions
+        if any(step["phase"] == "Queued" for step in job["status"].get("history", []))
+    }
+    yield from (
+        f"{name} was taken in, though erased" for uid, name in taken_in.items() if _came_after_erasure(scene, uid)
+    )
+
+
+def nothing_erased_goes_out(scene):
+    for subject, erasure in scene.erasures.items():
+        claims = {key: claim for key, claim in scene.claims.items() if claim["subject"] == subject}
+        # A sender claims and then looks for an erasure. So a late claim may exist, but must never lead to a send.
+        sending = {key for key, claim in claims.items() if claim["result"] != "Released"}
+        if any(claims[key]["result"] for key in sending - set(erasure["stored"])):
+            yield f"{subject} had its email claimed and sent after its erasure"
+        elif subject in scene.mail and sending.isdisjoint(erasure["stored"]):
+            yield f"{subject} was emailed after its erasure"
+        if erasure["link"] and scene.site.fetch(erasure["link"]).status_code != 410:
+            yield f"the link to {subject} is not withdrawn"
+    for job in scene.jobs.values():
+        if job["spec"]["subject"] in scene.erasures and (code := scene.download(job).status_code) not in (409, 410):
+            yield f"{_name(job)} is erased, and its download answers {code}"
+
+
+# Personal data
+
+
+def _find_planted(scene, places):
     planted = [text.lower().encode() for text in scene.journal["planted"]]
-    for place, data in _list_places(scene):
+    for place, data in places:
         folded = b" ".join(data.lower().split())
         found = next((text for text in planted if text in folded), None)
         if found:
             yield f"{place} holds {found.decode()!r}"
 
 
+def _list_places(scene):
+    """Yield the name and the bytes of each place of this tenant's where personal data must not be."""
+    yield "the jobs", json.dumps(scene.jobs, ensure_ascii=False).encode()
+    for kind in ("events", "pdfworkerpools", "redactionpolicies", "leases"):
+        yield f"the {kind}", json.dumps(scene.api("GET", kind), ensure_ascii=False).encode()
+    for key, data in scene.objects.items():
+        if key in scene.evidence or key.startswith("marks/"):
+            data = base64.b64decode(json.loads(data)["payload"])
+        if not key.startswith((*TEMPORARY, "artifacts")):
+            yield key, key.encode() + data
+    for key, readings in scene.pdfs.items():
+        yield f"the PDF of {key.split('/')[1]}", readings
+    for subject, messages in scene.mail.items():
+        for message in messages:
+            yield f"the email of {subject}", f"{message['Subject']} {message.get_body().get_content()}".encode()
+
+
+def no_personal_data(scene):
+    yield from _find_planted(scene, _list_places(scene))
+    for key in scene.under("manifests"):
+        if scene.orders.get(key.split("/")[1], {}).get("digest", "none").encode() in scene.objects[key]:
+            yield f"{key} holds the plain digest of its source"
+
+
+def _list_shared_places(site):
+    """Yield the name and the bytes of each file that all tenants' Pods or the campaign write."""
+    cluster = site.folder / "cluster"
+    files = [*site.notes.iterdir(), *cluster.glob("logs/*_*.log"), *cluster.glob("pod-files/*/tmp/**/*")]
+    for path in (*files, cluster / "traces", site.folder / "commands.log"):
+        if not path.name.startswith("journal-"):
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                yield path.name, path.read_bytes()
+
+
+# Tenants and memory
+
+
+def records_are_the_tenants_own(scene):
+    records = [*scene.predicates.values(), *itertools.chain.from_iterable(scene.manifests.values())]
+    for record in records:
+        subject = record.get("subject") or record["subjectID"]
+        if record["namespace"] != scene.tenant or subject not in scene.orders:
+            yield f"{subject} has a record of another tenant's"
+    for key in scene.under("marks"):
+        _, subject, name = key.split("/")
+        if name.startswith("erase") and subject not in scene.erasures:
+            yield f"{subject} is marked as erased, which nobody asked of this tenant"
+    completed = [job for job in scene.jobs.values() if job["status"]["phase"] == "Completed"]
+    for job in [job for job in completed if job["spec"]["subject"] not in scene.erasures][:_DOWNLOADS]:
+        if _sha256(scene.download(job).content) != job["status"].get("artifact", {}).get("sha256"):
+            yield f"the download of {_name(job)} is not its PDF"
+
+
+def nothing_crosses(scene, other):
+    """Look for anything of the other tenant's in this one's keys, work, records and PDFs."""
+    if set(scene.trust.values()) & set(other.trust.values()):
+        yield f"it trusts a key of {other.tenant}"
+    if {work for _, work, _ in scene.signed} & {work for _, work, _ in other.signed}:
+        yield f"it shares a work ID with {other.tenant}"
+    foreign = other.last_seen.keys() | other.journal["jobs"].keys()
+    mentioned = scene.manifests.keys() | {claim["uid"] for claim in scene.claims.values()}
+    for uid in mentioned & foreign:
+        yield f"its store has a record of the job {uid} of {other.tenant}"
+    for key, readings in scene.pdfs.items():
+        if other.journal["stamp"].encode() in readings:
+            yield f"the PDF of {key.split('/')[1]} has text of {other.tenant}"
+
+
+def only_bombs_run_out_of_memory(site):
+    bombed = site.folder / "traps" / "bombed"
+    excused = bombed.read_text().split() if bombed.exists() else []
+    return [f"{pod} was OOMKilled" for pod, pid in site.oom_kills if pid not in excused]
+
+
 CHECKS = (
     jobs_end_as_they_should,
+    bystanders_go_on,
     work_is_done_once,
     outcomes_have_manifests,
     emails_go_once,
     no_input_is_left,
+    no_lost_policy_is_used,
+    nothing_erased_is_made_again,
+    nothing_erased_goes_out,
     no_personal_data,
+    records_are_the_tenants_own,
 )
 
 
 def is_tidying(scene):
-    """Say from listings alone whether a job is under way, or the sweep has inputs or a loser's artifact to take."""
+    """Say from listings alone whether a job is under way, or the sweep has inputs or an artifact to take."""
+    kept = [key for key in scene.under("evidence") if key.split("/")[1] not in scene.erasures]
     return bool(
         any(job["status"]["phase"] not in FINAL for job in scene.jobs.values())
         or any(job["status"]["observedGeneration"] != job["metadata"]["generation"] for job in scene.jobs.values())
         or no_input_is_left(scene)
-        or len(scene.under("artifacts")) > len(scene.under("evidence"))
+        or len(scene.under("artifacts")) > len(kept)
     )
 
 
-def violations(scene):
-    return [violation for check in CHECKS for violation in check(scene)]
+def violations(scenes):
+    found = [f"{scene.tenant}: {each}" for scene in scenes for check in CHECKS for each in check(scene)]
+    for scene, other in itertools.permutations(scenes, 2):
+        found += [f"{scene.tenant}: {each}" for each in nothing_crosses(scene, other)]
+    site = scenes[0].site
+    return [*found, *_find_planted(scenes[0], _list_shared_places(site)), *only_bombs_run_out_of_memory(site)]
 
 
-def summary(scene):
-    phases = Counter(job["status"]["phase"] for job in scene.jobs.values())
+def summary(scenes):
+    """Count what happened, in all tenants together."""
+    statuses = [job["status"] for scene in scenes for job in scene.jobs.values()]
+    gone = [entry for scene in scenes for uid, entry in scene.journal["jobs"].items() if uid not in scene.jobs]
+    replaced = Counter(f"replaced after {each['replaced']['after']}" for each in gone if "replaced" in each)
+    erased = Counter(f"erased {each['point']}" for scene in scenes for each in scene.erasures.values())
     return {
-        "jobs": len(scene.journal["jobs"].keys() | scene.last_seen.keys()),
-        **dict(phases.most_common()),
-        "deleted": len(scene.journal["jobs"].keys() - scene.jobs.keys()),
-        "uncertain": sum(job["status"].get("reason") == "DeliveryUncertain" for job in scene.jobs.values()),
-        "tried again": sum(job["status"].get("attempt", 0) > 1 for job in scene.jobs.values()),
-        "artifacts": len(scene.signed),
-        "emails": sum(map(len, scene.mail.values())),
+        "jobs": sum(len(scene.journal["jobs"].keys() | scene.last_seen.keys()) for scene in scenes),
+        **dict(Counter(status["phase"] for status in statuses).most_common()),
+        "deleted": len(gone) - replaced.total(),
+        **replaced,
+        **erased,
+        "uncertain": sum(status.get("reason") == "DeliveryUncertain" for status in statuses),
+        "tried again": sum(status.get("attempt", 0) > 1 for status in statuses),
+        "OOMKilled": len(scenes[0].site.oom_kills),
+        "artifacts": sum(len(scene.signed) for scene in scenes),
+        "emails": sum(len(messages) for scene in scenes for messages in scene.mail.values()),
     }

@@ -1,103 +1,192 @@
-"""The campaign's users. They try again through any outage, and note in a journal what was accepted."""
+"""One tenant's users. They try again through any outage, and note in a journal what was accepted.
+
+The journal's times are seconds since the epoch.
+"""
 
 import base64
 import contextlib
+import hashlib
 import itertools
 import secrets
 import threading
+import time
 
 import requests
 from obstore.exceptions import BaseError
 
-from tests.chaos.orders import KINDS
+from tests.chaos.gate import Gate
+from tests.chaos.orders import Order, stamp_of
 from tests.chaos.rig import PATIENCE
+from tests.cluster.platform import SETTLED
 from tests.waiting import wait_for
 
 
+def _insist_on_store(action):
+    """Do something in the store until it has worked, and return its result."""
+
+    def worked():
+        with contextlib.suppress(BaseError, OSError):
+            return [action()]
+        return None
+
+    return wait_for(worked, PATIENCE)[0]
+
+
 class Clients:
-    def __init__(self, rig, prefix, people, **spec):
-        self._rig, self._prefix, self._spec, self._bucket = rig, prefix, spec, rig.bucket()
-        self._numbers, self._files, self._lock = itertools.count(), {}, threading.Lock()
+    def __init__(self, rig, tenant, prefix, people):
+        self.tenant, self.gate = tenant, Gate()
+        self._rig, self._prefix, self._people, self._bucket = rig, prefix, people, rig.bucket(tenant)
+        self._numbers, self._extras, self._lock = itertools.count(), itertools.count(), threading.Lock()
+        self._files = {}
         self.orders = {}
         """By the UID of each job."""
-        planted = sorted({text for each in people for text in each.planted})
-        self.journal = {"prefix": prefix, "planted": planted, "orders": {}, "jobs": {}}
+        self.journal = {
+            "tenant": tenant,
+            "prefix": prefix,
+            "planted": sorted({text for each in people for text in each.planted}),
+            "stamp": stamp_of(tenant),
+            "orders": {},
+            "jobs": {},
+            "erasures": {},
+            "etcd restores": [],
+            "bystanders": [],
+        }
+
+    def ask(self, *arguments, **options):
+        """Ask the API server about this tenant's namespace, until it has answered."""
+        return self._rig.insist(*arguments, namespace=self.tenant, **options)
+
+    def call_gateway(self, method, path, answers, **options):
+        """Call one of this tenant's routes until it gives one of these statuses, and return that answer."""
+        url = f"{self._rig.env['PDFJOB_URL']}/v1/namespaces/{self.tenant}/{path}"
+        headers = {"Authorization": self._rig.api.authorization, "Prefer": "respond-async"}
+
+        def answered():
+            with contextlib.suppress(requests.RequestException), requests.Session() as http:
+                http.trust_env = False
+                answer = http.request(method, url, headers=headers, timeout=60, **options)
+                if answer.status_code in answers:
+                    return [answer]
+                # A server that has just started may not know its roles yet.
+                assert answer.status_code in (401, 403, 429, 503), f"{method} {url}: {answer.text}"
+            return None
+
+        return wait_for(answered, PATIENCE)[0]
+
+    def order(self, kind="receipt", emailed=True, **fields):
+        """Make an order under a new subject."""
+        subject = f"{self._prefix}extra-{next(self._extras)}"
+        return Order(subject, kind, self._people[0], emailed, tenant=self.tenant, **fields)
 
     def submit(self, order, name=None):
-        """Submit the order by its route, note the job in the journal, and return the job's name."""
+        """Submit the order by its route, and return the job's UID, or None if the gateway refused an erased subject."""
         with self._lock:
             name = name or f"{self._prefix}job-{next(self._numbers)}"
-            files = self._files.setdefault(order.subject, order.files)
-        self.journal["orders"][order.subject] = {"ends": KINDS[order.kind][1], "recipient": order.recipient}
+            if order.subject not in self._files:
+                self._files[order.subject] = order.files
+        files = self._files[order.subject]
+        digest = hashlib.sha256(files["source"]).hexdigest()
+        noted = {"kind": order.kind, "ends": order.ends, "recipient": order.recipient, "digest": digest}
+        self.journal["orders"][order.subject] = noted
         routes = {"secret": self._with_secret, "object": self._with_uploads, "gateway": self._through_gateway}
-        job = routes[order.route](order, name, files)
-        uid, name = job["metadata"]["uid"], job["metadata"]["name"]
-        self.journal["jobs"][uid] = {"name": name, "subject": order.subject, "interventions": []}
-        self.orders[uid] = order
-        return name
+        with self.gate.passing():
+            began = time.time()
+            job = routes[order.route](order, name, files)
+            return job and self.note(order, job, began)
 
-    def _create(self, order, name, references):
-        spec = {"subject": order.subject, "priority": order.priority} | self._spec
-        spec |= {"sources": [references["source"]], "terms": references["terms"]}
+    def note(self, order, job, began):
+        """Enter a job in the journal, and return its UID."""
+        uid, name = job["metadata"]["uid"], job["metadata"]["name"]
+        entry = {"name": name, "subject": order.subject, "interventions": [], "began": began, "accepted": time.time()}
+        self.journal["jobs"].setdefault(uid, entry)
+        self.orders[uid] = order
+        return uid
+
+    def create(self, kind, plural, name, spec, **metadata):
+        """Create one of pdfjob's resources, and return it."""
+        body = {"apiVersion": "pdfjob.dev/v1", "kind": kind, "metadata": {"name": name} | metadata, "spec": spec}
+        answer = self.ask("POST", plural, body, accept=[409])  # The answer to an earlier try was lost.
+        return (answer if answer.ok else self.ask("GET", f"{plural}/{name}")).json()
+
+    def _create_job(self, order, name, references):
+        spec = {"subject": order.subject, "priority": order.priority, "suspend": order.suspended}
+        spec |= {"sources": [references["source"]], "terms": references["terms"], "policyRef": {"name": order.policy}}
         if order.template:
             spec["template"] = {"builtin": order.template}
         if order.emailed:
             spec["delivery"] = {"email": {"to": references["to"]}}
-        body = {"apiVersion": "pdfjob.dev/v1", "kind": "PdfJob", "metadata": {"name": name}, "spec": spec}
-        answer = self._rig.insist("POST", "pdfjobs", body, accept=[409])  # The answer to an earlier try was lost.
-        return (answer if answer.ok else self._rig.insist("GET", f"pdfjobs/{name}")).json()
+        return self.create("PdfJob", "pdfjobs", name, spec)
 
     def _with_secret(self, order, name, files):
         metadata = {"name": order.subject, "labels": {"pdfjob.dev/input": "true"}}
         data = {key: base64.b64encode(value).decode() for key, value in files.items()}
-        self._rig.insist("POST", "secrets", {"metadata": metadata, "data": data}, accept=[409])
-        return self._create(order, name, {key: {"secretKeyRef": {"name": order.subject, "key": key}} for key in files})
+        self.ask("POST", "secrets", {"metadata": metadata, "data": data}, accept=[409])
+        references = {key: {"secretKeyRef": {"name": order.subject, "key": key}} for key in files}
+        return self._create_job(order, name, references)
 
     def _with_uploads(self, order, name, files):
         """Create the job, and then its uploads. The other way round, the sweep could take those that no job names."""
         keys = {part: f"uploads/{secrets.token_hex(16)}.{order.subject}" for part in files}
-        job = self._create(order, name, {part: {"object": {"key": key}} for part, key in keys.items()})
-
-        def stored():
-            try:
-                return [self._bucket.put(f"inbox/{keys[part]}", data) for part, data in files.items()]
-            except (BaseError, OSError):
-                return None
-
-        wait_for(stored, PATIENCE)
+        job = self._create_job(order, name, {part: {"object": {"key": key}} for part, key in keys.items()})
+        _insist_on_store(lambda: [self._bucket.put(f"inbox/{keys[part]}", data) for part, data in files.items()])
         return job
 
     def _through_gateway(self, order, name, files):
         fields = {"subject": order.subject, "name": name, "priority": order.priority, "template": order.template}
-        url = f"{self._rig.env['PDFJOB_URL']}/v1/namespaces/default/jobs"
+        fields |= {"policy": order.policy, "emailTo": order.recipient}
+        uploads = {part: files[part] for part in ("source", "terms")}
+        answer = self.call_gateway("POST", "jobs", (202, 410), data=fields, params={"wait": "0s"}, files=uploads)
+        assert answer.ok or order.subject in self.journal["erasures"], answer.text
+        # A refusal may follow an earlier try that made a job, and whose answer was lost.
+        job = self.ask("GET", f"pdfjobs/{name}", accept=[] if answer.ok else [404])
+        return job.json() if job.ok else None
 
-        def accepted():
-            with contextlib.suppress(requests.RequestException), requests.Session() as http:
-                http.trust_env = False
-                answer = http.post(
-                    url,
-                    fields | {"emailTo": order.recipient},
-                    params={"wait": "0s"},
-                    files={part: files[part] for part in ("source", "terms")},
-                    headers={"Authorization": self._rig.api.authorization, "Prefer": "respond-async"},
-                    timeout=60,
-                )
-                # A server that has just started may not know its roles yet.
-                assert answer.status_code in (202, 401, 403, 429, 503), answer.text
-                return answer.ok
-            return False
+    def list_live(self):
+        """List the UIDs of the jobs that nobody has deleted, and no restore has replaced."""
+        entries = [(uid, self.journal["jobs"][uid]) for uid in list(self.orders)]
+        return [uid for uid, entry in entries if "delete" not in entry["interventions"] and "replaced" not in entry]
 
-        wait_for(accepted, PATIENCE)
-        return self._rig.insist("GET", f"pdfjobs/{name}").json()
+    def name(self, uid):
+        return self.journal["jobs"][uid]["name"]
+
+    def read_status(self, uid):
+        """Read the job's status. Returns None if the job is gone."""
+        answer = self.ask("GET", f"pdfjobs/{self.name(uid)}", accept=[404])
+        return answer.json()["status"] if answer.ok and answer.json()["metadata"]["uid"] == uid else None
+
+    def has_settled(self, uid):
+        """Say whether the job has an outcome, or is gone."""
+        status = self.read_status(uid)
+        return status is None or status["phase"] in SETTLED
+
+    def wait_until_settled(self, *uids, patience=PATIENCE):
+        wait_for(lambda: all(map(self.has_settled, uids)), patience)
 
     def intervene(self, uid, verb):
-        """Cancel, retry or delete the job, and note that in the journal."""
+        """Cancel, retry, resume or delete the job, and note that in the journal."""
         entry = self.journal["jobs"][uid]
         entry["interventions"].append(verb)
         path = f"pdfjobs/{entry['name']}"
         if verb == "delete":
-            self._rig.insist("DELETE", path, {"preconditions": {"uid": uid}}, accept=[404, 409])
+            self.ask("DELETE", path, {"preconditions": {"uid": uid}}, accept=[404, 409])
         else:
             retry = {"cancel": False, "retryGeneration": len(entry["interventions"])}
-            change = {"metadata": {"uid": uid}, "spec": {"cancel": True} if verb == "cancel" else retry}
-            self._rig.insist("PATCH", path, change, accept=[404, 409, 422])
+            spec = {"cancel": {"cancel": True}, "retry": retry, "resume": {"suspend": False}}[verb]
+            self.ask("PATCH", path, {"metadata": {"uid": uid}, "spec": spec}, accept=[404, 409, 422])
+
+    def erase(self, subject, point, link=None):
+        """Run `pdfjob erase`. Note when it returned, and what evidence and claims of the subject there were by then.
+
+        `link` is the URL of a download link that was made before.
+        """
+        erasure = self.journal["erasures"].setdefault(subject, {"point": point, "link": link})
+        self._rig.insist_on_command("erase", "--subject", subject, "--namespace", self.tenant)
+        erasure.setdefault("returned", time.time())
+        erasure.setdefault("stored", _insist_on_store(lambda: self._list_records(subject)))
+
+    def _list_records(self, subject):
+        def list_keys(folder):
+            return [each["path"] for chunk in self._bucket.list(folder) for each in chunk]
+
+        ledgers = [f"deliveries/{key.rpartition('/')[2]}" for key in list_keys(f"recipients/{subject}")]
+        return [key for folder in (*ledgers, f"evidence/{subject}") for key in list_keys(folder)]

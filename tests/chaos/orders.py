@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 
 import pikepdf
 
 from tests.cluster.platform import receipt
 from tests.documents.making import encoded, line, picture, saved, simple
+from tests.heavy_pdf import make_heavy_pdf
 
 _FIRST = ("Imogen", "Tobias", "Marisol", "Leopold", "Annika", "Rashida", "Cormac", "Yevgenia")
 _LAST = ("Thackeray", "Lindqvist", "Quintero", "Oyelaran", "Vasquez", "Brannigan", "Wojcik", "Halloran")
@@ -24,6 +26,11 @@ KINDS = {
     "text": (2, "Rejected"),
     "unfit": (2, "Rejected"),
 }
+#: The kinds that only a fault submits, and the phase that each must end in.
+RARE_KINDS = {"bomb": "Failed", "big": "Completed", "heavy": "Completed"}
+#: Words in a receipt on which `hooks/` and the cluster tests' traps act.
+_TRIGGERS = {"slip": "let-it-slip", "poison": "crash-the-child", "bomb": "fill-the-worker", "big": "pad-the-pdf"}
+_make_heavy_pdf_once = cache(make_heavy_pdf)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,11 @@ def make_person(random):
     )
 
 
+def stamp_of(tenant):
+    """Return a word that stays in a tenant's documents, and tells them from another's."""
+    return f"filedby{tenant}"
+
+
 @dataclass(frozen=True)
 class Order:
     """One piece of input. Its duplicates are more jobs for the same order."""
@@ -72,15 +84,28 @@ class Order:
     emailed: bool
     priority: str = "Normal"
     route: str = "secret"
+    tenant: str = "default"
+    policy: str = "default"
+    suspended: bool = False
+    """The gateway cannot ask for this."""
+
+    @property
+    def ends(self):
+        return RARE_KINDS.get(self.kind) or KINDS[self.kind][1]
+
+    @property
+    def is_ordinary(self):
+        """Whether any fault may pick on it. One that a fault has made for itself must be left to that."""
+        return self.kind in KINDS and self.policy == "default" and not self.suspended
 
     @property
     def recipient(self):
         """The address, if the order is emailed. No two orders share one, and it holds planted data too."""
-        return f"{self.who.name.split()[1]}.{self.subject}@example.com".lower() if self.emailed else None
+        return f"{self.who.name.split()[1]}.{self.subject}@{self.tenant}.example.com".lower() if self.emailed else None
 
     @property
     def template(self):
-        if self.kind in ("receipt", "slip", "poison", "unfit"):
+        if self.kind in ("receipt", "unfit", *_TRIGGERS):
             return "receipt"
         return "transcript" if self.kind == "transcript" else None
 
@@ -92,15 +117,18 @@ class Order:
     def _source(self):
         who, kind = self.who, self.kind
         lines = [f"Applicant {who.name}", f"Write to {who.email}", f"Call {who.phone}", f"SSN {who.ssn}", who.card]
+        lines.append(stamp_of(self.tenant))
         customer = {"name": who.name, "email": who.email}
         if self.template == "receipt":
-            mark = {"slip": "let-it-slip", "poison": "crash-the-child"}.get(kind, "")
+            mark = _TRIGGERS.get(kind, "")
             unfit = {"issued": who.ssn, "items": who.name} if kind == "unfit" else {}
             payment = {"method": "Visa", "card": who.card}
             return receipt(customer=customer, payment=payment, note=f"{mark} {'. '.join(lines)}", **unfit)
         if kind == "transcript":
             said = [{"at": "2026-03-14T09:02:11Z", "role": "customer", "text": text} for text in lines * 4]
             return json.dumps({"title": "A refund", "revision": 1, "customer": customer, "messages": said}).encode()
+        if kind == "heavy":
+            return _make_heavy_pdf_once()
         if kind == "photo":
             return encoded(picture("Monthly salary statement", lines[0], lines[3]), "PNG")
         pdf = simple("".join(line(text, y=220 - 30 * row) for row, text in enumerate(lines)))
@@ -111,7 +139,7 @@ class Order:
         return sources[kind]
 
 
-def make_orders(random, prefix, people, count):
+def make_orders(random, tenant, prefix, people, count):
     """Make that many orders. One in eight repeats a recent one, so that duplicates race as well as follow."""
     made = []
     kinds = [*KINDS, *random.choices(list(KINDS), [weight for weight, _ in KINDS.values()], k=count)][:count]
@@ -122,5 +150,6 @@ def make_orders(random, prefix, people, count):
         priority = random.choice(("Interactive", "Normal", "Normal", "Batch"))
         # The gateway refuses an empty file, and makes no job for it.
         route = random.choice(("secret", "secret", "object", "secret" if kind == "empty" else "gateway"))
-        made.append(Order(f"{prefix}{number}", kind, random.choice(people), random.random() < 0.7, priority, route))
+        who, emailed = random.choice(people), random.random() < 0.7
+        made.append(Order(f"{prefix}{number}", kind, who, emailed, priority, route, tenant))
     return made

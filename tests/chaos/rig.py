@@ -3,6 +3,8 @@
 import base64
 import contextlib
 import json
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -27,11 +29,11 @@ SWEEP_SECONDS = 8
 
 
 class Rig(Platform):
-    """Each tenant has S3 credentials of its own. Jobs go to the tenant `default`."""
+    """Each tenant has S3 credentials of its own."""
 
-    def __init__(self, cluster, traps, s3, relay):
+    def __init__(self, cluster, traps, s3, relay, tenants):
         super().__init__(cluster, traps=traps)
-        self.s3, self.relay, self.folder = s3, relay, traps.parent
+        self.s3, self.relay, self.folder, self.tenants = s3, relay, traps.parent, tenants
         self.env |= CREDENTIALS | {"AWS_ENDPOINT_URL": s3.endpoint, "AWS_REGION": "us-east-1"}
 
     def bucket(self, namespace="default", credentials=CREDENTIALS):
@@ -61,6 +63,17 @@ class Rig(Platform):
 
         return wait_for(answered, PATIENCE)[0]
 
+    def try_command(self, *arguments):
+        """Run the command line once, and say whether it succeeded. What it prints is kept for the checker."""
+        command = [Path(sys.executable).with_name("pdfjob"), *arguments]
+        with (self.folder / "commands.log").open("a") as log:
+            print("$ pdfjob", *arguments, file=log, flush=True)
+            return subprocess.run(command, env=self.env, stdout=log, stderr=log).returncode == 0
+
+    def insist_on_command(self, *arguments):
+        """Run the command line until it succeeds, through any outage."""
+        wait_for(lambda: self.try_command(*arguments), PATIENCE)
+
     def processes(self, program):
         """Find the Pods that run `pdfjob-<program>`, by name. Only this cluster's node is searched, not the machine."""
         found = {}
@@ -75,7 +88,7 @@ def is_status(answer):
     return answer.headers.get("Content-Type") == "application/json"
 
 
-def _enrol(cluster, namespace, credentials):
+def enrol(cluster, namespace, credentials):
     """Create a restricted namespace that holds these S3 credentials."""
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     data = {name: base64.b64encode(value.encode()).decode() for name, value in credentials.items()}
@@ -124,9 +137,9 @@ def running(folder, *settings, tenants=("default",)):
         env["OTEL_EXPORTER_OTLP_ENDPOINT"] = stack.enter_context(_collecting(cluster.folder.root / "traces"))
         stack.callback(cluster.down)  # Before the store goes.
         cluster.start()
-        _enrol(cluster, SYSTEM, CREDENTIALS)
+        enrol(cluster, SYSTEM, CREDENTIALS)
         for tenant in tenants:
-            _enrol(cluster, tenant, credentials_of(tenant))
+            enrol(cluster, tenant, credentials_of(tenant))
         cluster.up(
             *(f"tenants[{number}].namespace={tenant}" for number, tenant in enumerate(tenants)),
             *(f"extraEnv[{n}].name={name},extraEnv[{n}].value={env[name]}" for n, name in enumerate(env)),
@@ -135,4 +148,4 @@ def running(folder, *settings, tenants=("default",)):
             f"operator.replicas=2,pools.default.maxReplicas=2,pools.default.leaseSeconds={LEASE_SECONDS}",
             *settings,
         )
-        yield Rig(cluster, traps, s3, relay)
+        yield Rig(cluster, traps, s3, relay, tenants)

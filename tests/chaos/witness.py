@@ -3,19 +3,25 @@
 import contextlib
 import json
 import threading
+import time
 
 import requests
 
 from tests.cluster.platform import SETTLED
+
+_RETRY_SECONDS = 0.25
 
 
 class Witness:
     def __init__(self, rig, folder):
         self._rig, self._folder = rig, folder
         self._done = threading.Event()
-        self._threads = [threading.Thread(target=each, daemon=True) for each in (self._watch, self._scrape)]
-        self.jobs = {}
+        self._threads = [threading.Thread(target=self._watch, args=[each], daemon=True) for each in rig.tenants]
+        self._threads.append(threading.Thread(target=self._scrape, daemon=True))
+        self._jobs = {tenant: {} for tenant in rig.tenants}
         """As last seen, by UID."""
+        self._outdated = set()
+        """The tenants whose watch must start again from a listing."""
 
     def __enter__(self):
         for thread in self._threads:
@@ -29,36 +35,46 @@ class Witness:
 
     @property
     def unfinished(self):
-        return [job for job in list(self.jobs.values()) if job["status"]["phase"] not in SETTLED]
+        seen = [job for jobs in list(self._jobs.values()) for job in list(jobs.values())]
+        return [job for job in seen if job["status"]["phase"] not in SETTLED]
 
-    def _fetch_changes(self, version):
+    def list_again(self):
+        """Drop the watches' resource versions, which a restore of etcd has made meaningless."""
+        self._outdated.update(self._rig.tenants)
+
+    def _fetch_changes(self, tenant, version):
         """Return the jobs that changed since that version, and the next version. None stands for a new listing."""
+        query = {} if version is None else {"watch": 1, "resourceVersion": version, "timeoutSeconds": 1}
+        answer, jobs = self._rig.api.request("GET", "pdfjobs", namespace=tenant, **query), self._jobs[tenant]
+        answer.raise_for_status()
         if version is None:
-            listing = self._rig.insist("GET", "pdfjobs").json()
-            self.jobs = {job["metadata"]["uid"]: job for job in listing["items"]}
-            return listing["items"], listing["metadata"]["resourceVersion"]
-        answer = self._rig.insist("GET", "pdfjobs", accept=[410], watch=1, resourceVersion=version, timeoutSeconds=1)
+            listing = answer.json()
+            listed = self._jobs[tenant] = {job["metadata"]["uid"]: _trim(job) for job in listing["items"]}
+            return [job for uid, job in listed.items() if job != jobs.get(uid)], listing["metadata"]["resourceVersion"]
         seen = []
         for event in map(json.loads, answer.content.splitlines()):
             if event.get("type", "ERROR") == "ERROR":
                 return seen, None
-            job = event["object"]
+            job = _trim(event["object"])
             seen.append(job)
-            self.jobs[job["metadata"]["uid"]], version = job, job["metadata"]["resourceVersion"]
+            jobs[job["metadata"]["uid"]], version = job, job["metadata"]["resourceVersion"]
             if event["type"] == "DELETED":
-                del self.jobs[job["metadata"]["uid"]]
+                del jobs[job["metadata"]["uid"]]
         return seen, version
 
-    def _watch(self):
+    def _watch(self, tenant):
         version = None
-        with (self._folder / "statuses.jsonl").open("w") as file:
+        with (self._folder / f"statuses-{tenant}.jsonl").open("w") as file:
             while not self._done.is_set():
+                if tenant in self._outdated:
+                    self._outdated.remove(tenant)
+                    version = None
                 try:
-                    seen, version = self._fetch_changes(version)
-                except ValueError:  # The server was killed in mid-line.
-                    continue
+                    seen, version = self._fetch_changes(tenant, version)
+                except (requests.RequestException, ValueError):  # The server may have been killed in mid-line.
+                    seen, version = [], None
+                    time.sleep(_RETRY_SECONDS)
                 for job in seen:
-                    job["metadata"].pop("managedFields", None)
                     print(json.dumps(job, ensure_ascii=False), file=file, flush=True)
 
     def _scrape(self):
@@ -73,3 +89,8 @@ class Witness:
                     series |= fresh.keys()
                 if self._done.wait(2):
                     return
+
+
+def _trim(job):
+    job["metadata"].pop("managedFields", None)
+    return job

@@ -4,13 +4,15 @@ import itertools
 import json
 import subprocess
 import sys
+import time
+from dataclasses import replace
 
 import pytest
 
-from tests.chaos import checker
-from tests.chaos.campaign import Campaign
+from tests.chaos import checker, erasures, faults
+from tests.chaos.campaign import TENANTS, Campaign
 from tests.chaos.rig import running
-from tests.cluster.platform import PATIENCE, SETTLED
+from tests.cluster.platform import PATIENCE
 from tests.waiting import wait_for
 
 _seeds = itertools.count()
@@ -18,8 +20,8 @@ _seeds = itertools.count()
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    settings = "operator.replicas=1,gateway.replicas=0,pools.default.maxReplicas=1,retention.sweepSeconds=2"
-    with running(tmp_path_factory.mktemp("checker"), settings) as rig:
+    settings = "operator.replicas=1,gateway.replicas=1,pools.default.maxReplicas=1,retention.sweepSeconds=2"
+    with running(tmp_path_factory.mktemp("checker"), settings, tenants=TENANTS) as rig:
         yield rig
 
 
@@ -36,74 +38,174 @@ def a_cancellation_under_a_frozen_sender(campaign):
 
 
 def a_duplicate(campaign):
-    order = campaign.order("receipt")
+    clients = campaign.clients["default"]
+    order = clients.order()
     for _ in range(2):
-        campaign.rig.job(campaign.clients.submit(order)).until(lambda status: status["phase"] in SETTLED)
+        clients.wait_until_settled(clients.submit(order))
 
 
 def a_redaction_that_slips(campaign):
-    campaign.clients.submit(campaign.order("slip"))
+    clients = campaign.clients["default"]
+    clients.submit(clients.order("slip"))
+
+
+def an_erasure_and_a_new_job(campaign):
+    clients = campaign.clients["default"]
+    order = clients.orders[erasures.submit_waiting(clients, campaign.random, "queued")]
+    clients.erase(order.subject, "queued")
+    clients.wait_until_settled(clients.submit(replace(order, suspended=False)))
+
+
+def list_missing(expected, found):
+    return [each for each in expected if each not in "\n".join(found)]
 
 
 @pytest.mark.cluster
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
-    ("safeguard", "event", "violation"),
+    ("safeguard", "event", "violations"),
     [
+        ("fencing", a_cancellation_under_a_frozen_sender, [" was emailed, but its manifests say that it was not"]),
+        ("ledger", a_duplicate, ["{}extra-1 was emailed 2 times"]),
+        ("verifier", a_redaction_that_slips, ["the PDF of {}extra-1 holds"]),
         (
-            "fencing",
-            a_cancellation_under_a_frozen_sender,
-            " was emailed, but its manifests say that it was not",
+            "tombstones",
+            an_erasure_and_a_new_job,
+            [
+                "{}job-3 is Completed as Completed, not Withdrawn",
+                "{}job-3 was taken in, though erased",
+                "{}extra-1 was made again after its erasure",
+                " is in the store, though erased",
+                "{}extra-1 had its email claimed and sent after its erasure",
+                "{}job-3 is erased, and its download answers 200",
+            ],
         ),
-        ("ledger", a_duplicate, "s{}-extra-1 was emailed 2 times"),
-        ("verifier", a_redaction_that_slips, "the PDF of s{}-extra-1 holds"),
     ],
 )
-def test_without_a_safeguard_the_checker_fails(campaign, safeguard, event, violation):
+def test_without_a_safeguard_the_checker_fails(campaign, safeguard, event, violations):
     event(campaign)
     campaign.settle()
-    assert checker.violations(campaign.scene()) == []
+    assert checker.violations(campaign.scenes()) == []
     (campaign.rig.traps / f"no-{safeguard}").touch()
     event(campaign)
-    expected = violation.replace("s{}-", campaign.clients.journal["prefix"])
-    wait_for(lambda: any(expected in each for each in checker.violations(campaign.scene())), PATIENCE)
+    expected = [each.format(campaign.prefix) for each in violations]
+    wait_for(lambda: not list_missing(expected, checker.violations(campaign.scenes())), PATIENCE)
+
+
+def complete(clients):
+    """Have a receipt made and emailed, and return its job's UID."""
+    uid = clients.submit(clients.order())
+    clients.wait_until_settled(uid)
+    assert clients.read_status(uid)["phase"] == "Completed"
+    return uid
+
+
+def find_key(scene, folder, subject):
+    return next(key for key in scene.under(folder) if f"/{subject}/" in key)
 
 
 @pytest.mark.cluster
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_it_finds_each_kind_of_damage(rig, campaign):
-    order = campaign.order("receipt")
-    kept, lost = (rig.job(campaign.clients.submit(each)) for each in (order, campaign.order("receipt")))
-    kept.ends("Completed"), lost.ends("Completed")
-    scene, bucket = campaign.scene(), rig.bucket()
-    evidence, manifest = (next(k for k in scene.under(f) if order.subject in k) for f in ("evidence", "manifests"))
-    lost.delete()
+    clients, bucket = campaign.clients["default"], rig.bucket()
+    kept, lost = complete(clients), complete(clients)
+    order, (scene, _) = clients.orders[kept], campaign.scenes()
+    evidence, manifest = (find_key(scene, folder, order.subject) for folder in ("evidence", "manifests"))
+    another = json.loads(scene.objects[find_key(scene, "evidence", clients.orders[lost].subject)])
+    forged = json.loads(scene.objects[evidence]) | {"signatures": another["signatures"]}
+    clients.ask("DELETE", f"pdfjobs/{clients.name(lost)}")
     bucket.delete(manifest)
-    forged = json.loads(scene.objects[evidence])
-    forged["signatures"] = json.loads(scene.objects[next(k for k in scene.under("evidence") if k != evidence)])[
-        "signatures"
-    ]
     bucket.put(evidence, json.dumps(forged).encode())
     (log := rig.cluster.folder.pod_log("default", "careless")).write_text(f"Hello, {order.who.name.upper()}")
     try:
-        found = "\n".join(checker.violations(campaign.scene()))
+        found = checker.violations(campaign.scenes())
     finally:
         log.unlink()
-    for violation in (
-        f"{lost.name} is lost",
+    expected = [
+        f"{clients.name(lost)} is lost",
         f"{evidence} is not signed by a published key",
         f"{order.subject} has an artifact that no evidence names",
         f"{order.subject} was emailed something that no evidence names",
-        f"{kept.name} is Completed without evidence",
-        f"{kept.name} had the outcomes ['Completed'], and has manifests for []",
+        f"{clients.name(kept)} is Completed without evidence",
+        f"{clients.name(kept)} had the outcomes ['Completed'], and has manifests for []",
+        f"the download of {clients.name(kept)} is not its PDF",
         "default_careless.log holds",
-    ):
-        assert violation in found
+    ]
+    assert list_missing(expected, found) == []
+
+
+@pytest.mark.cluster
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_it_finds_what_crosses_tenants(rig, campaign):
+    uids = {tenant: complete(clients) for tenant, clients in campaign.clients.items()}
+    _, theirs = scenes = campaign.scenes()
+    assert checker.violations(scenes) == []
+    subject = campaign.clients["rentals"].orders[uids["rentals"]].subject
+    for key in (find_key(theirs, folder, subject) for folder in ("artifacts", "evidence", "manifests")):
+        rig.bucket("default").put(key, theirs.objects[key])
+    mine, _ = scenes = campaign.scenes()
+    mine.trust |= theirs.trust
+    expected = [
+        "default: it trusts a key of rentals",
+        "default: it shares a work ID with rentals",
+        f"default: {subject} has a record of another tenant's",
+        f"default: its store has a record of the job {uids['rentals']} of rentals",
+        f"default: the PDF of {subject} has text of rentals",
+    ]
+    assert list_missing(expected, checker.violations(scenes)) == []
+
+
+@pytest.mark.cluster
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_a_restore_of_etcd_excuses_only_what_came_after_its_snapshot(rig, campaign):
+    clients = campaign.clients["default"]
+    began = time.time()
+    lost, kept = complete(clients), complete(clients)
+    clients.ask("DELETE", f"pdfjobs/{clients.name(lost)}")
+    clients.journal["jobs"][lost]["replaced"] = {"after": "etcd restore", "by": kept}
+    scene, _ = campaign.scenes()
+    manifest = find_key(scene, "manifests", clients.orders[kept].subject)
+    rig.bucket().put(manifest.replace(".0.json", ".1.json"), scene.objects[manifest])
+
+    def check_with_snapshot(at):
+        clients.journal["etcd restores"] = [{"snapshot began": at, "restored": time.time(), "lost pattern": "lost"}]
+        return checker.violations(campaign.scenes())
+
+    assert check_with_snapshot(began) == []
+    assert check_with_snapshot(time.time()) == [
+        f"default: {clients.name(lost)} is lost",
+        f"default: {clients.name(kept)} had the outcomes ['Completed'], and has manifests for {['Completed'] * 2}",
+    ]
+
+
+@pytest.mark.cluster
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_it_finds_a_lost_policy_in_use_and_a_pod_that_ran_out_of_memory(rig, campaign):
+    clients = campaign.clients["default"]
+    clients.journal["etcd restores"] = [{"snapshot began": 0, "restored": 1, "lost pattern": "lost"}]
+    faults.set_pattern(clients, "lost", campaign.random)
+    command, resources = ["python", "-c", "import time; time.sleep(600)"], {"limits": {"memory": "1Mi"}}
+    container = {"name": "main", "image": "none", "command": command, "resources": resources}
+    pod = {"metadata": {"name": "greedy"}, "spec": {"restartPolicy": "Never", "containers": [container]}}
+    rig.api("POST", "pods", pod, namespace="kube-public")
+    wait_for(lambda: rig.api("GET", "pods/greedy", namespace="kube-public")["status"]["phase"] == "Failed", PATIENCE)
+    assert checker.violations(campaign.scenes()) == ["greedy was OOMKilled"]
+
+    def is_found():
+        name = clients.name(complete(clients))  # The first may come before the operator has seen the edit.
+        return f"default: {name} ran under a policy that a restore of etcd had taken back" in checker.violations(
+            campaign.scenes()
+        )
+
+    wait_for(is_found, PATIENCE)
 
 
 def test_it_imports_nothing_of_the_product():
-    script = "import sys, tests.chaos.checker, tests.cluster.platform; print(*sys.modules)"
+    script = "import sys, tests.chaos.checker, tests.chaos.scene, tests.cluster.platform; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert [name for name in imported if name.startswith("pdfjob")] == []

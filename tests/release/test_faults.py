@@ -1,9 +1,12 @@
-"""The fault campaign's short seed, which has each fault once."""
+"""The fault campaign's short seed, which has each fault once, but for the costly ones."""
+
+from collections import Counter
+from random import Random
 
 import pytest
 
-from tests.chaos import checker
-from tests.chaos.campaign import Campaign
+from tests.chaos import checker, deck
+from tests.chaos.campaign import SETTINGS, TENANTS, Campaign
 from tests.chaos.rig import running
 
 
@@ -11,10 +14,24 @@ from tests.chaos.rig import running
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_the_promises_hold_under_every_fault(tmp_path):
-    with running(tmp_path, "pools.default.minReplicas=2") as rig, Campaign(rig, seed=0) as campaign:
-        campaign.play(jobs=60, decks=1, at_once=5)
+    names = [name for name, fault in deck.FAULTS.items() if not fault.is_costly]
+    with running(tmp_path, *SETTINGS, tenants=TENANTS) as rig, Campaign(rig, seed=0) as campaign:
+        campaign.play(jobs=60, rounds=deck.deal(campaign.random, decks=1, at_once=5, names=names))
         campaign.settle()
-        scene = campaign.scene()
-        assert checker.violations(scene) == []
-        summary = checker.summary(scene)
+        scenes = campaign.scenes()
+        assert checker.violations(scenes) == []
+        summary = checker.summary(scenes)
         assert all(summary[each] for each in ("Completed", "Rejected", "deleted", "tried again", "emails"))
+        assert all(summary[each] for each in ("erased before intake", "erased queued", "replaced after etcd restore"))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_deal_has_every_fault_and_none_beside_one_that_it_would_disturb(seed):
+    rounds = deck.deal(Random(seed), decks=3, at_once=4)
+    dealt = Counter(name for names in rounds for name in names)
+    assert dealt == {name: 1 if fault.is_costly else 3 for name, fault in deck.FAULTS.items()}
+    assert ["delete a namespace"] in rounds
+    for names in rounds:
+        targets = [target for name in names for target in deck.FAULTS[name].targets.split()]
+        assert len(names) <= 4
+        assert len(targets) == len(set(targets))

@@ -1,12 +1,21 @@
 """Loaded into the campaign's Pods. It brings the cluster tests' traps, and can switch a safeguard off.
 
 A safeguard is off while a file named `no-<safeguard>` is among the traps. The product has no such switch.
+Words in a document make its redaction slip, its PDF large, or its worker run out of memory.
 """
 
+import asyncio
+import contextlib
+import dataclasses
+import mmap
 import os
 import runpy
 import sys
 from pathlib import Path
+
+_MEBIBYTE = 2**20
+#: Twenty copies of this pass the limit that the campaign gives the gateway.
+_PADDING = 32 * _MEBIBYTE
 
 
 def is_off(safeguard):
@@ -18,7 +27,34 @@ def replace(owner, name, safeguard, stand_in):
     setattr(owner, name, lambda *arguments: (stand_in if is_off(safeguard) else original)(*arguments))
 
 
-def install():
+def fill_memory():
+    """Take as much memory as the container may have in all, after noting for the checker that this process did."""
+    with Path(os.environ["TEST_TRAPS"], "bombed").open("a") as note:
+        print(os.getpid(), file=note)
+    memory = mmap.mmap(-1, int(os.environ["PDFJOB_MEMORY_BYTES"]), flags=mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)  # Far cheaper to fill, where the kernel has them.
+    for offset in range(0, len(memory), mmap.PAGESIZE):
+        memory[offset] = 1
+    return memory
+
+
+def pad(document):
+    """Make the PDF large by a comment at its end, which costs no rendering."""
+    ending = document.pdf[document.pdf.rindex(b"startxref") :]
+    return dataclasses.replace(document, pdf=b"%b\n%%%b\n%b" % (document.pdf, b"x" * _PADDING, ending))
+
+
+def install_in_every_program():
+    from pdfjob.record import lifecycle_events
+
+    async def uneventful(*_):
+        return lifecycle_events.Lifecycle(frozenset())
+
+    replace(lifecycle_events, "load", "tombstones", uneventful)
+
+
+def install_in_worker():
     from pdfjob.kube.api import JOBS
     from pdfjob.record.ledger import Ledger
     from pdfjob.resources.job import PdfJob
@@ -43,16 +79,24 @@ def install():
     replace(EmailDelivery, "ensure_sent", "ledger", send_regardless)
     produce = Sandbox.produce
 
-    async def slipping(self, work, on_stage, *, timeout):
+    async def misbehaving(self, work, on_stage, *, timeout):
+        if b"fill-the-worker" in work.sources[0]:
+            with await asyncio.to_thread(fill_memory):
+                await asyncio.sleep(timeout)
+        if b"pad-the-pdf" in work.sources[0]:
+            return pad(await produce(self, work, on_stage, timeout=timeout))
         if b"let-it-slip" not in work.sources[0]:
             return await produce(self, work, on_stage, timeout=timeout)
         function = "slip:unverified" if is_off("verifier") else "slip:verified"
         return await self.call(function, work, returns=Document, on_stage=on_stage, timeout=timeout)
 
-    Sandbox.produce = slipping
+    Sandbox.produce = misbehaving
 
 
 if "TEST_TRAPS" in os.environ:  # Not in a sandboxed child.
     runpy.run_path(str(Path(__file__).parents[2] / "cluster/traps/sitecustomize.py"))
-    if Path(sys.orig_argv[1]).name == "pdfjob-worker":
-        install()
+    program = Path(sys.orig_argv[1]).name
+    if program in ("pdfjob-operator", "pdfjob-gateway", "pdfjob-worker"):
+        install_in_every_program()
+    if program == "pdfjob-worker":
+        install_in_worker()
