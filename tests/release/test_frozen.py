@@ -35,8 +35,9 @@ def platform(release, tmp_path_factory):
     resources, folder = frozen(release, "resources"), tmp_path_factory.mktemp("frozen")
     shutil.copytree(release / "store", folder / "store", ignore=shutil.ignore_patterns("inputs"))
     with running(folder) as platform:
-        trust = platform.api("GET", "configmaps/pdfjob-trust")["data"]
-        platform.api("PATCH", "configmaps/pdfjob-trust", {"data": resources["trust"] | trust})
+        # Beside a used store the operator makes no keys. The fixtures keep no signing key, so it counts as lost.
+        platform.api("POST", "configmaps", {"metadata": {"name": "pdfjob-trust"}, "data": resources["trust"]})
+        platform.pdfjob("keys", "rotate")
         operator = ("--namespace=pdfjob-system", "scale", "deployment/pdfjob-operator")
         platform.cluster.kubectl(*operator, "--replicas=0")
         wait_for(lambda: not any("operator" in pod["metadata"]["name"] for pod in platform.pods("pdfjob-system", "")))
@@ -61,7 +62,8 @@ def restore(platform, release, plural, body):
             (folder := platform.cluster.store / "default/inputs").mkdir(exist_ok=True)
             shutil.copy(inputs, folder / inputs.name.replace(old, new))
         status = body["status"] | {"observedGeneration": made["metadata"]["generation"]}
-        assert platform.api("PATCH", f"{path}/status", {"status": status}, fieldValidation="Strict")["status"] == status
+        stored = platform.api("PATCH", f"{path}/status", {"status": status}, fieldValidation="Strict")["status"]
+        assert holds(stored, status)  # The API server adds the defaults of newer fields.
 
 
 def holds(now, then):
