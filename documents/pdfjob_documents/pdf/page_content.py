@@ -43,6 +43,8 @@ class ContentStream:
     """Of those that something has looked into."""
     ahead: dict[int, bytes] = field(default_factory=dict)
     """Operators to write before the one at each index."""
+    marked: list[tuple[int, int, bytes]] = field(default_factory=list)
+    """Each marked-content sequence that is not hidden: its first and last operator, and the operands of the first."""
     state: Value = None
     """For a soft mask, the graphics state that holds it."""
     is_hidden: bool = False

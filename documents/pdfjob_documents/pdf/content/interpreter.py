@@ -27,7 +27,7 @@ class Interpreter(TextOperators, PathOperators):
         super().begin()
         self.base = self.state.ctm
         self.saved: list[State] = []
-        self.marks: list[tuple[bool, Replacement | None]] = []
+        self.marks: list[tuple[bool, Replacement | None, int, bytes]] = []
         self.nested: dict[tuple[str, bytes], ContentStream] = {}
 
     def run(self, start: int) -> None:
@@ -146,7 +146,7 @@ class Interpreter(TextOperators, PathOperators):
             text is not None
             and isinstance(text, pikepdf.String)
             and not self.is_hidden
-            and not any(held for _, held in self.marks)
+            and not any(held for _, held, _, _ in self.marks)
         ):
             replacement = Replacement(
                 self.content_stream, index, syntax.decode_text(bytes(text)), len(self.content.runs)
@@ -154,10 +154,16 @@ class Interpreter(TextOperators, PathOperators):
             self.operators[index] = b"/Span<</ActualText%b>>" % syntax.hexadecimal(bytes(text)), b"BDC"
         if len(self.marks) > 40 * limits.NESTING:
             raise limits.exceeded("levels of marked content", 40 * limits.NESTING)
-        self.marks.append((was_hidden, replacement))
+        self.marks.append((was_hidden, replacement, index, operands))
 
     def end_mark(self, index: int, operands: bytes) -> None:
-        self.is_hidden, replacement = self.marks.pop() if self.marks else (self.is_hidden, None)
+        if not self.marks:
+            self.drop(index)
+            return
+        was_hidden, replacement, start, start_operands = self.marks.pop()
+        if not self.is_hidden:
+            self.content_stream.marked.append((start, index, start_operands))
+        self.is_hidden = was_hidden
         self.operators[index] = (b"", b"EMC") if replacement else DROPPED
         if replacement:
             replacement.end, replacement.last_run = index, len(self.content.runs)
