@@ -40,6 +40,7 @@ def list_looked_for(work: Work) -> LookedFor:
         terms=bool(work.terms.removeprefix(codecs.BOM_UTF8).strip()),
         regions=bool(rules.regions or work.regions),
         fields=bool(work.template and rules.fields.redact),
+        styles=dict(sorted(rules.styles.items())) if rules.styles else None,
     )
 
 

@@ -67,21 +67,28 @@ def redact_and_verify(
     from pdfjob_documents.locate.marks import Spot
     from pdfjob_documents.ocr import ENGINES
     from pdfjob_documents.read.ocr_scanner import OcrScanner
+    from pdfjob_documents.redact import stand_ins
     from pdfjob_documents.redact.editor import Editor
+    from pdfjob_documents.redact.places import Places
     from pdfjob_documents.verify.verifier import CHECKS, Verifier
 
     max_pixels = work.rules.limits.max_image_pixels
     finder = Finder(work.rules, terms, keep, noted=work.noted)
     if finder.spreads:
         _survey(pdfs, finder, max_pixels)
+        finder.spread()
     second_opinion = [OcrScanner(ENGINES["verifier"])] if finder.reads_text else []
     missed: dict[int, list[Spot]] = {}
     for attempt in range(ROUNDS):
-        edit = Editor(finder, (*work.rules.regions, *work.regions), max_pixels, missed).edit(pdfs)
+        places = Places(work.rules)
+        regions = *work.rules.regions, *work.regions
+        edit = Editor(finder, regions, max_pixels, missed, places if work.rules.styles else None).edit(pdfs)
+        planned = stand_ins.plan(places.pages, work.rules, terms, finder.detector)
+        edit.pdf = stand_ins.draw(edit.pdf, planned)
         if not attempt:
             on_stage(Phase.VERIFYING)
         verifier = Verifier(finder.matcher, terms, second_opinion, max_pixels)
-        doubts = verifier.verify(edit.pdf, pdfs, edit.changes)
+        doubts = verifier.verify(edit.pdf, pdfs, edit.changes, planned)
         if not verifier.missed:
             break
         for page, spots in verifier.missed.items():
@@ -103,16 +110,21 @@ def _survey(pdfs: Sequence[bytes], finder: "Finder", max_pixels: int) -> None:
                 progress.reached(done + index + 1, done + len(source))
                 finder.survey(Layout(content), done + index + 1, source.make_drawer(index))
             done += len(source)
-    finder.spread()
 
 
 def check_any_pdf(work: Work) -> list[Doubt]:
     """Look at a file that pdfjob did not write, with the eyes of both the editor and the verifier."""
     from pdfjob_documents.locate.finder import Finder
-    from pdfjob_documents.verify import foreign
+    from pdfjob_documents.styles.wording import Wording
+    from pdfjob_documents.verify import foreign, stand_ins
 
     rules, terms = work.rules.replace(scanned_pages="OCR"), read_terms(work.terms)
     data, finder = uploads.as_pdf(1, work.sources[0]), Finder(rules, terms)
+    wording = Wording(rules)
+    with files.parse_errors_as(1):
+        data = stand_ins.blank_in_any_pdf(data, wording, finder.detector)
     _survey([data], finder, rules.limits.max_image_pixels)
+    finder.forget(wording.has_nothing_else)
+    finder.spread()
     with files.parse_errors_as(1):
         return foreign.check(data, finder, terms, rules.limits.max_image_pixels)

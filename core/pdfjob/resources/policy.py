@@ -1,9 +1,10 @@
 """RedactionPolicy: what to remove from a document."""
 
 import hashlib
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 
 from pdfjob.model import Model, canonical, rule, rules
 from pdfjob.resources.meta import Condition, Metadata
@@ -12,6 +13,10 @@ DetectorName = Literal[
     "email", "phone", "ssn", "card", "iban", "ip", "url", "date", "mrn", "passport", "address", "person",
     "birthdate", "account", "id", "face", "signature", "barcode"
 ]  # fmt: skip
+StyleName = Literal["Box", "Label", "Pseudonym", "Last4"]
+#: What a key of `styles` may be, beside a pattern's name.
+STYLE_KEYS: tuple[str, ...] = (*get_args(DetectorName), "term", "default")
+_KEY_CHOICES = "a detector, the name of one of the policy's patterns, term or default"
 MODEL_DETECTORS = ("person", "address")
 DEFAULT_MODEL = "google-bert/bert-base-multilingual-cased"
 #: The API server wrote this into every policy of release 0.1.0 that named no model. It means the built-in model too.
@@ -67,6 +72,16 @@ class Limits(_Strict):
 class Rules(_Strict):
     """What to remove. The digest of these rules is the policy's version."""
 
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule(
+                f"!has(self.styles) || self.styles.all(key, key in {list(STYLE_KEYS)}"
+                " || (has(self.patterns) && self.patterns.exists(each, each.name == key)))",
+                f"each key of styles is {_KEY_CHOICES}",
+            )
+        )
+    )
+
     detectors: Annotated[tuple[DetectorName, ...], Field(max_length=32)] = ()
     """The kinds of personal data to find."""
     model: Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z0-9][-_.A-Za-z0-9]*/[A-Za-z0-9][-_.A-Za-z0-9]*$")] = (
@@ -85,6 +100,21 @@ class Rules(_Strict):
     """Whether a scanned page is read by OCR or sent to review."""
     limits: Limits = Limits()
     """Input past these is rejected."""
+    # None and not empty, so that a job's copy of a policy without it is still one that the last release reads.
+    styles: Annotated[dict[str, StyleName], Field(max_length=160)] | None = None
+    """What takes a finding's place, by a detector's or pattern's name, `term` or `default`. Without one, an upload
+    gets a box and a template a marker."""
+
+    @field_validator("styles")
+    @classmethod
+    def _check_style_keys(cls, styles: dict[str, str] | None, info: ValidationInfo) -> dict[str, str] | None:
+        known = {*STYLE_KEYS, *(pattern.name for pattern in info.data.get("patterns", ()))}
+        if unknown := sorted(set(styles or ()) - known):
+            raise PydanticCustomError("unknown_key", "the key {key} is not " + _KEY_CHOICES, {"key": unknown[0]})
+        return styles or None
+
+    def __hash__(self) -> int:
+        return hash(self.version)
 
     @property
     def needs_model(self) -> bool:

@@ -4,7 +4,7 @@ A page is surveyed once, however often it is edited. What the surveys are sure o
 every page for that too, beside the terms, the patterns and the formats.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pdfjob.resources.policy import Rules
@@ -14,7 +14,7 @@ from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
 from pdfjob_documents.detect.recognizers import CONTEXTUAL
 from pdfjob_documents.detect.spread import Known, derive_known
 from pdfjob_documents.locate import search
-from pdfjob_documents.locate.marks import Mark, Spot, cover, pull_back
+from pdfjob_documents.locate.marks import FIGURES, Mark, Spot, cover, pull_back
 from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.locate.survey import Survey, Surveyor
 from pdfjob_documents.pdf.geometry import Area, Box, bounds, box_area, corners, multiply, overlap, rounded, union
@@ -37,6 +37,10 @@ class Decision:
     """Places to clear of everything."""
     questions: list[Doubt] = field(default_factory=list)
     ignored: list[Finding] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    """The words behind the hits and spots that the page model gave."""
+    read: list[Page] = field(default_factory=list)
+    """All that OCR read."""
 
 
 class Finder:
@@ -68,6 +72,11 @@ class Finder:
             self._surveys[number] = self._surveyor.survey(layout, number, draw_page)
         return self._surveys[number]
 
+    def forget(self, is_harmless: Callable[[str], bool]) -> None:
+        """Drop what the surveys found by its context, where its text is harmless."""
+        for survey in self._surveys.values():
+            survey.marks = [mark for mark in survey.marks if not is_harmless(mark.value.text)]
+
     def spread(self) -> None:
         """From now on, look everywhere for what the surveys are sure of."""
         known: set[Known] = set()
@@ -92,6 +101,7 @@ class Finder:
         marks.sort(key=lambda mark: -mark.score)  # Of two findings in one place, the first gives the reason.
         decision = Decision(hits=list(layout.find_hits(self.detector, shares)))
         removed = [mark for mark in marks if decide(mark.score) is Action.REMOVE]
+        decision.marks, decision.read = removed, survey.read
         for mark in removed:
             words = mark.value.words
             if parts := [twin for word in words if word.part for twin in layout.with_twins(word.part)]:
@@ -129,7 +139,7 @@ def without_repeats(spots: Iterable[Spot]) -> list[Spot]:
 
 
 def _spare_neighbours(spot: Spot, pages: Sequence[Page]) -> Spot:
-    if spot.kind in ("face", "barcode", "signature"):
+    if spot.kind in FIGURES:
         return spot
     lines = (line for page in pages for line in page.lines_in(bounds(multiply(spot.matrix, page.to_upright))))
     return spot._replace(matrix=pull_back(spot.matrix, (word for line in lines for word in line.words)))

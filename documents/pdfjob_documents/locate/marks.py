@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pdfjob_documents.pdf.geometry import Matrix, apply, bounds, inverse, multiply, onto, turning, union
 from pdfjob_documents.read.page import Passage, Word
 
+FIGURES = ("face", "signature", "barcode")
 #: A box reaches this far past the ink, in heights of the print: along the line, and across it.
 _MARGIN_ALONG, _MARGIN_ACROSS = 0.16, 0.14
 #: Words that are nearer than this many heights share a box, so that it does not show each word's width.

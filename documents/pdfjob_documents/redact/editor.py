@@ -8,7 +8,7 @@ import pikepdf
 from pdfjob.resources.policy import Region
 from pdfjob_documents import progress
 from pdfjob_documents.locate.finder import Decision, Finder
-from pdfjob_documents.locate.marks import Spot
+from pdfjob_documents.locate.marks import FIGURES, Spot
 from pdfjob_documents.pdf import annotations, files, values
 from pdfjob_documents.pdf.geometry import Area, bounds, box_area, grown, is_flat, onto, overlap, rounded
 from pdfjob_documents.read import page_breaks
@@ -16,6 +16,7 @@ from pdfjob_documents.read.source import Source, open_source
 from pdfjob_documents.read.text_layer import Hit, Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
+from pdfjob_documents.redact.places import Places
 from pdfjob_documents.redact.scrubbing import ScrubbingCopier
 from pdfjob_documents.redact.writer import Writer
 from pdfjob_documents.work import Doubt, Finding
@@ -25,8 +26,6 @@ REGION = "region"
 _FAR = 1e6
 #: A place counts as covered from this share on, since a reviewer's box is rounded.
 _COVERED = 0.98
-#: These may lie half in a drawing, or have no glyph under them, so their box is painted unless images cover it.
-_FIGURES = ("face", "signature", "barcode")
 #: A spot with more than this share of its area inside a finding in the text layer is that same finding.
 _SAME_FINDING = 0.4
 
@@ -48,6 +47,8 @@ class Editor:
     max_pixels: int
     missed: Mapping[int, Sequence[Spot]] = field(default_factory=dict)
     """By page, where the verifier found something in an earlier result."""
+    places: Places | None = None
+    """Is told what stood where, if the policy has styles."""
 
     def edit(self, sources: Sequence[bytes]) -> Edit:
         """Redact the sources, and join their pages into one PDF."""
@@ -71,6 +72,8 @@ class Editor:
             decision = self.finder.decide(layout, number, source.make_drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
             changes = self._apply(layout, decision, number, self._list_regions(number), edit)
+            if self.places:
+                self.places.add_page(layout, decision, shares, changes)
             writer.write_page(content, changes.boxes, annotations.list_kept(page, reader.layers))
             changes.touched += [bounds(content.to_view, box) for box in annotations.find_redrawn(page)]
             edit.changes.append(changes)
@@ -150,7 +153,8 @@ class Editor:
         erase.blank_pixels(layout.content, area, changes)
         changes.cleared.append(area)
         in_pictures = sum(overlap(area.box, bounds(each.matrix)) for each in layout.content.placements)
-        is_a_drawn_figure = area.kind in _FIGURES and in_pictures < _COVERED * box_area(area.box)
+        # A figure may lie half in a drawing, or have no glyph under it, so its box is painted unless images cover it.
+        is_a_drawn_figure = area.kind in FIGURES and in_pictures < _COVERED * box_area(area.box)
         if had_glyphs or had_shapes or is_region or is_a_drawn_figure:
             changes.boxes.append(area)
 

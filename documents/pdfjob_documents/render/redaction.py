@@ -1,31 +1,41 @@
 """Removes personal data from a template's data, before any layout sees it.
 
-What goes is replaced by a marker that depends only on its kind, so the document tells neither its length nor its
-width.
+What goes is replaced by a marker that depends only on its kind and its style, so the document tells neither its length
+nor its width.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from pdfjob.resources.policy import Rules
-from pdfjob_documents.detect import TERM, Detector, context_free
+from pdfjob_documents.detect import TERM, Detector, Span, context_free
 from pdfjob_documents.detect.recognizers import CONTEXTUAL
 from pdfjob_documents.detect.spread import derive_known
+from pdfjob_documents.detect.views import fold
 from pdfjob_documents.render.data import Data
 from pdfjob_documents.render.fields import Place
-
-REMOVED = "[removed]"
-MARKER = re.compile(r"\[(?:([\w-]+)\s+)?removed\]")
+from pdfjob_documents.render.markers import MARKER as MARKER
+from pdfjob_documents.render.markers import (
+    REMOVED,
+    Marked,
+    Marker,
+    apply_styles,
+    format_marker,
+    format_replacement,
+    mark,
+)
+from pdfjob_documents.render.markers import find_markers as find_markers
+from pdfjob_documents.styles import Replacement, Value, read_in_context
 
 # Controls have no glyph, and a direction override would draw text in another order than it was scanned in.
 # A terminal's colour code goes whole, or its last letter would join the next word and hide a name.
 _UNPRINTABLE = re.compile(
-    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u202d\u202e\ud800-\udfff\ufeff\ufffe\uffff]"
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
 )
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _PLAIN_KEY = re.compile(r"[A-Za-z_]+\d{0,3}")
@@ -39,6 +49,8 @@ class Redacted:
     keep: tuple[str, ...] = field(repr=False)
     """What may be, although a detector or a term would find it."""
     detector_seconds: dict[str, float]
+    replacements: tuple[Replacement, ...] = field(default=(), repr=False)
+    """What the policy's styles put in, in the order of the data."""
 
 
 def redact(given: Data, printed: Data, rules: Rules, terms: Sequence[str]) -> Redacted:
@@ -46,23 +58,24 @@ def redact(given: Data, printed: Data, rules: Rules, terms: Sequence[str]) -> Re
     top = Place.top(rules.fields)
     removed = (text for action, text in _list_ruled_values(given, top) if action == "redact" and _identifies(text))
     terms = list(dict.fromkeys([*terms, *removed]))
-    markers = [REMOVED, *(_format_marker(kind) for kind in (*rules.detectors, *(item.name for item in rules.patterns)))]
+    markers = [REMOVED, *(format_marker(kind) for kind in (*rules.detectors, *(item.name for item in rules.patterns)))]
     keep = list(
         dict.fromkeys([*markers, *(text for action, text in _list_ruled_values(printed, top) if action == "keep")])
     )
-    scanner = _Scanner(Detector(rules, terms, keep))
+    scanner = _Scanner(Detector(rules, terms, keep), is_styled=bool(rules.styles))
     data = scanner.redact(printed, top, "")
-    seconds = scanner.detector.seconds
+    seconds, given_terms = scanner.detector.seconds, list(terms)
     if scanner.guessed:
         # The model finds a name in one sentence and misses it in the next; as a term, it goes everywhere.
         terms += sorted(scanner.guessed)
-        scanner = _Scanner(Detector(context_free(rules), terms, keep))
+        scanner = _Scanner(Detector(context_free(rules), terms, keep), scanner.is_styled, scanner.guessed)
         data = scanner.redact(data, top, "")
-    return Redacted(data, tuple(terms), tuple(keep), dict(seconds))
-
-
-def _format_marker(kind: str) -> str:
-    return REMOVED if kind == TERM else f"[{kind} removed]"
+    replacements: list[Replacement] = []
+    if rules.styles:
+        data, replacements = apply_styles(data, rules, given_terms, Detector(context_free(rules), terms))
+        # Only now, so that a text which copies a style's marker has been searched like any other.
+        keep = list(dict.fromkeys([*keep, *map(format_replacement, replacements)]))
+    return Redacted(data, tuple(terms), tuple(keep), dict(seconds), tuple(replacements))
 
 
 def _clean_text(value: Any) -> str | None:
@@ -105,10 +118,13 @@ def _spell_label(key: str) -> str:
 
 
 class _Scanner:
-    def __init__(self, detector: Detector) -> None:
-        self.detector = detector
-        self.guessed: set[str] = set()
-        self._done: dict[tuple[str, str], str] = {}
+    def __init__(self, detector: Detector, is_styled: bool, known: Mapping[str, str] | None = None) -> None:
+        """`known` is what an earlier scan guessed, which is among this detector's terms."""
+        self.detector, self.is_styled = detector, is_styled
+        #: The kind of each phrase.
+        self.guessed: dict[str, str] = {}
+        self._known = {phrase.replace("_", ""): kind for phrase, kind in (known or {}).items()}
+        self._found: dict[tuple[str, str], list[Span]] = {}
 
     def redact(self, value: Any, place: Place, key: str) -> Any:
         """Return a copy of a value with markers in place of its personal data. `key` labels it for the detectors."""
@@ -118,10 +134,12 @@ class _Scanner:
             return self._redact_object(value, place, key)
         text = _clean_text(value)
         if place.action == "redact" and value is not None and text != "":
-            return REMOVED
+            if isinstance(value, Marked):
+                return value
+            return mark("", [(Marker(0, 0, Value(TERM, text or "")), REMOVED)]) if self.is_styled else REMOVED
         if text is None:
             return value
-        clean = text if place.action == "keep" else self._scan(_spell_label(key), text)
+        clean = text if place.action == "keep" else self._scan(_spell_label(key), text, value)
         # An integer stays one if nothing was found in it and a float holds it exactly.
         return value if type(value) is int and clean == text and abs(value) < 2**53 else clean
 
@@ -129,7 +147,7 @@ class _Scanner:
         """Redact an object's values, and its keys unless they are plain. Keys that become equal get a number."""
         result: Data = {}
         for key, item in value.items():
-            name = (
+            name = str(
                 key if _PLAIN_KEY.fullmatch(key) or place.action == "keep" else self._scan("", _clean_text(key) or "")
             )
             # "number" is the document's own at the top, and elsewhere that of what holds it.
@@ -137,14 +155,23 @@ class _Scanner:
             result[f"{name} {len(result)}" if name in result else name] = self.redact(item, place.below(key), label)
         return result
 
-    def _scan(self, label: str, text: str) -> str:
+    def _scan(self, label: str, text: str, given: object = None) -> str:
         """Replace what the detector finds with markers, and add to `guessed` what it found only by context."""
-        if (label, text) not in self._done:
-            pieces, done = [], 0
-            for start, end, kind, score, _ in self.detector.find(text, label=label):
-                pieces += [text[done:start], _format_marker(kind)]
-                done = end
+        if (label, text) not in self._found:
+            self._found[label, text] = self.detector.find(text, label=label)
+            for start, end, kind, score, _ in self._found[label, text]:
                 if kind in CONTEXTUAL:
-                    self.guessed.update(known.phrase for known in derive_known(kind, text[start:end], score))
-            self._done[label, text] = "".join([*pieces, text[done:]])
-        return self._done[label, text]
+                    self.guessed |= {known.phrase: known.kind for known in derive_known(kind, text[start:end], score)}
+        earlier = given.markers if isinstance(given, Marked) else ()
+        if not self._found[label, text] and not earlier:
+            return text
+        found = [(self._read(text, span), format_marker(span.kind)) for span in self._found[label, text]]
+        return mark(text, found, earlier) if self.is_styled else str(mark(text, found))
+
+    def _read(self, text: str, span: Span) -> Marker:
+        start, end, kind, *_ = span
+        if not self.is_styled:
+            return Marker(start, end, Value(kind, ""))
+        if kind == TERM:
+            kind = self._known.get("".join(filter(str.isalnum, fold(text[start:end]))), kind)
+        return Marker(start, end, read_in_context(kind, text, start, end))

@@ -22,7 +22,8 @@ from pdfjob_documents.read.page import make_pages
 from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
-from pdfjob_documents.verify import objects, text, visual_diff
+from pdfjob_documents.redact.stand_ins import StandIn
+from pdfjob_documents.verify import objects, stand_ins, text, visual_diff
 from pdfjob_documents.work import Doubt
 
 CHECKS = ("text", "objects", "pixels")
@@ -51,8 +52,12 @@ class Verifier:
         for scanner in self.scanners:
             scanner.begin_file()
 
-    def verify(self, data: bytes, originals: Sequence[bytes], changes: Sequence[Changes]) -> list[Doubt]:
+    def verify(
+        self, data: bytes, originals: Sequence[bytes], changes: Sequence[Changes], planned: Sequence[StandIn] = ()
+    ) -> list[Doubt]:
         """Check an edited file, and compare each page with its original. List the leaks and the other faults."""
+        data, wrong = stand_ins.check(data, planned)
+        self.doubts += wrong
         with (
             files.open_pdf(data) as pdf,
             pdfium.open_document(data) as document,
