@@ -174,7 +174,25 @@ spec:
                 - OCR
                 - Review
                 type: string
+              styles:
+                additionalProperties:
+                  enum:
+                  - Box
+                  - Label
+                  - Pseudonym
+                  - Last4
+                  type: string
+                description: What takes a finding's place, by a detector's or pattern's name, `term` or `default`. A box or
+                  marker if none.
+                maxProperties: 160
+                type: object
             type: object
+            x-kubernetes-validations:
+            - message: each key of styles is a detector, the name of one of the policy's patterns, term or default
+              rule: '!has(self.styles) || self.styles.all(key, key in [''email'', ''phone'', ''ssn'', ''card'', ''iban'',
+                ''ip'', ''url'', ''date'', ''mrn'', ''passport'', ''address'', ''person'', ''birthdate'', ''account'', ''id'',
+                ''face'', ''signature'', ''barcode'', ''term'', ''default''] || (has(self.patterns) && self.patterns.exists(each,
+                each.name == key)))'
           status:
             default: {}
             description: What the operator makes of the policy.

@@ -102,8 +102,7 @@ class Rules(_Strict):
     """Input past these is rejected."""
     # None and not empty, so that a job's copy of a policy without it is still one that the last release reads.
     styles: Annotated[dict[str, StyleName], Field(max_length=160)] | None = None
-    """What takes a finding's place, by a detector's or pattern's name, `term` or `default`. Without one, an upload
-    gets a box and a template a marker."""
+    """What takes a finding's place, by a detector's or pattern's name, `term` or `default`. A box or marker if none."""
 
     @field_validator("styles")
     @classmethod
