@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.detect.detector import TERM, Detector
+from pdfjob_documents.detect.lookalikes import is_a_file_or_package, mask_numbers
 from pdfjob_documents.detect.spread import Known
 from pdfjob_documents.detect.terms import list_spellings
 from pdfjob_documents.detect.text import Span
@@ -76,13 +77,14 @@ class FuzzyMatcher:
         yield from self.detector.find(text)
         mended = _NUMBER_LIKE.sub(_mended, text)
         guesses = self.detector.find(mended) if mended != text else []
+        masked = mask_numbers(text)
         for kind, shape in self._shapes.items():
-            for view in {text: None, mended: None}:
+            for view in {masked: None, _NUMBER_LIKE.sub(_mended, masked): None}:
                 guesses += [Span(*match.span(), kind, _NEAR_MISS, "its shape") for match in shape.finditer(view)]
         # A telephone number has no check digit, so any code passes for one once its letters are taken for digits.
         guesses = [span for span in guesses if span.kind != "phone" or not _has_certain_letters(text, span, words)]
         # A price such as "kWh @ $0.07" has the shape of an email.
-        guesses = [span for span in guesses if span.kind != "email" or _ends_in_letters(text[span.start : span.end])]
+        guesses = [span for span in guesses if span.kind != "email" or _has_a_domain(text[span.start : span.end])]
         for span in (*guesses, *self._find_near_misses(text, words)):
             if span.kind == TERM or _key(text[span.start : span.end]) not in self._allowed:
                 yield span
@@ -118,8 +120,9 @@ class FuzzyMatcher:
                     break
 
 
-def _ends_in_letters(email: str) -> bool:
-    return sum(map(str.isalpha, email.rpartition("@")[2])) >= 3
+def _has_a_domain(email: str) -> bool:
+    domain = email.rpartition("@")[2]
+    return sum(map(str.isalpha, domain)) >= 3 and not is_a_file_or_package(domain.lower().rstrip("."))
 
 
 def _has_certain_letters(text: str, span: Span, words: Sequence[ReadWord]) -> bool:

@@ -4,6 +4,11 @@ import re
 
 # What may stand between a label and its value: "Passport no.: ", "order # ", "my SSN is ".
 FILLER = r"(?:[\s:#.=()\"'*_-]|\b(?:number|numbers|num|nr|no|id|is|was|code)\b){0,24}"
+# The same within one line and one sentence: a full stop must be an abbreviation's.
+DIRECTLY = (
+    r"(?:[ \t:#=()\"'*_/-]|\b(?:number|numbers|num|nr|no|id|is|was|code)\b"
+    r"|(?:(?<=\b(?:no|nr))|(?<=\b(?:num|ref|ver|qty))|(?<=\bv))\.){0,24}"
+)
 
 
 class LabelPattern:
@@ -18,8 +23,22 @@ class LabelPattern:
         return bool(self._pattern.search(text, max(0, position - self._reach), position))
 
 
-BUSINESS_NUMBER = LabelPattern(
+_BUSINESS = (
     r"order|invoice|receipt|ticket|case|tracking|shipment|ref|reference|confirmation|booking|transaction|po|rx|sku"
     r"|item|part|model|serial|lot|batch|isbn|ean|upc|gtin|ndc|version|build|total|subtotal|amount|price|balance|qty"
-    r"|vat|rechnung|facture|[$€£¥]|usd|eur|gbp"
+    r"|vat|rechnung|facture"
 )
+# "Just in case" and "thanks a lot" label nothing, and nor does the currency that ends an amount.
+BUSINESS_NUMBER = LabelPattern(
+    rf"(?!(?<=\bin )case|(?<=\bany )case|(?<=\ba )lot)(?:{_BUSINESS})|(?<!\d)(?<!\d )(?:[$€£¥]|usd|eur|gbp)",
+    then=DIRECTLY,
+)
+#: A line end that a layout may have put between such a label and its number.
+WRAP_AFTER_A_LABEL = re.compile(
+    rf"(?i)(\b(?:{_BUSINESS})\b(?:[\s:#.]|\b(?:number|num|nr|no|id|is|was|code)\b){{1,24}})(?=\d)"
+)
+
+
+def is_a_business_number(text: str, start: int, end: int) -> bool:
+    """Tell whether these are bare digits directly after a label such as "order". No word excuses any other number."""
+    return text[start:end].isdigit() and BUSINESS_NUMBER.precedes(text, start)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from pdfjob_documents.detect import escapes
 from pdfjob_documents.detect.views import View
 
 #: The reason for a town, a region or a country by itself, which says little about anyone when it stands on a form.
@@ -45,9 +46,15 @@ class Text:
         return self.plain.lower()
 
     @cached_property
+    def readings(self) -> list[View]:
+        """The plain text; and the same decoded, if it has escapes or footnote marks."""
+        decoded = escapes.decode(self.given)
+        return [self.plain] if decoded is self.given else [self.plain, decoded.plain()]
+
+    @cached_property
     def spellings(self) -> list[View]:
-        """The folded text; and the same with characters pushed together, if some stand one to a box."""
-        return list({self.folded: None, self.folded.unboxed(): None})
+        """The readings, folded; and the text with characters pushed together, if some stand one to a box."""
+        return list(dict.fromkeys([self.folded, *map(View.lower, self.readings[1:]), self.folded.unboxed()]))
 
     @cached_property
     def digits(self) -> int:

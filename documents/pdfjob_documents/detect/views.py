@@ -28,6 +28,10 @@ _SPELLINGS = {
     "\N{MINUS SIGN}": "-",
     "\N{INCREMENT}": "Δ",  # what many fonts say for that letter
 }
+#: Thai, Lao, Myanmar, Khmer, Hangul, kana and Han set no space between words, or none before a suffix.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff"
+#: Between digits these are hyphens: the kana's long vowel, which a Japanese keyboard gives, and some strokes and dots.
+_HYPHENS_IN_A_NUMBER = "\u30fc\uff70\u3161\u2043\u2500\u2501\u02d7\u0640\xb7\u30fb"
 _BY_CATEGORY = {"Mn": "", "Mc": "", "Me": "", "Cf": "", "Pd": "-", "Zs": " ", "Cs": "?", "Cc": " "}
 _UNUSUAL = re.compile(r"\xad(?=[\r\n])|[^\t\n\r -_a-~]")
 _WRAP = r"[ \t]{0,4}(?:\r\n|\n|\r)[ \t]{0,16}"
@@ -52,6 +56,10 @@ def _spell(character: str) -> str:
 
 def _respell(match: re.Match[str]) -> str:
     """Spell a matched character plainly. A soft hyphen at the end of a line becomes a hyphen."""
+    if match[0] in _HYPHENS_IN_A_NUMBER:
+        neighbours = match.string[max(match.start() - 1, 0) : match.end() + 1 : 2]
+        if len(neighbours) == 2 and neighbours.isdecimal():
+            return "-"
     ends_line = match.string.startswith(("\r", "\n"), match.end())
     return "-" if match[0] == "\xad" and ends_line else _spell(match[0])
 

@@ -5,21 +5,25 @@ from collections.abc import Iterator
 
 from stdnum.us import ssn
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, LabelPattern
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, LabelPattern, is_a_business_number
+from pdfjob_documents.detect.lookalikes import has_a_decimal_comma, mask_numbers
 from pdfjob_documents.detect.recognizers import mrz
 
-_NINE_DIGITS = re.compile(r"(?=\d)(?<!\d)(?<!\d[-.,])(\d{3})([-.\s]{0,4})(\d\d)([-.\s]{0,4})(\d{4})(?![-.,]?\d)")
-_SSN = LabelPattern(r"ssn?|s\.s\.n|social|soc\.? sec|i?tin|tax ?id|taxpayer", then=r"\D{0,40}", reach=56)
+_NINE_DIGITS = re.compile(r"(?=\d)(?<!\d)(?<!\d-)(\d{3})([-.\s]{0,4})(\d\d)([-.\s]{0,4})(\d{4})(?!-?\d)")
+_POINT = re.compile(r"\d\.\d")
+_SSN = LabelPattern(r"ss|ssns?|s\.s\.n|social|soc\.? sec|i?tin|tax ?id|taxpayer", then=r"\D{0,40}", reach=56)
 
 _MRN = re.compile(
     r"\b(mrn[-_]?\d[\d-]{2,18}\d)\b"
     r"|\b(?:mrn|m\.r\.n|mr ?#|med(?:ical|\.)? ?rec(?:ord)?|health record"
     r"|(?:patient|chart|hospital|nhs)(?= ?(?:id|n[ou]|#)))"
-    rf"{FILLER}((?:[a-z]{{1,4}}-?)?(?:\d{{3}} \d{{3}} \d{{4}}|\d[a-z\d]*+(?:-\s{{0,2}}\d[a-z\d]*+){{0,4}}))"
+    rf"{FILLER}((?:[a-z]{{1,4}}-?)?(?:\d{{3}} \d{{3}} \d{{4}}|\d[a-z\d]*+(?:-\s{{0,2}}\d[a-z\d]*+){{0,4}}))",
+    re.ASCII,
 )
 _PASSPORT = re.compile(
     r"\b(?:passports?|passeport|pasaporte|passaporto|reisepass|pass-?nr|travel document)[^\d<]{0,40}?"
-    r"\b((?=[a-z]{0,8}\d)[a-z\d]{6,10}|[a-z]{1,2} \d{6,8}|\d\d ?[a-z\d]{2} \d{5,6})\b(?![-./]\d)"
+    r"\b((?=[a-z]{0,8}\d)[a-z\d]{6,10}|[a-z]{1,2} \d{6,8}|\d\d ?[a-z\d]{2} \d{5,6})\b(?![-./]\d)",
+    re.ASCII,
 )
 
 _MONTH = (
@@ -41,23 +45,30 @@ _DATE = re.compile(
 )
 _BIRTH = re.compile(
     r"\b(?:dob|d\.o\.b|date of birth|birth ?date|birthday|year of birth|born(?: on| in)?|geburtsdatum)"
-    rf"{FILLER}(\d{{1,4}}[-./ ]\d\d?[-./ ]\d{{2,4}}|\d\d?[-./]\d{{2,4}}|\d{{8}}|\d{{6}}|{_YEAR})\b"
+    rf"{FILLER}(\d{{1,4}}[-./ ]\d\d?[-./ ]\d{{2,4}}|\d\d?[-./]\d{{2,4}}|\d{{8}}|\d{{6}}|{_YEAR})\b",
+    re.ASCII,
 )
 
 
 def find_ssns(text: str) -> Iterator[tuple[int, int]]:
     """Yield the range of each US social security or taxpayer number, known by its grouping or by its label."""
-    for match in _NINE_DIGITS.finditer(text):
+    matches = _NINE_DIGITS.finditer(mask_numbers(text)) if _NINE_DIGITS.search(text) else ()
+    for match in matches:
+        start, end = match.span()
         area, first_gap, group, second_gap, serial = match.groups()
         if "-" in first_gap and "-" in second_gap:
             # Looser than the issuing rules, which would leave taxpayer numbers (9xx) in.
             likely = area not in ("000", "666") and group != "00" and serial != "0000"
+        elif _POINT.match(text, max(start - 2, 0)) or _POINT.match(text, end - 1):
+            continue  # part of a longer figure
+        elif has_a_decimal_comma(text, start, end) and not _SSN.precedes(text, start):
+            continue
         else:
             # Unlike gaps are those of an amount and the figure after it, such as "244.10 2020".
             are_alike = ("." in first_gap) == ("." in second_gap)
             likely = bool(first_gap and second_gap) and are_alike and ssn.is_valid(area + group + serial)
-        if not BUSINESS_NUMBER.precedes(text, match.start()) and (likely or _SSN.precedes(text, match.start())):
-            yield match.span()
+        if likely or (_SSN.precedes(text, start) and not is_a_business_number(text, start, end)):
+            yield start, end
 
 
 def find_mrns(text: str) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,9 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from pdfjob_documents.detect.labels import LabelPattern
+from pdfjob_documents.detect.labels import DIRECTLY, LabelPattern
+from pdfjob_documents.detect.lookalikes import is_a_file_or_package
+from pdfjob_documents.detect.views import UNSPACED
 
 _WRAP = r"[ \t]{0,2}\r?\n[ \t]{0,8}"
 _AT = re.compile(r"@|%40|[\[(]at[\])]")
@@ -17,30 +19,43 @@ _WRAPPED_DOMAIN = re.compile(
     rf"[\w.-]{{1,63}}+{_WRAP}(?:(?<=\s)\.?(?:[\w-]{{1,63}}+\.){{1,8}}{_TOP_LEVEL}|\.?(?:com|org|net|edu|gov|om|rg)\b)"
     rf"|[\w-]{{1,63}}+(?:\.{_WRAP}| \. ?|\. (?=com\b|org\b|net\b))[a-z]{{2,3}}\b"
 )
+#: These scripts set no space before or after a Latin word. Hebrew and Arabic join their prefixes to one.
+_CLINGING = re.compile(rf"[{UNSPACED}\u0590-\u06ff]")
 
-_IPV4 = re.compile(r"(?=\d)(?<![\w.])\d{1,3}(?:\.(?:\r?\n)?\d{1,3}){3}(?!\w|\.\d)")
-_IPV6 = re.compile(r"(?<![\w])(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}|:|(?<=::))(?!\w)")
-_VERSION = LabelPattern(r"version|ver|v|release|build|firmware|section|clause")
+_IPV4 = re.compile(r"(?=\d)(?<!\w)(?<![\d.]\.)(?<!\bv\.)\d{1,3}(?:\.(?:\r?\n)?\d{1,3}){3}(?!\w|\.\d)", re.ASCII)
+_IPV6 = re.compile(r"(?<![\w])(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}|:|(?<=::))(?!\w)", re.ASCII)
+_VERSION = LabelPattern(r"version|ver|v|release|build|firmware|section|clause", then=DIRECTLY)
 
-_URL_TAIL = rf"(?:[^\s<>\"]|(?<=[-/?&=_]){_WRAP}(?=[\w%-]*+[/?&=.]\w))*"
+# Chinese or Thai is part of a link only where it begins a segment or a value. Elsewhere the sentence has gone on.
+_URL_TAIL = (
+    rf"(?:[^\s<>\"\u3001-\u3011{UNSPACED}]|(?<=[-/=#_+])[{UNSPACED}]+|(?<=[-/?&=_]){_WRAP}(?=[\w%-]*+[/?&=.]\w))*"
+)
 _URL = re.compile(
-    rf"(?<![\w@.-])(?:(?:(?:https?|s?ftp)://|www\.)(?:{_WRAP})?\w{_URL_TAIL}"
-    r"|(?:[a-z\d-]{1,63}+\.){1,6}(?:(?:com|org|net|edu|gov|info|biz|io|dev|app|co|uk|de|fr|nl|eu|ca|au|ch)\b(?![@-])"
+    rf"(?<![a-z\d_@.-])(?:(?:(?:https?|s?ftp)://|www\.)(?:{_WRAP})?(?:[{UNSPACED}]+|\w){_URL_TAIL}"
+    r"|(?:[a-z\d-]{1,63}+\.){1,6}(?:(?:com|org|net|edu|gov|info|biz|io|dev|app|co|uk|de|fr|nl|eu|ca|au|ch)(?![a-z\d_@-])"
     rf"(?:[/?]{_URL_TAIL})?|[a-z]{{2,12}}/\w{{3}}{_URL_TAIL}))"
 )
 
 
 def find_emails(text: str) -> Iterator[tuple[int, int]]:
     """Yield the range of each email address, even if it is wrapped, spaced or written with [at] and [dot]."""
+    latin = ""
     for at in _AT.finditer(text):
-        local = _LOCAL_PART_REVERSED.match(text[max(0, at.start() - 128) : at.start()][::-1])
-        domain = _DOMAIN.match(text, at.end()) or _WRAPPED_DOMAIN.match(text, at.end())
-        if not local or not domain:
+        # An address is in another script only if it is none without it.
+        latin = latin or (text if text.isascii() else _CLINGING.sub(";", text))
+        before = slice(max(0, at.start() - 128), at.start())
+        local = _LOCAL_PART_REVERSED.match(latin[before][::-1]) or _LOCAL_PART_REVERSED.match(text[before][::-1])
+        domain = _match_domain(latin, at.end()) or _match_domain(text, at.end())
+        if not local or not domain or is_a_file_or_package(domain[0]):
             continue
         # "follow @shop.example" has a space on one side only; a spaced or wrapped address has not.
         if at[0] == "@" and local[0].startswith(" ") and not domain[0].startswith(" "):
             continue
         yield at.start() - len(local[0].rstrip(".-")), domain.end()
+
+
+def _match_domain(text: str, start: int) -> re.Match[str] | None:
+    return _DOMAIN.match(text, start) or _WRAPPED_DOMAIN.match(text, start)
 
 
 def find_ips(text: str) -> Iterator[tuple[int, int]]:

@@ -6,7 +6,8 @@ from functools import cache
 
 from stdnum import ean, iban, luhn, numdb
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, LabelPattern
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, LabelPattern, is_a_business_number
+from pdfjob_documents.detect.lookalikes import mask_numbers
 
 _DIGIT_RUN = re.compile(r"\d(?:[-.\s]{0,4}\d){11,}+")
 _DIGITS = re.compile(r"\d+")
@@ -16,8 +17,10 @@ _ISSUED = re.compile(
 )
 _CARD = LabelPattern(r"cards?|cc|pan|visa|mastercard|maestro|amex|discover|diners|jcb|credit|debit", then=r"\D{0,40}")
 _CARD_NUMBER = LabelPattern(r"card ?(?:number|no|#)")
-_IBAN_START = re.compile(r"(?<![a-z\d])(?:iban)?([a-z]{2} ?\d\d)(?=[-\s]{0,3}[a-z\d])")
-_IBAN_GROUP = re.compile(r"[-\s]{0,4}([a-z\d]{1,30})(?![a-z\d])")
+_IBAN_START = re.compile(r"((?<![a-z])[a-z]{2} \d\d|[a-z]{2}\d\d)(?=[-\s]{0,3}[a-z\d])")
+# A word may follow the last digit with no space.
+_IBAN_GROUP = re.compile(r"[-\s]{0,4}(\d{1,30}+|[a-z]{1,30}+)")
+_IN_A_WORD = re.compile(r"[a-z\d]")
 _IBAN_SHAPE = re.compile(r" ?[a-z\d]{4}(?: ?[a-z]{0,3}\d[a-z\d]*+)+")
 _IBAN = LabelPattern("iban")
 #: The digits in a card number, and the characters in an IBAN.
@@ -29,7 +32,8 @@ _USUAL_LENGTHS = (15, 16)
 
 def find_cards(text: str) -> Iterator[tuple[int, int]]:
     """Yield the range of each card number, trying every series of groups in a run of digits."""
-    for run in _DIGIT_RUN.finditer(text):
+    runs = _DIGIT_RUN.finditer(mask_numbers(text)) if _DIGIT_RUN.search(text) else ()
+    for run in runs:
         groups = list(_DIGITS.finditer(text, *run.span()))
         for first, head in enumerate(groups):
             number = ""
@@ -55,8 +59,8 @@ def _is_card(text: str, number: str, start: int, end: int, *, whole: bool) -> bo
     if not luhn.is_valid(number):
         return whole and len(number) in _USUAL_LENGTHS and _CARD_NUMBER.precedes(text, start)  # mistyped, or misread
     if _ISSUED.fullmatch(number) and (usual or len(number) in _USUAL_LENGTHS):
-        return len(number) in _USUAL_LENGTHS or not BUSINESS_NUMBER.precedes(text, start)
-    if not whole or BUSINESS_NUMBER.precedes(text, start):
+        return len(number) in _USUAL_LENGTHS or not is_a_business_number(text, start, end)
+    if not whole or is_a_business_number(text, start, end) or (not usual and BUSINESS_NUMBER.precedes(text, start)):
         return False
     old_visa = len(number) == 13 and written.isdigit() and number[0] == "4" and not ean.is_valid(number)
     return old_visa or _CARD.precedes(text, start)
@@ -78,7 +82,7 @@ def find_ibans(text: str) -> Iterator[tuple[int, int]]:
                 yield head.start(1), end
                 break
             if len(number) >= _SHORTEST_IBAN and _IBAN_SHAPE.fullmatch(text, head.end(), end):
-                mistyped = end
+                mistyped = mistyped if _IN_A_WORD.match(text, end) else end
         else:
             if mistyped and _IBAN.precedes(text, head.start(1)):
                 yield head.start(1), mistyped
