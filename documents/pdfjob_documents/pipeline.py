@@ -31,7 +31,7 @@ def render_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
 
     result = render.render(work)
     on_stage(Phase.REDACTING)
-    detector = Detector(context_free(work.rules), result.terms, result.keep)
+    detector = Detector(context_free(work.rules), result.terms, result.keep).after_layout()
     data = metadata.drop_metadata(result.pdf, is_archival(work.profile))
     findings, doubts, checks = list(result.findings), [], rendered.CHECKS
     if work.rules.regions or work.regions:

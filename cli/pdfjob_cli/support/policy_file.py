@@ -1,5 +1,6 @@
 """Reads a RedactionPolicy from the same manifest that kubectl applies."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,22 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            if key.value == "regex" and _is_cut_by_a_comment(value):
+                raise _invalid(
+                    f"on line {key.start_mark.line + 1}, YAML takes # for a comment; put the regex in single quotes"
+                )
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise _invalid(f"line {key.start_mark.line + 1} repeats the key {key.value}")
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+def _is_cut_by_a_comment(node: yaml.Node) -> bool:
+    """Tell whether an unquoted value runs into a # that has no space after it, as a comment would."""
+    if not isinstance(node, yaml.ScalarNode) or node.style or not node.end_mark.buffer:
+        return False
+    return bool(re.compile(r" #(?:[^\w\s#]|\d| \\)").match(node.end_mark.buffer, node.end_mark.pointer))
 
 
 def load_rules(path: Path | None) -> Rules:
@@ -55,7 +67,8 @@ def read_yaml(path: Path) -> list[Any]:
         return list(yaml.load_all(path.read_bytes(), _Loader))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise _invalid(f"{path} is not YAML at line {line}: {error.problem}") from None
+        hint = "; put a regex in single quotes" if "unknown escape" in str(error.problem) else ""
+        raise _invalid(f"{path} is not YAML at line {line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise _invalid(f"{path} is not YAML in UTF-8 or UTF-16") from None
 

@@ -1,5 +1,6 @@
 """Runs a policy's recognizers, its patterns and one person's terms over a text."""
 
+import copy
 import re
 import time
 from bisect import bisect_right
@@ -11,11 +12,13 @@ from itertools import accumulate
 
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.detect.decide import SPREAD, Action, decide
+from pdfjob_documents.detect.labels import WRAP_AFTER_A_LABEL
 from pdfjob_documents.detect.models import folder
+from pdfjob_documents.detect.pattern_lines import Lines, is_anchored
 from pdfjob_documents.detect.phrases import Phrases
 from pdfjob_documents.detect.recognizers import CONTEXTUAL, FORMATS, patterns
 from pdfjob_documents.detect.spread import Known, with_given_name
-from pdfjob_documents.detect.terms import list_spellings
+from pdfjob_documents.detect.terms import Terms
 from pdfjob_documents.detect.text import Recognizer, Span, Text
 from pdfjob_documents.detect.views import View, fold
 
@@ -25,17 +28,16 @@ TERM = "term"
 _MOST_PASSES = 4
 #: The address of a profile, such as example.com/in/aokafor, and a user name such as @aokafor.
 _HANDLE = re.compile(r"(?<![\w./@:-])(?:(?:https?://)?[\w-]++(?:\.[\w-]++)++/[\w./-]*\w|@\w++)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LAYOUT = re.compile(r"[\s-]+")
 _EDGES = re.compile(r"\A[\W_]+|(?<![\W_])[\W_]+\Z")
 
 
 def check_policy(rules: Rules) -> None:
-    """Refuse a policy that cannot run, or whose patterns cost too much. Loads no model, and keeps nothing.
+    """Refuse a policy that cannot run, or has mistyped or costly patterns. Loads no model, and keeps nothing.
 
-    The cost is judged only here, before a job is taken in: a job that has its copy of a policy could not be mended.
+    Those are judged only here, before a job is taken in: a job that has its copy of a policy could not be mended.
     """
-    patterns.check_cost(rules.patterns)
+    patterns.check_all(rules.patterns)
     if rules.needs_model:
         folder.check_installed()
 
@@ -72,25 +74,44 @@ class Detector:
         self._contextual: dict[str, Recognizer] = {
             name: each for name, each in CONTEXTUAL.items() if name in rules.detectors
         }
-        self._patterns = [(pattern.name, patterns.compiled(pattern)) for pattern in rules.patterns]
+        self._patterns = [(each.name, patterns.compiled(each), is_anchored(each.regex)) for each in rules.patterns]
+        self._is_laid_out = False
         self._model = folder.ready_folder(rules.model) if rules.needs_model else None
         self._terms = _terms(tuple(terms))
         self._known = {
-            kind: Phrases((each.phrase for each in known if each.kind == kind), run_on=True)
+            kind: Terms(each.term for each in known if each.kind == kind)
             for kind in sorted({each.kind for each in known})
         }
         # A shorter name turns up inside other words.
         self._names = [each.phrase for each in known if each.kind == "person" and len(each.phrase) >= 4]
         self._allowed, self._kept = _Exact(rules.allow), _Exact(keep)
 
+    def after_layout(self) -> "Detector":
+        """Return a detector for text that this one redacted before it was laid out.
+
+        It leaves what a line end or a neighbouring field would newly make a finding, since the data had neither.
+        """
+        detector = copy.copy(self)
+        detector._is_laid_out = True
+        detector._patterns = [(name, regex, anchored) for name, regex, anchored in self._patterns if not anchored]
+        return detector
+
+    def is_an_ordinary_word(self, text: str, span: Span) -> bool:
+        """Tell whether a loose match of a term or a known name is only the word that is spelt like it."""
+        terms = self._terms if span.kind == TERM else self._known[span.kind]
+        word = _EDGES.sub(lambda edge: " " * len(edge[0]), text[span.start : span.end])
+        return not terms.counts(text, span.end - len(word.lstrip()), span.start + len(word.rstrip()))
+
     def find(self, text: str, *, label: str = "") -> list[Span]:
         """Find what to remove: in order, and never overlapping. `label` is read as if it stood before the text."""
+        if self._is_laid_out:
+            text = WRAP_AFTER_A_LABEL.sub(lambda label: re.sub(r"\s", " ", label[0]), text)
         whole = Text(View(text), label, self._model)
         folded = whole.folded
         found = self._allowed.outside([*self._run(self._formats, whole), *self._find_patterns(whole)], folded)
-        found += self._find_terms(folded)
+        found += self._find_terms(whole)
         guesses = [span for span in self._run(self._contextual, whole) if decide(span.score) is Action.REMOVE]
-        known = [with_given_name(span, text) for span in self._find_known(folded)]
+        known = [with_given_name(span, text) for span in self._find_known(whole)]
         found += self._allowed.outside([*guesses, *known], folded)
         spans = _merged(self._kept.outside(found, folded), text)
         # Removal brings a label next to the following number, which the verifier would then rightly find.
@@ -137,29 +158,31 @@ class Detector:
     def _find_patterns(self, text: Text) -> list[Span]:
         if not self._patterns:
             return []
-        plain = text.plain
         with self._timing("patterns"):
-            views = [text.given.replaced(_SURROGATE, lambda _: "?"), plain, plain.unboxed(), *plain.unwrapped()]
+            lines = Lines(text)
             return [
-                Span(*view.origin(*match.span()), name, 1.0, "the policy's pattern")
-                for view in {view.text: view for view in reversed(views)}.values()
-                for name, regex in self._patterns
-                for match in regex.finditer(view.text)
-                if match.start() < match.end()
+                Span(*place, name, 1.0, "the policy's pattern")
+                for name, regex, anchored in self._patterns
+                for place in lines.find(regex, anchored=anchored)
             ]
 
-    def _find_terms(self, folded: View) -> list[Span]:
+    def _find_terms(self, text: Text) -> list[Span]:
         with self._timing(TERM):
-            ranges = _with_brackets(self._terms.find(folded.text), folded.text)
-            return [Span(*folded.origin(*each), TERM, 1.0, "a term") for each in ranges]
+            return [Span(*place, TERM, 1.0, "a term") for place in self._find_phrases(self._terms, text)]
 
-    def _find_known(self, folded: View) -> Iterator[Span]:
+    def _find_known(self, text: Text) -> Iterator[Span]:
         for kind, phrases in self._known.items():
-            for each in _with_brackets(phrases.find(folded.text), folded.text):
-                yield Span(*folded.origin(*each), kind, SPREAD, "found elsewhere in the document")
+            for place in self._find_phrases(phrases, text):
+                yield Span(*place, kind, SPREAD, "found elsewhere in the document")
+        folded = text.folded
         for handle in _HANDLE.finditer(folded.text) if self._names else ():
             if any(name in handle[0] for name in self._names):
                 yield Span(*folded.origin(*handle.span()), "person", SPREAD, "a link or a user name with a found name")
+
+    def _find_phrases(self, terms: Terms, text: Text) -> Iterator[tuple[int, int]]:
+        for plain, folded in zip(text.readings, text.spellings, strict=False):
+            places = terms.find(plain.text, folded.text, is_laid_out=self._is_laid_out)
+            yield from (folded.origin(*place) for place in _with_brackets(places, folded.text))
 
     @contextmanager
     def _timing(self, account: str) -> Iterator[None]:
@@ -169,8 +192,8 @@ class Detector:
 
 
 @lru_cache(maxsize=2)  # the editor's and the verifier's
-def _terms(terms: tuple[str, ...]) -> Phrases:
-    return Phrases((spelling for term in terms for spelling in list_spellings(term)), run_on=True)
+def _terms(terms: tuple[str, ...]) -> Terms:
+    return Terms(terms)
 
 
 def _with_brackets(ranges: Iterable[tuple[int, int]], text: str) -> Iterator[tuple[int, int]]:

@@ -115,8 +115,10 @@ class FuzzyMatcher:
                     if not keys[first] or not keys[last - 1] or (distance := _distance(term, seen, errors)) > allowed:
                         continue
                     # A speck before the term would pass for a misread letter of it.
-                    if distance <= _distance(term, seen[len(keys[first]) :], errors):
-                        yield Span(words[first].start, words[last - 1].end, kind, _NEAR_MISS, "a term, misread")
+                    span = Span(words[first].start, words[last - 1].end, kind, _NEAR_MISS, "a term, misread")
+                    is_whole = distance <= _distance(term, seen[len(keys[first]) :], errors)
+                    if is_whole and not (distance == 0 and self.detector.is_an_ordinary_word(text, span)):
+                        yield span
                     break
 
 

@@ -2,7 +2,8 @@
 
 A phrase is known by its key: its letters and digits alone. A run of a text's words matches when they join to a key,
 so spacing, punctuation and line wraps hide nothing, and no match begins or ends inside a word. Only a long phrase
-of several words can be found run together with others, as in a file's name.
+of several words can be found run together with others, as in a file's name. A long identifier is found
+inside a longer one.
 """
 
 import re
@@ -10,11 +11,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, compress, count
 
-from pdfjob_documents.detect.views import fold
+from pdfjob_documents.detect.views import UNSPACED, fold
 
-# Thai, Lao, Myanmar, Khmer, Hangul, kana and Han set no space between words, or none before a suffix.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"([^\W\d_{_UNSPACED}]+|\d+|[{_UNSPACED}])")
+_WORD = re.compile(rf"([^\W\d_{UNSPACED}]+|\d+|[{UNSPACED}])")
 _ASCII_WORD = re.compile(r"([A-Za-z]+|[0-9]+)")  # The same words, found sooner.
 #: The beginnings of keys are kept in a set up to this length. Longer ones are looked up by bisection.
 _HEAD = 6
@@ -22,6 +21,9 @@ _HEAD = 6
 _DISTINCTIVE = 8
 # Nor does one this long inside another word.
 _RUN_ON = 10
+#: An identifier has this many digits. If it is also distinctive, it is found inside a longer one.
+_IDENTIFIER_DIGITS = 6
+_CODE = re.compile(r"(?<![a-z0-9])[a-z]*+[0-9][a-z0-9]*+(?:[-./ ]?\r?\n?[a-z]{0,4}[0-9][a-z0-9]*+)*+")
 
 
 def words(folded: str) -> list[str]:
@@ -43,7 +45,10 @@ class Phrases:
         self._keys = sorted(self._breaks)
         self._heads = {head for start in {key[:_HEAD] for key in self._keys} for head in accumulate(start)}
         self._run_on: dict[str, list[str]] = {}
+        self._identifiers: dict[str, list[str]] = {}
         for key, breaks in self._breaks.items():
+            if run_on and len(key) >= _DISTINCTIVE and sum(map(str.isdigit, key)) >= _IDENTIFIER_DIGITS:
+                self._identifiers.setdefault(key[:_DISTINCTIVE], []).append(key)
             if run_on and len(key) >= _RUN_ON and len(breaks) > 1 and key.isalpha():
                 self._run_on.setdefault(key[:_RUN_ON], []).append(key)
 
@@ -58,6 +63,8 @@ class Phrases:
         starts = {word for word in distinct if word[:_HEAD] in heads}
         if self._run_on:
             yield from self._find_inside([word for word in distinct if len(word) > _RUN_ON], folded)
+        if self._identifiers:
+            yield from self._find_in_codes(folded)
         # With many phrases most short words begin one, so the next word is asked too.
         firsts = [
             2 * index + 1
@@ -86,6 +93,18 @@ class Phrases:
             if word.startswith(key, start)
         }
         return (match.span() for key in sorted(keys) for match in re.finditer(re.escape(key), folded))
+
+    def _find_in_codes(self, folded: str) -> Iterator[tuple[int, int]]:
+        """Find the long identifiers that are part of longer ones, as an account's number is of its IBAN."""
+        for code in _CODE.finditer(folded):
+            if len(code[0]) <= _DISTINCTIVE:
+                continue
+            places = [place for place, sign in enumerate(code[0], code.start()) if sign.isalnum()]
+            signs = "".join(folded[place] for place in places)
+            for start in range(len(signs) - _DISTINCTIVE + 1):
+                for key in self._identifiers.get(signs[start : start + _DISTINCTIVE], ()):
+                    if signs.startswith(key, start):
+                        yield places[start], places[start + len(key) - 1] + 1
 
     def _begins_a_key(self, start: str) -> bool:
         index = bisect_left(self._keys, start)

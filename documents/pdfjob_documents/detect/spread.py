@@ -14,6 +14,7 @@ from pdfjob_documents.detect.recognizers import mrz
 from pdfjob_documents.detect.terms import name_parts
 from pdfjob_documents.detect.text import Span
 from pdfjob_documents.detect.views import fold
+from pdfjob_documents.detect.word_names import is_also_a_word
 
 #: In letters and digits: a shorter word of a name, or a shorter number, turns up by chance.
 _SHORTEST_WORD, _SHORTEST_NUMBER = 4, 6
@@ -24,6 +25,11 @@ class Known(NamedTuple):
     kind: str
     phrase: str
     """Folded, with its words joined by underscores, so that they match only together."""
+
+    @property
+    def term(self) -> str:
+        """The phrase as a term. After a title, a word that is also an ordinary one goes only where it is a name."""
+        return f"mx {self.phrase}" if self.kind == "person" and is_also_a_word(self.phrase) else self.phrase
 
 
 def derive_known(kind: str, text: str, score: float) -> set[Known]:

@@ -5,12 +5,20 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_documents.detect import vocabulary
+from pdfjob_documents.detect.models.word_lists import read_everyday_words, read_words
+from pdfjob_documents.detect.phrases import Phrases, words
+from pdfjob_documents.detect.term_lines import is_a_label, split_line
 from pdfjob_documents.detect.views import fold
+from pdfjob_documents.detect.word_names import follows_a_title, is_a_known_name, is_also_a_word, is_used_as_a_name
 
 MAX_BYTES = 4 * 2**20
 
 # A spreadsheet puts no space after its commas, and a person who types "Surname, Given" does.
 _CELL = re.compile(r' ?"((?:[^"]|"")*+)" *+(?![^,;\t])|((?:[^,;\t]|, )+)')
+_DOCUMENT = re.compile(r"\s*(?:\{\\rtf|%PDF-|<\?xml|<!doctype|<html)", re.IGNORECASE)
+_NAME_AND_MORE = re.compile(r"[^<(\[]{3,80}[<(\[][^<(\[]{2,80}[>)\]]")
+_LETTERS = re.compile(r"[^\W\d_]+")
 _NOT_TEXT = re.compile(r"[\x00-\x08\ufffd]")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _NAME_WORD = re.compile(r"[^\W\d_]+(?:['.][^\W\d_]+)*\.?")
@@ -35,20 +43,99 @@ def read_terms(data: bytes) -> list[str]:
     misread = not (decoded.original_encoding or "").startswith("utf") and re.search(rb"[\x80-\xff]{4}", data)
     if misread or _NOT_TEXT.search(text):
         raise Problem(Reason.INVALID_TERMS, cause="it is not text in UTF-8, UTF-16 or Windows-1252")
-    terms = []
+    if _DOCUMENT.match(text):
+        raise Problem(Reason.INVALID_TERMS, cause="it is a formatted document; save it as plain text")
+    terms: list[str] = []
+    header: list[str] = []
     for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
         if _ROUNDED.search(line):
             raise Problem(Reason.INVALID_TERMS, cause=f"a spreadsheet rounded the long number on line {number}")
         if "\x1b" in line:
             raise Problem(Reason.INVALID_TERMS, cause=f"line {number} holds a terminal's colour codes")
-        if not line.startswith("sep="):
-            terms += [" ".join((quoted.replace('""', '"') or bare).split()) for quoted, bare in _CELL.findall(line)]
-    return list(dict.fromkeys(term for term in terms if any(map(str.isalnum, term))))
+        cells = [] if line.startswith("sep=") else _split_cells(line)
+        if _is_a_header(cells):
+            header = cells
+        else:
+            terms += _read_row(cells, header)
+    if not terms and any(map(str.isalnum, text)):
+        raise Problem(Reason.INVALID_TERMS, cause="it holds only headings or remarks, and no name or identifier")
+    return list(dict.fromkeys(terms))
+
+
+def _split_cells(line: str) -> list[str]:
+    """Split a row of CSV or of a Markdown table. Empty cells keep their places."""
+    cells, done = [], 0
+    for cell in _CELL.finditer(line.strip("|").replace("|", "\t")):
+        cells += [""] * (cell.start() - done - bool(done))
+        cells.append(" ".join((cell[2] or cell[1].replace('""', '"')).split()))
+        done = cell.end()
+    return cells
+
+
+def _is_a_header(cells: list[str]) -> bool:
+    """Tell whether a row has several labels, and nothing else but everyday words."""
+    others = [cell for cell in cells if cell and not is_a_label(cell)]
+    if len(cells) - cells.count("") - len(others) < 2 or any(map(str.isdigit, "".join(others))):
+        return False
+    keys = vocabulary.words_of(" ".join(others))
+    return all(key == "#" or key in read_everyday_words() for key in keys)
+
+
+def _read_row(cells: list[str], header: list[str]) -> Iterator[str]:
+    has_columns = len(cells) - cells.count("") > 1
+    for index, cell in enumerate(cells):
+        heading = fold(header[index]) if has_columns and index < len(header) else ""
+        for term in split_line(cell, is_a_remark=heading in read_words("names", "remark_labels")):
+            # A row's number, an age, an initial or "yes" would go from every page.
+            is_a_flag = len(term) < (4 if term.isdigit() else 2) and term.isascii()
+            is_wording = term.isalpha() and vocabulary.is_printed(fold(term)) and not is_a_known_name(fold(term))
+            if not (has_columns and (is_a_flag or is_wording)):
+                yield term
+
+
+class Terms:
+    """Finds terms in all their spellings. A part of a name that is also a word counts only where it is the name."""
+
+    def __init__(self, terms: Iterable[str]) -> None:
+        spellings: list[str] = []
+        #: For each word that stands alone for a name, that name's parts, with the given name first.
+        self._names: dict[str, list[str]] = {}
+        self._as_given: set[str] = set()
+        for term in terms:
+            spellings += list_spellings(term)
+            surname, _, given = term.partition(",")
+            self._as_given.add("".join(words(fold(f"{given} {surname}"))))
+            parts = name_parts(f"{given} {surname}")
+            self._names.update(dict.fromkeys(parts, parts))
+        self._phrases = Phrases(spellings, run_on=True)
+
+    def find(self, plain: str, folded: str, *, is_laid_out: bool = False) -> Iterator[tuple[int, int]]:
+        """Yield the range of each term. `folded` is `plain` in lower case."""
+        return (place for place in self._phrases.find(folded) if self.counts(plain, *place, is_laid_out=is_laid_out))
+
+    def counts(self, plain: str, start: int, end: int, *, is_laid_out: bool = False) -> bool:
+        """Tell whether a match stands for its term, and is not the ordinary word that is spelt like it."""
+        found = words(plain[start:end].lower())
+        key = "".join(found)
+        if len(found) > 1 and key not in self._as_given and all(word in self._names for word in found):
+            # In another order, as in "the price will rise", each part must be a name by itself.
+            parts = _LETTERS.finditer(plain, start, end)
+            return all(self.counts(plain, *part.span(), is_laid_out=is_laid_out) for part in parts)
+        if not (key.isascii() and key.isalpha() and is_also_a_word(key)):
+            return True
+        # A word that is a term by itself, such as a diagnosis, goes everywhere unless it is a well-known name.
+        if key in self._as_given and not is_a_known_name(key):
+            return True
+        if is_laid_out:
+            return follows_a_title(plain, start, end)
+        return is_used_as_a_name(plain, start, end, self._names.get(key, ()))
 
 
 def list_spellings(term: str) -> Iterator[str]:
     """Yield the term and all that stands for it, folded."""
     yield from _list_forms(term)
+    if _NAME_AND_MORE.fullmatch(term):  # A field of a template's data may be "Ines Okafor <ines@example.org>".
+        yield from (form for each in split_line(term) for form in _list_forms(each))
     if not term.isascii():
         yield from _list_forms(unicodedata.normalize("NFC", term).lower().translate(_UMLAUTS))
 
@@ -65,7 +152,10 @@ def _list_forms(term: str) -> Iterator[str]:
     if name := _split_name(folded):
         yield " ".join([name[-1], *name[:-1]])
         yield " ".join([*name[1:], name[0]])
-        yield from name_parts(term)
+        parts = name_parts(term)
+        yield from parts
+        if len(parts) > 2:
+            yield from (f"{parts[0]} {parts[-1]}", f"{parts[-1]} {parts[0]}")
     elif re.fullmatch(r"\+[\d ().-]{8,24}", folded):
         yield from _list_national_numbers(folded)
     elif "@" not in folded:

@@ -9,6 +9,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import count
 
 # Letters that Unicode does not decompose, and the marks that PDF readers leave for a hyphen at the end of a line.
 _SPELLINGS = {
@@ -130,12 +131,19 @@ class View:
         inside = {position for run in _BOXED.finditer(self.text) for position in range(*run.span())}
         return self.replaced(_GAP, lambda gap: "" if gap.start() in inside else gap[0]) if inside else self
 
-    def unwrapped(self) -> list["View"]:
-        """List each way to read the line ends: as a space, as nothing, and as nothing that also takes a hyphen."""
+    def unwrapped(self, only: int | None = None) -> list["View"]:
+        """List each way to read the line ends: as a space, as nothing, and as nothing that also takes a hyphen.
+
+        `only` is 0 or 1 to read every second line end so, from the first or from the second.
+        """
         if "\n" not in self.text and "\r" not in self.text:
             return []
-        spaced, joined = self.replaced(_LINE_END, lambda _: " "), self.replaced(_LINE_END, lambda _: "")
-        return [spaced, joined, self.replaced(_HYPHENATION, lambda _: "")]
+
+        def join(pattern: re.Pattern[str], gap: str) -> "View":
+            numbers = count()
+            return self.replaced(pattern, lambda _: gap if only in (None, next(numbers) % 2) else "\n")
+
+        return [join(_LINE_END, " "), join(_LINE_END, ""), join(_HYPHENATION, "")]
 
 
 _GAP = re.compile(r"[\s|]+")

@@ -161,7 +161,7 @@ class _Scanner:
             self._found[label, text] = self.detector.find(text, label=label)
             for start, end, kind, score, _ in self._found[label, text]:
                 if kind in CONTEXTUAL:
-                    self.guessed |= {known.phrase: known.kind for known in derive_known(kind, text[start:end], score)}
+                    self.guessed |= {known.term: known.kind for known in derive_known(kind, text[start:end], score)}
         earlier = given.markers if isinstance(given, Marked) else ()
         if not self._found[label, text] and not earlier:
             return text

@@ -72,9 +72,29 @@ IDENTIFIERS = (
     *("5555555555554444", "3782 822463 10005", "DE89 3704 0044 0532 0130 00", "GB82WEST12345698765432"),
     "ines.okafor@example.org",
 )
-WORDS = (
-    "order invoice case ref total USD no. version lot Ines the é Привет 订单 です 입니다 ครับ שלום مرحبا नमस्ते 👍".split()
-)
+WORDS = [
+    "order",
+    "invoice",
+    "case",
+    "ref",
+    "total",
+    "USD",
+    "no.",
+    "version",
+    "lot",
+    "Ines",
+    "the",
+    "é",
+    "Привет",
+    "订单",
+    "です",
+    "입니다",
+    "ครับ",
+    "שלום",
+    "مرحبا",
+    "नमस्ते",
+    "👍",
+]
 FIGURES = ("7", "41", "5521", "18.40", "2026-03-14", "07/30/1978")
 #: These part a value even from a figure.
 SEPARATORS = (

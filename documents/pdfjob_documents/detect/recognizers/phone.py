@@ -234,7 +234,7 @@ def _rate_certainty(text: str, start: int, end: int, digits: int, *, alone: bool
 
 
 def _is_in_a_code(text: str, start: int) -> bool:
-    """Tell whether digits end a code, a path or a time. A slash after a word or a whole number only parts two values."""
+    """Tell whether digits end a code, a path or a time. A slash may also just part two values."""
     if not _IN_A_CODE.search(text, max(start - 2, 0), start):
         return False
     return not _VALUE_AND_SLASH.search(text, max(start - 32, 0), start)

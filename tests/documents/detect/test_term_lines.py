@@ -1,0 +1,93 @@
+"""A terms file as people write one."""
+
+import random
+
+import pytest
+
+from pdfjob.resources.policy import Rules
+from pdfjob.resources.reasons import Problem
+from pdfjob_documents.detect import Detector, read_terms
+from tests.documents.detect.marks import marked
+
+NAME, EMAIL, PHONE = "Ines Okafor", "io@example.org", "(212) 555-0187"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        *(f"{mark}{NAME}" for mark in ("1. ", "12) ", "(3) ", "1.", "a) ", "- ", "• ", "* [x] ", "# ", "1\t", "4 - ")),
+        *(
+            f"{label}{NAME}"
+            for label in ("Name: ", "Full name = ", "Tenant 2: ", "Tenant ", "Name,", "姓名:", "Lead singer: ")
+        ),
+        *(
+            f"{NAME}{more}"
+            for more in (" (tenant)", " [moved out]", " # added by HR on 2026-03-14", " // check", "¹", "*")
+        ),
+        *(f"{NAME}{more}" for more in (" - applicant", ", tenant", ": tenant", ",F,41,active", ".", " (call after 5)")),
+        *(wrap.replace("_", NAME) for wrap in ('"_"', "“_”", "'_',", "**_**", '["_"]', '{"name": "_"}', "<li>_</li>")),
+        f"Names to redact:\n\n{NAME}",
+        f"Name\n----\n{NAME}",
+        f"#,Full name,Status,Notes\n1,{NAME},approved,late payer",
+        f"| Name | Role |\n|---|---|\n| {NAME} | cook |",
+    ],
+)
+def test_only_the_name_becomes_a_term(saved):
+    assert read_terms(saved.encode()) == [NAME]
+
+
+@pytest.mark.parametrize(
+    ("saved", "case"),
+    [
+        (f"{NAME} <{EMAIL}>", f"Ms «Okafor», «{EMAIL}»"),
+        (f"{NAME} {PHONE}", "Ms «Okafor», «212.555.0187»"),
+        (f"1 {NAME}", "Ms «Okafor» on day 1"),
+        (
+            f"Name: {NAME}, Phone: {PHONE}, DOB: July 30, 1978",
+            "Name «Ines» Phone «2125550187» DOB «July 30, 1978» July",
+        ),
+        (f"{NAME} (née Brandt, MRN 00482913)", "«Brandt» «00482913» MRN née"),
+        (f"{NAME} and Tomas Brandt", "«Tomas Brandt» and «Ines»"),
+        ("2. Okafor, Ines (tenant)", "«Ines Okafor» the tenant"),
+        (f"{NAME}, 88 Alder Street, Oakland, CA 94607", "«Okafor» of «88 Alder Street», Elm Street, CA"),
+        (f"{NAME} 88 Alder Street", "«Okafor» of «88 Alder Street», Elm Street"),
+        (f"Flat 2, {NAME}", "Ms «Okafor»"),
+        ("88 Alder Street, San Mateo", "«88 Alder Street» near San Mateo"),
+        (f"{PHONE} - 88 Alder Street # ines okafor", "«2125550187», «88 Alder Street», «Okafor»"),
+        (f"Mrs,{NAME},DOB=2001-03-14", "Mrs «Okafor», «2001-03-14»"),
+        ("IBAN: GB82 WEST 1234 5698 7654 32", "IBAN «GB82WEST12345698765432» WEST 1234"),
+        ("Diagnosis: asthma", "Diagnosis «asthma»"),
+        ("Grace Long (tenant)", "Ms «Long» a long lease"),
+        ("Grace Long 4471902", "Ms «Long» «4471902»"),
+        ("Price", "Ms «Price»"),
+        ("1840", "«1840»"),
+        ("0532013000", "DE89 3704 0044 «0532 0130 00», 99«0532013000»7, 053201300"),
+        ("AB123456C", "X«AB123456C»99"),
+        (NAME, r"?n=«Ines%20Okafor» \n«Okafor» or «Ines&nbsp;Okafor»"),
+    ],
+)
+def test_each_value_of_a_line_goes_and_its_labels_stay(saved, case):
+    assert marked(Detector(Rules(), read_terms(saved.encode())), case) == case
+
+
+def test_a_field_with_more_than_a_name_matches_too():
+    case = f"Ms «Okafor» at «{EMAIL}»"
+    assert marked(Detector(Rules(), [f"{NAME} <{EMAIL}>"]), case) == case
+
+
+@pytest.mark.parametrize(("saved", "cause"), [(b"Name,Email\n", "only headings"), (rb"{\rtf1 Ines}", "plain text")])
+def test_a_file_that_would_match_nothing_is_refused(saved, cause):
+    with pytest.raises(Problem, match=cause):
+        read_terms(saved)
+
+
+def test_a_name_and_a_number_go_whatever_else_is_on_their_line():
+    chance = random.Random(15)
+    gaps = (" ", ", ", ",", ";", "\t", " | ", " - ", ": ", " / ", " (", ") ", " <", "> ", " # ", '" "', " [", "] ", "=")
+    others = ("Name", "tenant", "1.", "•", "41", EMAIL, "see file", "2026-03-14", "Tomas Brandt", "氏名", "")
+    for _ in range(600):
+        values = [NAME, "AB4471902", *chance.sample(others, 2)]
+        chance.shuffle(values)
+        line = "".join(value + chance.choice(gaps) for value in values)
+        case = "Ms «Okafor» has «AB4471902»"
+        assert marked(Detector(Rules(), read_terms(line.encode())), case) == case, line
