@@ -23,11 +23,12 @@ _TAG = re.compile(r"</?[a-zA-Z]+/?>|mailto:")
 _COMMENT = re.compile(r"(?:\A|\s)(?:#+(?!\s?\d)|//|--\s)")
 _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]*)[)\]】]")
 _SEPARATOR = re.compile(
-    r"[|<>{}\[\]、;]|\s(?:[-–—/&]|[-=]>|and|or|aka|a\.k\.a\.|n[ée]e)\s(?:(?<!\d . )|(?!\d{2}))|(?<=[^\W\d]{2})/(?=[^\W\d]{2})"
+    r"[|<>{}\[\]、;]|\s(?:[-–—/&]|[-=]>|and|or|aka|a\.k\.a\.|n[ée]e)\s(?:(?<!\d . )|(?!\d{2})|(?=\d+ [^\W\d]))"
+    r"|(?<=[^\W\d]{2})/(?=[^\W\d]{2})"
 )
 _LABEL = re.compile(r"([^:=@]{1,40}?)\s*[:=](?!//)(?!(?<=\d:)\d|:)\s*")
 _LINK = re.compile(r"[^\s<>()\[\]\"“”,;:=|]+@[^\s<>()\[\]\"“”,;:=|]+|(?:https?://|www\.)[^\s<>\"]+")
-_QUOTES = "\"'“”„‘’«»`*_†‡ ,.!?"
+_QUOTES = "\"'“”„‘’«»`*_†‡ ,.!?:="
 _WHOLE_IDENTIFIER = re.compile(r"\d{7}|[A-Za-z]-?\d{5}|\d{3}[-.]\d{2,3}[-.]\d{4}")
 _FORMATTED = re.compile(
     r"\(\d{3}\) ?\d{3}[-. ]\d{4}|\+\d(?:[-. ]?\(?\d\)?){7,14}|(?<![\w-])(?:[a-z]{1,4}-?\d{6,}\w*|\d{3}-\d{2,3}-\d{4})"
@@ -82,14 +83,9 @@ def split_line(line: str, *, is_a_remark: bool = False) -> list[str]:
     found = [term for term in found + terms if any(map(str.isalnum, term))]
     if len(found) > 1:
         found = [term for term in found if not (term.isdigit() and len(term) < _SHORTEST_IDENTIFIER)]
-    return found + [number for number in _find_identifiers(line) if not any(fold(term) == number for term in found)]
-
-
-def _find_identifiers(line: str) -> Iterator[str]:
-    """Yield the identifiers that are known by their shape, for where nothing parts one from its neighbour."""
-    if " " in line and _WHOLE_IDENTIFIER.search(line.replace(" ", "")):
-        folded = fold(line)
-        yield from (found[0] for found in _FORMATTED.finditer(folded))
+    # Nothing may part a number from its neighbour, as in "88 Alder Street 212-555-0187".
+    keys = [fold(term) for term in found]
+    return found + [number for number in _FORMATTED.findall(fold(line)) if number not in keys]
 
 
 def _is_wording(word: str) -> bool:
@@ -143,7 +139,7 @@ def _read_cell(cell: str, *, is_first: bool) -> Iterator[str]:
         left, cell = label[1].strip(_QUOTES), cell[label.end() :].strip(_QUOTES)
         words = vocabulary.words_of(left)
         is_a_name = not all(map(_is_everyday, words)) or (left.istitle() and all(map(is_a_known_name, words)))
-        if not is_a_label(left) and (is_a_name or is_a_label(cell) or sum(map(str.isdigit, left)) > 2):
+        if not is_a_label(left) and (is_a_name or is_a_label(cell) or any(map(str.isdigit, left))):
             yield from _read_value(left, is_first=is_first)
         yield from _read_cell(cell, is_first=True)
     else:

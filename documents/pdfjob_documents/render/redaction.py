@@ -15,7 +15,7 @@ from typing import Any
 from pdfjob.resources.policy import Rules
 from pdfjob_documents.detect import TERM, Detector, Span, context_free
 from pdfjob_documents.detect.recognizers import CONTEXTUAL
-from pdfjob_documents.detect.spread import derive_known
+from pdfjob_documents.detect.spread import Known, derive_known
 from pdfjob_documents.detect.views import fold
 from pdfjob_documents.render.data import Data
 from pdfjob_documents.render.fields import Place
@@ -67,7 +67,7 @@ def redact(given: Data, printed: Data, rules: Rules, terms: Sequence[str]) -> Re
     seconds, given_terms = scanner.detector.seconds, list(terms)
     if scanner.guessed:
         # The model finds a name in one sentence and misses it in the next; as a term, it goes everywhere.
-        terms += sorted(scanner.guessed)
+        terms += sorted(Known(kind, phrase).term for phrase, kind in scanner.guessed.items())
         scanner = _Scanner(Detector(context_free(rules), terms, keep), scanner.is_styled, scanner.guessed)
         data = scanner.redact(data, top, "")
     replacements: list[Replacement] = []
@@ -161,7 +161,7 @@ class _Scanner:
             self._found[label, text] = self.detector.find(text, label=label)
             for start, end, kind, score, _ in self._found[label, text]:
                 if kind in CONTEXTUAL:
-                    self.guessed |= {known.term: known.kind for known in derive_known(kind, text[start:end], score)}
+                    self.guessed |= {known.phrase: known.kind for known in derive_known(kind, text[start:end], score)}
         earlier = given.markers if isinstance(given, Marked) else ()
         if not self._found[label, text] and not earlier:
             return text

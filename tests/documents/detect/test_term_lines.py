@@ -53,7 +53,7 @@ def test_only_the_name_becomes_a_term(saved):
         (f"{NAME} 88 Alder Street", "«Okafor» of «88 Alder Street», Elm Street"),
         (f"Flat 2, {NAME}", "Ms «Okafor»"),
         ("88 Alder Street, San Mateo", "«88 Alder Street» near San Mateo"),
-        (f"{PHONE} - 88 Alder Street # ines okafor", "«2125550187», «88 Alder Street», «Okafor»"),
+        (f"{PHONE} - 88 Alder Street # ines okafor", "«2125550187» at «88 Alder Street», «Okafor»"),
         (f"Mrs,{NAME},DOB=2001-03-14", "Mrs «Okafor», «2001-03-14»"),
         ("IBAN: GB82 WEST 1234 5698 7654 32", "IBAN «GB82WEST12345698765432» WEST 1234"),
         ("Diagnosis: asthma", "Diagnosis «asthma»"),
