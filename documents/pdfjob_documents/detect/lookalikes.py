@@ -3,8 +3,8 @@
 import re
 
 _UUID = r"[\da-f]{8}(?:-\s{0,2}[\da-f]{4}){3}-\s{0,2}[\da-f]{12}"
-# Letters in three places tell a hash from a number with a prefix and a suffix.
-_HASH = r"(?=(?:\d*+[a-f]++){3})[\da-f]{24,}+"
+# Letters in three places, or eight of them, tell a hash from a number with a prefix and a suffix.
+_HASH = r"(?=(?:\d*+[a-f]++){3}|(?:\d*+[a-f]){8})[\da-f]{24,}+"
 _DAY, _MONTH, _YEAR = r"(?:3[01]|[12]\d|0?[1-9])", r"(?:1[0-2]|0?[1-9])", r"(?:19|20)\d\d"
 _DAY_AND_MONTH = rf"(?:{_DAY}[./]{_MONTH}|{_MONTH}/{_DAY})"
 _DATE = (
@@ -15,7 +15,7 @@ _DATE_RANGE = rf"(?<!\d[-./])(?:{_DATE}|{_DAY_AND_MONTH}\.?|{_DAY}\.) ?- ?{_DATE
 _NO_ONES_NUMBER = re.compile(rf"(?<![a-z\d])(?=[\da-f][\da-f./-])(?:{_UUID}|{_HASH}|{_DATE_RANGE})(?![a-z\d])")
 #: None of these endings is a top-level domain. The rest of "ann@example.com.pdf" is still an address.
 _FILE_OR_PACKAGE = re.compile(
-    r"[\w-]+\.(?:png|jpe?g|gif|svg|webp|avif|heic|ico|bmp|tiff?|pdf|css|js|json|service|socket|timer)"
+    r"[\w-]+(?:\.min|\.9)?\.(?:png|jpe?g|gif|svg|webp|avif|heic|ico|bmp|tiff?|pdf|css|js|json|service|socket|timer)"
     r"|[v^~]?\d+(?:\.\d+)+(?:x|[-.](?:alpha|beta|rc|dev|next|canary)[\w.-]*)?(?:\.(?:png|jpe?g|webp|tgz|js|min))*"
 )
 _DECIMALS = re.compile(r",\d\d?(?![\d,])")

@@ -36,7 +36,7 @@ class Lines:
         self._given = text.given.text
         views = [text.given.replaced(_SURROGATE, lambda _: "?"), *text.readings, text.plain.unboxed()]
         distinct = {view.text: view for view in reversed(views)}.values()
-        self._as_they_are = [view.replaced(_LINE_END, lambda _: "\n") for view in distinct]
+        self._as_they_are = [_with_plain_line_ends(view) for view in distinct]
         self._plain = text.plain
         self._joined = text.plain.unwrapped()
 
@@ -82,6 +82,12 @@ class Lines:
         # "ID-4471" is whole, and "Thanks" on the next line is no part of it.
         is_a_word = first[-1].isdigit() and len(further) == 1 and further[0].isalpha() and not further[0].isupper()
         return len(further) <= _MOST_FURTHER_WORDS and not is_a_word
+
+
+def _with_plain_line_ends(view: View) -> View:
+    """End each line with a bare line feed, which alone is a line's end to RE2."""
+    is_plain = not any(end in view.text for end in ("\r", " \n", "\t\n"))
+    return view if is_plain else view.replaced(_LINE_END, lambda _: "\n")
 
 
 def _search(regex: Any, view: View) -> Iterator[tuple[Range, str]]:

@@ -19,6 +19,7 @@ _LIST_MARK = re.compile(
 )
 #: As JSON and links have them, and a footnote's mark. Any other escape may be part of a term.
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|(?:%[0-9A-F]{2})+|[²³¹\u2070-\u2079]")
+_COUNT = re.compile(r"\d{1,3}(?:st|nd|rd|th)?")
 _TAG = re.compile(r"</?[a-zA-Z]+/?>|mailto:")
 _COMMENT = re.compile(r"(?:\A|\s)(?:#+(?!\s?\d)|//|--\s)")
 _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]*)[)\]】]")
@@ -82,7 +83,7 @@ def split_line(line: str, *, is_a_remark: bool = False) -> list[str]:
     found += [term for remark in remarks for term in _read_remark(remark)]
     found = [term for term in found + terms if any(map(str.isalnum, term))]
     if len(found) > 1:
-        found = [term for term in found if not (term.isdigit() and len(term) < _SHORTEST_IDENTIFIER)]
+        found = [term for term in found if not _COUNT.fullmatch(term)]
     # Nothing may part a number from its neighbour, as in "88 Alder Street 212-555-0187".
     keys = [fold(term) for term in found]
     return found + [number for number in _FORMATTED.findall(fold(line)) if number not in keys]

@@ -168,13 +168,16 @@ def _list_forms(term: str) -> Iterator[str]:
 
 def _split_name(folded: str) -> list[str]:
     """Split a term into its words if it looks like a name of two to eight. Otherwise return none."""
-    words = re.findall(r'[^\s,()"“”-]+', folded)
+    words = re.findall(r'[^\s,()"“”-]+', folded.removesuffix("'s"))
     return words if 2 <= len(words) <= 8 and all(map(_NAME_WORD.fullmatch, words)) else []
 
 
 def name_parts(term: str) -> list[str]:
     """List the words of a name that identify someone alone, folded. Initials, titles and particles do not."""
     words = [word.rstrip(".") for word in _split_name(fold(term))]
+    if not term.islower():  # In "Ines Okafor from upstairs", the words without a capital are no part of the name.
+        small = {fold(word) for word in term.split() if word.islower()}
+        words = [word for word in words if word not in small or word not in read_everyday_words()]
     # At either end of a name such a word is a name after all, as in "Al Green" and "Wei Du".
     ends = {word for word in words[:1] + words[-1:] if word in ("al", "van", "du", "das", "di", "bin", "della")}
     # From U+3400 on, where Han begins, one character may be a whole name.

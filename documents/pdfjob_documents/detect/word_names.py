@@ -18,7 +18,7 @@ _WORD = r"[^\W\d_]+(?:'[^\W\d_]+)?"
 _GAP = r"(?:[ ]{1,2}|[ ]?\r?\n)"
 _WORD_BEFORE = re.compile(rf"({_WORD})(,?{_GAP}|-)\Z")
 _WORD_AFTER = re.compile(rf"(,?{_GAP}|-)({_WORD})")
-_CELL_START = re.compile(r"(?:(?:\A|[\n\t|;]|   )[ \"'(\[*•-]*|[:,]\"?|[:=] ?[\"'])\Z")
+_CELL_START = re.compile(r"(?:(?:\A|[\n\t|;]|   )[ \"'(\[*•-]*|[:,]\"?|(?:\]|\d:\d\d) |[:=] ?[\"'])\Z")
 _CELL_END = re.compile(r"[ \"')\]*]*(?:\Z|[\r\n\t|;:]|,(?! ))|   ")
 _SENTENCE_START = re.compile(r"(?:\A|[\n\t|.!?:;•*\]]|\d\)| -|  )[\s\"'“(\[-]*\Z")
 #: As in a user name, a file's name or a link.
@@ -34,7 +34,7 @@ def _listed(key: str) -> frozenset[str]:
 
 def is_a_known_name(word: str) -> bool:
     """Tell whether the lists have this folded word as a name, though it is a word too."""
-    return word.title() in read_everyday_words() or word in _listed("word_names") or word in vocabulary.load().names
+    return word.title() in read_everyday_words() or word in _listed("word_names")
 
 
 def is_also_a_word(part: str) -> bool:
@@ -73,7 +73,7 @@ def is_used_as_a_name(text: str, start: int, end: int, parts: Sequence[str] = ()
         return True
     if _CELL_START.search(before) and _CELL_END.match(after):
         return True
-    is_greeted = bool(_ending_in("greetings", r"[,!]?\s{1,4}").search(before) or _is_labelled(before))
+    is_greeted = bool(_ending_in("greetings", r"[,!]?\s{1,4}").search(before) or _is_labelled(word, before))
     if word.islower():
         return _is_a_name_in_lower_case(word, before, after, previous, following, is_greeted=is_greeted)
     if _INITIAL_BEFORE.search(before) or _INITIAL_AFTER.match(after):
@@ -83,6 +83,8 @@ def is_used_as_a_name(text: str, start: int, end: int, parts: Sequence[str] = ()
     if _ends_a_heading(word, previous):
         return False
     if "," in following.gap or not following.word or ("\n" in following.gap and not following.word.islower()):
+        return True
+    if previous.gap == " " and previous.word.islower() and previous.key not in _listed("determiners"):
         return True
     # In a heading every word has a capital, and at the start of a sentence any word has.
     is_explained = _starts_a_sentence(before, previous) or (following.word[0].isupper() and len(following.word) > 1)
@@ -112,14 +114,16 @@ def _is_addressed(word: str, before: str) -> bool:
     return not word.islower() or not (title[0].startswith(("miss", "MS")) or "\n" in title[0])
 
 
-def _is_labelled(before: str) -> bool:
+def _is_labelled(word: str, before: str) -> bool:
     """Tell whether a label such as "Tenant:" or "Last name" stands before a word."""
     tokens = vocabulary.tokenize(before.rstrip(" :\t|"))
     phrases = vocabulary.find_phrases(tokens)
     if not phrases or phrases[-1].last < len(tokens):
         return False
     kind = phrases[-1].meaning.kind
-    return kind in ("person", vocabulary.ROLE) and before.rstrip().endswith(":")
+    # With no colon, "Patient May Experience" and "Customer Price" are headings.
+    is_a_value = word.istitle() and word.lower() not in _listed("modals") and not vocabulary.is_printed(word.lower())
+    return kind in ("person", vocabulary.ROLE) and (is_a_value or before.rstrip().endswith(":"))
 
 
 def _is_beside_its_name(word: str, previous: _Neighbour, following: _Neighbour, parts: Sequence[str]) -> bool:
@@ -138,7 +142,7 @@ def _is_a_month(key: str, before: str, after: str) -> bool:
     months = _listed("months") | _listed("short_months")
     if key not in months:
         return False
-    neighbours = [*re.findall(_WORD, before.lower())[-1:], *re.findall(_WORD, after.lower())[:1]]
+    neighbours = [*re.findall(_WORD, before.lower())[-2:], *re.findall(_WORD, after.lower())[:2]]
     if months.intersection(neighbours) - {key} or _DAY_BEFORE.search(before) or _DATE_AFTER.match(after):
         return True
     return bool(_ending_in("before_a_month", r"[-\s]{1,2}").search(before)) and not after.startswith("'")
@@ -154,6 +158,10 @@ def _is_a_name_in_lower_case(
         is_a_verb = word in _listed("modals") and following.key in _listed("after_a_modal") | {"do"}
         return not (goes_on and (is_a_verb or following.gap == "-"))
     if after.startswith("'s") or (goes_on and following.key in _listed("speech")):
+        return True
+    if previous.gap == ", " and re.match(r"[.!?]", after):  # "sure, grace."
+        return True
+    if following.key in ("is", "was", "has") and _SENTENCE_START.search(before) and not vocabulary.is_printed(word):
         return True
     introduction = _ending_in("introductions", ",? ").search(before)
     return bool(introduction) and not (goes_on and _reads_on(word, following))
@@ -179,6 +187,7 @@ def _reads_on(key: str, following: _Neighbour) -> bool:
     if following.gap == "-":
         return True
     # "Grace called" and "Grace lives", but "May need" and "Long press".
-    is_a_verb = after.endswith(("ed", "s")) and not after.endswith(("eed", "ss", "us"))
+    endings = ("ed",) if key in _listed("adjectives") else ("ed", "s")
+    is_a_verb = after in _listed("speech") or (after.endswith(endings) and not after.endswith(("eed", "ss", "us")))
     is_a_label = following.word[0].isupper() and after in vocabulary.load().labels
     return not (is_a_verb or is_a_label or (after.endswith("ly") and key not in _listed("modals")))

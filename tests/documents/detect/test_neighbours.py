@@ -25,6 +25,8 @@ DETECTOR = Detector(Rules(detectors=("email", "phone", "ssn", "card", "iban", "i
         "About my order\n«2125550187»",
         "Paid 12.00 EUR «2125550187»",
         "my social, just in case: «219099989»",
+        "Phone for this order: «655 123 987», SSN for the case: «219099998», order «0151 23456780»",
+        "«212-555-0187»-«212-555-0188»",
         "NDC 0378-1805-01, ISBN 0-306-40615-2, SKU 0123-4567-89",
         "I have the new version. «198.51.100.7» is blocked",
         # Rows

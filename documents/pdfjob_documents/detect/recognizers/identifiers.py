@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from stdnum.us import ssn
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, LabelPattern, is_a_business_number
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, FOR_A_BUSINESS, LabelPattern, is_a_business_number
 from pdfjob_documents.detect.lookalikes import has_a_decimal_comma, mask_numbers
 from pdfjob_documents.detect.recognizers import mrz
 
 _NINE_DIGITS = re.compile(r"(?=\d)(?<!\d)(?<!\d-)(\d{3})([-.\s]{0,4})(\d\d)([-.\s]{0,4})(\d{4})(?!-?\d)")
 _POINT = re.compile(r"\d\.\d")
 _SSN = LabelPattern(r"ss|ssns?|s\.s\.n|social|soc\.? sec|i?tin|tax ?id|taxpayer", then=r"\D{0,40}", reach=56)
+_SSN_FOR_A_BUSINESS = LabelPattern("ssn|social|social security", then=FOR_A_BUSINESS)
 
 _MRN = re.compile(
     r"\b(mrn[-_]?\d[\d-]{2,18}\d)\b"
@@ -67,7 +68,8 @@ def find_ssns(text: str) -> Iterator[tuple[int, int]]:
             # Unlike gaps are those of an amount and the figure after it, such as "244.10 2020".
             are_alike = ("." in first_gap) == ("." in second_gap)
             likely = bool(first_gap and second_gap) and are_alike and ssn.is_valid(area + group + serial)
-        if likely or (_SSN.precedes(text, start) and not is_a_business_number(text, start, end)):
+        is_labelled = _SSN.precedes(text, start) and not is_a_business_number(text, start, end)
+        if likely or is_labelled or _SSN_FOR_A_BUSINESS.precedes(text, start):
             yield start, end
 
 

@@ -6,7 +6,7 @@ from itertools import accumulate, chain, pairwise
 
 import phonenumbers
 
-from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, LabelPattern
+from pdfjob_documents.detect.labels import BUSINESS_NUMBER, FILLER, FOR_A_BUSINESS, LabelPattern
 from pdfjob_documents.detect.lookalikes import has_a_decimal_comma, mask_numbers
 from pdfjob_documents.detect.views import UNSPACED, fold
 
@@ -23,6 +23,7 @@ _NORTH_AMERICAN_ANYWHERE = re.compile(
     r"(?:\([2-9]\d\d\)[-. ]{0,2}|(?<!\d)(?:1[-.])?[2-9]\d\d[-.])\d{3}(?P<separator>[-. ])(?:\r?\n)?\d{4}(?!\d)"
 )
 _SPACED_NORTH_AMERICAN = re.compile(r"(?:1[- ])?\d{3}[- ]\d{3}[- ]?\d{4}")
+_AREA_AND_NUMBER = re.compile(r"0\d{2,4}(?: ?/ ?| )\d{6,8}")
 _PLUS_AFTER = re.compile(r"\+(?! ?\d)")
 _LIST_LINK = re.compile(r"(?: ?\([a-z ]{1,12}\))?[ ,;/|&、]{0,3}(?:(?:or|and|oder|und|ou|et|o|y|或者?|和|または) ?)?")
 _HOURS = re.compile(r"(?:[01]\d|2[0-3])[0-5][05] ?- ?(?:[01]\d|2[0-4])[0-5][059]")
@@ -31,7 +32,8 @@ _SOMETHING_ELSE = re.compile(
     rf"(?:.*\s)?{_DATE}(?:[\s-].*)?|(?:.*\s)?\d+\.\d\d(?:\s.*)?|(?:(?:19|20)\d\d[-/\s]*)+|\d{{5}}-\d{{4}}"
     r"|\d{3}-\d\d-\d{4}|(?:[12]?\d?\d\.){3}[12]?\d?\d|(?:\d\s+)+\d|[0-3]\d[./][01]\d[./]\d\d\s.*"
     r"|[0-3]?\d[./][0-3]?\d\.? ?- ?[0-3]?\d[./][0-3]?\d(?:[./]\d{2,4})?(?:\s*\n.*)?"  # a range of dates
-    r"|(?:\d+\.)+\d(?:\.\d+)+|[012]?\d\.[0-5]\d ?- ?[012]?\d\.[0-5]\d"  # a version, and opening hours
+    r"|(?:\d+\.)+\d(?:\.\d+)+|\d\.\d\d?\.\d{3,}\.\d+"  # a version
+    r"|[012]?\d\.[0-5]\d ?- ?[012]?\d\.[0-5]\d"  # opening hours
     r"|[0-3]\d-[0-3]\d-\d\d\s*\n.*|(?:[0-3]?\d[./][0-3]?\d\.?\s+)+[0-3]?\d[./][0-3]?\d",  # a column of dates
     re.DOTALL,
 )
@@ -46,11 +48,11 @@ _CUE = LabelPattern(
     then=rf"(?:\D{{0,32}}\b(?:at|on|to|from|is|via|me|us|back|number|under|in case))?[?,]?{FILLER}",
 )
 _KINDS_IN_OTHER_SCRIPTS = fold(
-    "电话|電話|手机|手機|携帯|传真|전화|휴대폰|핸드폰|연락처|โทร|هاتف|جوال|טלפון|נייד|телефон|тел"
+    "电话|電話|手机|手機|携帯|传真|전화|휴대폰|핸드폰|연락처|โทร|هاتف|رقمي|جوال|טלפון|נייד|телефон|тел"
 )
 _TAG = LabelPattern(
     rf"{_KINDS}|home|work|office|[tmpf](?=[:.])|wa\.me|(?:{_KINDS_IN_OTHER_SCRIPTS})[{UNSPACED}]{{0,12}}",
-    then=rf"/?{FILLER}",
+    then=rf"(?:/?{FILLER}|{FOR_A_BUSINESS})",
 )
 _TAG_AFTER = re.compile(rf"[ \t(-]{{1,3}}(?:{_KINDS}|home|work|office)\b(?![ .]*[:\d])")
 _CUE_AFTER = re.compile(
@@ -77,11 +79,15 @@ def find_phones(text: str) -> Iterator[Range]:
 
 def _find_north_american(text: str) -> Iterator[Range]:
     """Yield each number in North America's format, whatever it touches, unless its own separator makes it longer."""
-    for match in _NORTH_AMERICAN_ANYWHERE.finditer(text):
+    matches = list(_NORTH_AMERICAN_ANYWHERE.finditer(text))
+    edges = {edge for match in matches for edge in match.span()}
+    for match in matches:
         start, end = match.span()
         separator = re.escape(match["separator"])
         begins_earlier = match[0][0] != "(" and re.fullmatch(rf"\d{separator}", text[max(start - 2, 0) : start])
-        if not begins_earlier and not re.fullmatch(rf"{separator}\d", text[end : end + 2]):
+        ends_later = re.fullmatch(rf"{separator}\d", text[end : end + 2])
+        # Another such number is no part of this one.
+        if (not begins_earlier or start - 1 in edges) and (not ends_later or end + 1 in edges):
             yield start, end
 
 
@@ -181,7 +187,9 @@ def _is_formatted(written: str, digits: int, *, stands_apart: bool) -> bool:
     """Tell whether a number is written just as its country writes telephone numbers. No neighbour excuses that."""
     if "+" in written:
         return _is_valid(written, "US")
-    if written.isdigit() or "\n" in written or "\t" in written:
+    if written.isdigit() or "\n" in written or "\t" in written or not (stands_apart or written[0] in "0("):
+        return False
+    if _SOMETHING_ELSE.fullmatch(written):
         return False
     if stands_apart and _NORTH_AMERICAN.fullmatch(written):
         return True
@@ -189,14 +197,16 @@ def _is_formatted(written: str, digits: int, *, stands_apart: bool) -> bool:
         return _is_valid(written, "US")
     if stands_apart and re.match(r"00[1-9]\d{0,2} |011 |\(\d{2,4}\)|1[3-9]\d[- ]\d{4}[- ]", written):
         return _fits_a_plan(written, digits)
-    if not (re.match(r"\(?0[1-9]", written) and 9 <= digits <= 12) or _SOMETHING_ELSE.fullmatch(written):
+    if not (re.match(r"\(?0[1-9]", written) and 9 <= digits <= 12):
         return False
     breaks = _list_breaks(written)
     for region in _TRUNK_REGIONS:
         if number := _parse_valid(written, region):
             usual = _list_breaks(phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
             # People also part a long last group, but then the next figure of a row could pass for its end.
-            if usual == breaks or (stands_apart and usual < breaks and "-" not in written):
+            if usual == breaks or (
+                stands_apart and (_AREA_AND_NUMBER.fullmatch(written) or (usual < breaks and "-" not in written))
+            ):
                 return True
     return False
 
