@@ -67,7 +67,7 @@ def redact_and_verify(
     from pdfjob_documents.locate.marks import Spot
     from pdfjob_documents.ocr import ENGINES
     from pdfjob_documents.read.ocr_scanner import OcrScanner
-    from pdfjob_documents.redact import stand_ins
+    from pdfjob_documents.redact import searchable, stand_ins
     from pdfjob_documents.redact.editor import Editor
     from pdfjob_documents.redact.places import Places
     from pdfjob_documents.verify.verifier import CHECKS, Verifier
@@ -83,6 +83,8 @@ def redact_and_verify(
         places = Places(work.rules)
         regions = *work.rules.regions, *work.regions
         edit = Editor(finder, regions, max_pixels, missed, places if work.rules.styles else None).edit(pdfs)
+        for scanner in second_opinion:
+            edit.pdf = searchable.add_text_layers(edit.pdf, scanner, finder, edit.changes, max_pixels)
         planned = stand_ins.plan(places.pages, work.rules, terms, finder.detector)
         edit.pdf = stand_ins.draw(edit.pdf, planned)
         if not attempt:

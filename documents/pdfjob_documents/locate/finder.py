@@ -48,9 +48,9 @@ class Finder:
         self, rules: Rules, terms: Sequence[str], keep: Sequence[str] = (), *, noted: Sequence[str] = ()
     ) -> None:
         self._rules, self._terms, self._keep = rules, terms, keep
-        self._surveyor = Surveyor(rules, keep, has_terms=bool(terms), noted=noted)
-        self.scanner, self.reads_text = self._surveyor.scanner, self._surveyor.needs_text
-        self._surveys: dict[int, Survey] = {}
+        self.surveyor = Surveyor(rules, keep, has_terms=bool(terms), noted=noted)
+        self.scanner, self.reads_text = self.surveyor.scanner, self.surveyor.needs_text
+        self.surveys: dict[int, Survey] = {}
         self.matcher = FuzzyMatcher(context_free(rules), terms, keep, ())
         #: Whether a finding on one page may concern another, so that every page is surveyed before any is edited.
         self.spreads = any(name in CONTEXTUAL or name == "passport" for name in rules.detectors)
@@ -62,31 +62,31 @@ class Finder:
 
     @property
     def seconds(self) -> dict[str, float]:
-        return {**self._surveyor.detector.seconds, **self.detector.seconds}
+        return {**self.surveyor.detector.seconds, **self.detector.seconds}
 
     def begin_file(self) -> None:
-        self._surveyor.begin_file()
+        self.surveyor.begin_file()
 
     def survey(self, layout: Layout, number: int, draw_page: DrawPage) -> Survey:
-        if number not in self._surveys:
-            self._surveys[number] = self._surveyor.survey(layout, number, draw_page)
-        return self._surveys[number]
+        if number not in self.surveys:
+            self.surveys[number] = self.surveyor.survey(layout, number, draw_page)
+        return self.surveys[number]
 
     def forget(self, is_harmless: Callable[[str], bool]) -> None:
         """Drop what the surveys found by its context, where its text is harmless."""
-        for survey in self._surveys.values():
+        for survey in self.surveys.values():
             survey.marks = [mark for mark in survey.marks if not is_harmless(mark.value.text)]
 
     def spread(self) -> None:
         """From now on, look everywhere for what the surveys are sure of."""
         known: set[Known] = set()
-        for mark in (mark for survey in self._surveys.values() for mark in survey.marks):
+        for mark in (mark for survey in self.surveys.values() for mark in survey.marks):
             known |= derive_known(mark.kind, mark.value.text, min(mark.score, mark.value.confidence))
         self.matcher = FuzzyMatcher(context_free(self._rules), self._terms, self._keep, known)
 
     def list_surveyed(self) -> Iterator[Doubt]:
         """Yield what the surveys found and asked, for a file that is checked and not edited."""
-        for number, survey in self._surveys.items():
+        for number, survey in self.surveys.items():
             found: list[Mark | Spot] = [*survey.marks, *survey.spots]
             for each in found:
                 if decide(each.score) is Action.REMOVE:
@@ -96,7 +96,7 @@ class Finder:
 
     def decide(self, layout: Layout, number: int, draw_page: DrawPage | None, shares: Sequence[Span] = ()) -> Decision:
         """Decide on a page, or without `draw_page` on a glyph of it. `shares` run on from or to another page."""
-        survey = self.survey(layout, number, draw_page) if draw_page else self._surveyor.survey(layout, number, None)
+        survey = self.survey(layout, number, draw_page) if draw_page else self.surveyor.survey(layout, number, None)
         marks = [mark for page in survey.read for mark in search.search(page, self.matcher)] + survey.marks
         marks.sort(key=lambda mark: -mark.score)  # Of two findings in one place, the first gives the reason.
         decision = Decision(hits=list(layout.find_hits(self.detector, shares)))

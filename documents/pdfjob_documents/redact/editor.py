@@ -15,6 +15,7 @@ from pdfjob_documents.read import page_breaks
 from pdfjob_documents.read.source import Source, open_source
 from pdfjob_documents.read.text_layer import Hit, Layout
 from pdfjob_documents.redact import erase
+from pdfjob_documents.redact.assembly import Assembly
 from pdfjob_documents.redact.erase import Changes
 from pdfjob_documents.redact.places import Places
 from pdfjob_documents.redact.scrubbing import ScrubbingCopier
@@ -54,16 +55,18 @@ class Editor:
         """Redact the sources, and join their pages into one PDF."""
         edit = Edit()
         with pikepdf.new() as target:
+            assembly = Assembly(target)
             for number, data in enumerate(sources, 1):
                 with open_source(number, data, self.max_pixels) as source:
-                    self._edit_file(source, target, edit)
+                    self._edit_file(source, assembly, edit)
+            assembly.finish(self.finder, edit.changes)
             edit.pdf = files.save(target)
         return edit
 
-    def _edit_file(self, source: Source, target: pikepdf.Pdf, edit: Edit) -> None:
-        """Redact each page of one source, and the Type 3 glyphs that it draws, and append it to `target`."""
+    def _edit_file(self, source: Source, assembly: Assembly, edit: Edit) -> None:
+        """Redact each page of one source, and the Type 3 glyphs that it draws, and append it to the result."""
         reader, detector = source.reader, self.finder.detector
-        writer = Writer(reader, ScrubbingCopier(target, detector))
+        writer = Writer(reader, ScrubbingCopier(assembly.target, detector), assembly)
         self.finder.begin_file()
         first = len(edit.changes) + 1
         for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(source.read_pages(), detector), first):
@@ -74,7 +77,8 @@ class Editor:
             changes = self._apply(layout, decision, number, self._list_regions(number), edit)
             if self.places:
                 self.places.add_page(layout, decision, shares, changes)
-            writer.write_page(content, changes.boxes, annotations.list_kept(page, reader.layers))
+            marks = annotations.list_kept(page, reader.layers)
+            writer.write_page(content, changes.boxes, marks, is_edited=bool(changes.touched or changes.cleared))
             changes.touched += [bounds(content.to_view, box) for box in annotations.find_redrawn(page)]
             edit.changes.append(changes)
             for glyph in map(Layout, writer.write_procedures()):

@@ -6,7 +6,8 @@ codes are still drawn.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import pikepdf
@@ -20,6 +21,13 @@ from pdfjob_documents.pdf.geometry import Area, corners, inverse, multiply
 from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, PageContent, Placement, Use
 from pdfjob_documents.pdf.syntax import Operator
 from pdfjob_documents.pdf.values import Value, get
+from pdfjob_documents.redact import bookmarks, marked_content, tags
+from pdfjob_documents.redact.assembly import Assembly, WrittenSource
+from pdfjob_documents.redact.destinations import Destinations, write_destination
+from pdfjob_documents.redact.links import Links
+from pdfjob_documents.redact.marked_content import Mcids
+from pdfjob_documents.redact.subsetting import FontUse
+from pdfjob_documents.redact.tags import Content, Element
 
 _DEFAULT_SPACES = ("/DefaultGray", "/DefaultRGB", "/DefaultCMYK")
 _MOVES = (b"Tm", b"Td", b"TD", b"T*", b"ET")
@@ -28,33 +36,34 @@ _MOVES = (b"Tm", b"Td", b"TD", b"T*", b"ET")
 class Writer:
     """Writes the pages of one source."""
 
-    def __init__(self, reader: Reader, copier: Copier) -> None:
+    def __init__(self, reader: Reader, copier: Copier, assembly: Assembly) -> None:
         self._reader, self._copier, self._target = reader, copier, copier.target
         self._fonts: dict[Font, Value] = {}
         self._codes: dict[Font, set[int]] = defaultdict(set)
         self._type3: dict[Font, _Type3] = {}
         self._made: dict[object, Value] = {}
+        self._assembly = assembly
+        self._pages: list[Value] = []
+        self._edited_pages: set[int] = set()
+        self._edited_fonts: set[Font] = set()
+        self._destinations = Destinations(reader.pdf)
+        self._links = Links(copier, self._destinations, reader.layers)
+        self._tree = get(reader.pdf.Root, "/StructTreeRoot")
+        self._contents: dict[tuple[int, object, int | None], Content] = {}
 
-    def write_page(
-        self,
-        content: PageContent,
-        boxes: list[Area],
-        marks: list[Value],
-        *,
-        overlay: bytes = b"",
-        fonts: Mapping[str, Value] | None = None,
-        is_edited: bool = True,
-    ) -> None:
-        """Append a page, with `boxes` painted black on top and `marks` as its annotations.
-
-        `overlay` is drawn last, in the page's own space, and `fonts` are the target's fonts that it names.
-        """
-        source = content.root.source
+    def write_page(self, content: PageContent, boxes: list[Area], marks: list[Value], *, is_edited: bool) -> None:
+        """Append a page, with `boxes` painted black on top, and with `marks` and its inner links as annotations."""
+        source, index = content.root.source, len(self._pages)
+        if is_edited:
+            self._edited_pages.add(index)
+            self._assembly.removed += _read_cut_text(content)
+            marked_content.drop_replacements(content)
         resources = _Resources()
-        data = self._write_content(content.root, resources) + _paint_boxes(content, boxes) + overlay
-        for name, font in (fonts or {}).items():
-            resources.add("/Font", font, name)
-        page = self._copier.copy_entries(source, copying.PAGE)
+        page = self._target.make_indirect(self._copier.copy_entries(source, copying.PAGE))
+        data, mcids = self._write_content(content.root, resources)
+        self._contents.update(((index, *old), Content(index, page, new)) for old, new in mcids.items())
+        if painted := _paint_boxes(content, boxes):
+            data += painted if self._tree is None else b"/Artifact BMC\n%bEMC\n" % painted
         page.Type, page.Resources = Name.Page, resources.build_dictionary()
         page.Contents = images.make_compressed_stream(self._target, data)
         page.MediaBox = [0, 0, 612, 792]  # US Letter, for a page that states no size
@@ -63,9 +72,10 @@ class Writer:
                 page[key] = list(box)
         if turn := int(values.number(values.inherited(source, "/Rotate"))) // 90 % 4:
             page.Rotate = 90 * turn
-        if marks:
-            page.Annots = [self._target.make_indirect(self._copier.copy_entries(mark, copying.MARK)) for mark in marks]
-        self._target.pages.append(pikepdf.Page(self._target.make_indirect(page)))
+        if annotations := self._links.write_annotations(source, index, marks):
+            page.Annots = annotations
+        self._target.pages.append(pikepdf.Page(page))
+        self._pages.append(page)
 
     def write_procedures(self) -> Iterator[PageContent]:
         """Yield the Type 3 glyphs that have come into use. Each is written when the caller has edited it."""
@@ -79,7 +89,7 @@ class Writer:
                     yield content
                     name = self._copier.copy(font.name(code), copying.FONT)
                     written.CharProcs[name] = self._target.make_stream(
-                        self._write_content(content.root, held.resources)
+                        self._write_content(content.root, held.resources)[0]
                     )
                     written.Resources = held.resources.build_dictionary()
 
@@ -87,14 +97,39 @@ class Writer:
         return [(font, code) for font, held in self._type3.items() for code in sorted(self._codes[font] - held.written)]
 
     def finish(self) -> None:
-        """Give each font a ToUnicode map of only the codes that are still drawn. Call it after the last page."""
+        """Complete the fonts and the links, and hand the rest to the assembly. Call it after the last page."""
+        self._finish_fonts()
+        for link in self._links.kept:
+            link.written.Dest = write_destination(link.destination, self._pages)
+        pdf, assembly = self._reader.pdf, self._assembly
+        with suppress(pikepdf.PikepdfError):
+            assembly.bookmarks += bookmarks.read_bookmarks(pdf, self._destinations, self._pages, self._edited_pages)
+        assembly.sources.append(
+            WrittenSource(self._pages, tags.read_language(get(pdf.Root, "/Lang")), *self._read_structure())
+        )
+
+    def _read_structure(self) -> tuple[list[Element], list[Content]]:
+        """Read the source's structure tree, unless it is broken, and list the content that is in no element."""
+        unclaimed = dict(self._contents)
+        reader = tags.TreeReader(self._tree, self._destinations, unclaimed, self._links.by_source, self._edited_pages)
+        with suppress(tags.BrokenTreeError, pikepdf.PikepdfError):
+            elements = reader.read()
+            if len(unclaimed) < len(self._contents):
+                return elements, list(unclaimed.values())
+        return [], list(self._contents.values())
+
+    def _finish_fonts(self) -> None:
+        """Give each font a ToUnicode map of only the codes that are still drawn, and say which those are."""
         for font, written in self._fonts.items():
+            # A code that was read and is not drawn stood in something that was left out whole, such as a hidden form.
+            is_edited = font in self._edited_fonts or not font.text.keys() <= self._codes[font]
+            self._assembly.fonts.append(FontUse(font, written, self._codes[font], is_edited))
             if font.to_unicode:
                 written.ToUnicode = self._target.make_stream(fonts.build_unicode_map(font, self._codes[font]))
             elif values.name(get(font.spec, "/ToUnicode")).startswith("/Identity"):
                 written.ToUnicode = Name("/Identity-H")
 
-    def _write_content(self, content_stream: ContentStream, resources: "_Resources") -> bytes:
+    def _write_content(self, content_stream: ContentStream, resources: "_Resources") -> tuple[bytes, Mcids]:
         """Write a content stream without what was cut, and add the resources that it uses under their new names."""
         operators = content_stream.operators.copy()
         names: dict[tuple[str, int], bytes] = {}
@@ -105,13 +140,14 @@ class Writer:
                 names[key] = resources.add(use.category, self._copy_resource(use, content_stream))
             operators[index] = operands.replace(use.name, names[key]), operator
         self._remove_cut_glyphs(content_stream, operators)
+        mcids = {} if self._tree is None else marked_content.restore_marks(content_stream, operators, self._tree)
         for index, ahead in content_stream.ahead.items():
             operands, operator = operators[index]
             operators[index] = ahead + b"\n" + operands, operator or b" "
         for default in _DEFAULT_SPACES:
             if (space := get(content_stream.resources, "/ColorSpace", default)) is not None:
                 resources.add("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
-        return syntax.join_operators(operators)
+        return syntax.join_operators(operators), mcids
 
     def _remove_cut_glyphs(self, content_stream: ContentStream, operators: list[Operator]) -> None:
         """Remove the marked glyphs from `operators`, and note which codes each font still draws."""
@@ -123,6 +159,7 @@ class Writer:
             operands, kept = glyphs.remove_glyphs(style, operators[index][0], removed)
             operators[index] = operands, b"TJ"
             self._codes[style.font] |= kept
+            self._edited_fonts.add(style.font)
             if not kept and index not in content_stream.ahead:
                 _forget_place(operators, index)
 
@@ -171,7 +208,7 @@ class Writer:
     def _write_form(self, content_stream: ContentStream) -> Value:
         """Write a form XObject or a tiling pattern. Uses that come out the same share one object."""
         resources = _Resources()
-        data = self._write_content(content_stream, resources)
+        data, mcids = self._write_content(content_stream, resources)
 
         def make() -> Value:
             form = images.make_compressed_stream(
@@ -183,7 +220,10 @@ class Writer:
             return form
 
         digest = hashlib.sha256(data + resources.build_dictionary().unparse()).digest()
-        return self._get_or_make((content_stream.source.objgen, digest), make)
+        written, page = self._get_or_make((content_stream.source.objgen, digest), make), len(self._pages)
+        for (_, old), new in mcids.items():
+            self._contents.setdefault((page, content_stream.source.objgen, old), Content(page, written, new))
+        return written
 
 
 class _Resources:
@@ -220,6 +260,14 @@ def _forget_place(operators: list[Operator], index: int) -> None:
     elif before == after == b"Td":
         (x, y), (dx, dy) = syntax.numbers(preceding), syntax.numbers(following)
         operators[index - 1], operators[index + 1] = DROPPED, (syntax.format_numbers(x + dx, y + dy), b"Td")
+
+
+def _read_cut_text(content: PageContent) -> Iterator[str]:
+    """Yield the text of the glyphs that are marked for removal, run by run."""
+    for run in content.runs:
+        if run.at in run.content_stream.cuts:
+            text = run.style.font.text
+            yield "".join(text[code] for position, code in enumerate(run.glyphs().codes) if run.is_cut(position))
 
 
 def _paint_boxes(content: PageContent, boxes: list[Area]) -> bytes:

@@ -23,7 +23,7 @@ from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
 from pdfjob_documents.redact.stand_ins import StandIn
-from pdfjob_documents.verify import objects, stand_ins, text, visual_diff
+from pdfjob_documents.verify import fonts, objects, stand_ins, text, visual_diff
 from pdfjob_documents.work import Doubt
 
 CHECKS = ("text", "objects", "pixels")
@@ -71,6 +71,7 @@ class Verifier:
                 self.doubts += [Doubt(number, kind, rounded(box), is_leak) for kind, box, is_leak in faults]
                 for kind, box in visual_diff.find_left_in(content, changes[number - 1]):
                     self.doubts.append(Doubt(number, kind, rounded(box), is_leak=True))
+            self.doubts += [Doubt(0, kind, NOWHERE, is_leak) for kind, is_leak in fonts.find_spare_glyphs(reader)]
         return list(dict.fromkeys(self.doubts))
 
     def check_pages(
