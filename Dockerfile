@@ -15,6 +15,10 @@ RUN uv build --wheel --out-dir dist
 RUN uv venv /opt/pdfjob \
     && uv pip install --python /opt/pdfjob --constraint constraints.txt "$(ls dist/*.whl)[${EXTRAS}]"
 
+FROM build AS fonts
+# Noto, for emoji and for other scripts than Latin, Greek and Cyrillic: the same files that the command line fetches.
+RUN /opt/pdfjob/bin/python -m pdfjob_documents.render.font_packages
+
 FROM ${BASE} AS system
 # Tesseract's data for scans and photos, of which PDFJOB_OCR_LANGUAGES chooses; Pango and HarfBuzz for HTML templates.
 # The wheels of OpenCV and onnxruntime need only libstdc++ and zlib, which the base has.
@@ -26,7 +30,7 @@ RUN apt-get update \
     && useradd --uid 65532 --user-group --no-create-home --shell /usr/sbin/nologin pdfjob
 
 FROM system
-COPY --from=build /opt/pdfjob /opt/pdfjob
+COPY --from=fonts /opt/pdfjob /opt/pdfjob
 ENV PATH=/opt/pdfjob/bin:${PATH} PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
 # A number, or the kubelet cannot tell that it is not root.
 USER 65532:65532

@@ -41,6 +41,10 @@ def render_template(work: Work, on_stage: Callable[[Phase], None]) -> Candidate:
         data = metadata.restore_archival(data, cut.pdf) if is_archival(work.profile) else cut.pdf
     on_stage(Phase.VERIFYING)
     doubts += rendered.verify(data, detector, result.terms)
+    if result.replacements:
+        from pdfjob_documents.verify import stand_ins
+
+        doubts += stand_ins.check_replacements(result.replacements)
     return Candidate(data, result.pages, findings, doubts, checks, result.detector_seconds)
 
 

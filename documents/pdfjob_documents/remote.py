@@ -12,6 +12,7 @@ from pdfjob_documents.render.html import importing
 from pdfjob_documents.render.proof import proofread
 from pdfjob_documents.render.steps import build_html_page
 from pdfjob_documents.sources import uploads
+from pdfjob_documents.verify import stand_ins
 from pdfjob_documents.work import TEXT_MISSING, Candidate, Doubt, Work
 
 with importing():
@@ -51,5 +52,6 @@ def redact_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) ->
         wording.extract_shown(page), wording.extract_printed(reply if work.regions else attempt.pdf)
     ):
         attempt.doubts.insert(0, Doubt(0, TEXT_MISSING, (0, 0, 0, 0)))
-    attempt.findings += proofread(attempt.pdf).findings
+    attempt.doubts += stand_ins.check_replacements(redacted.replacements)
+    attempt.findings += proofread(attempt.pdf, redacted.replacements).findings
     return replace(attempt, checks=(*attempt.checks, "completeness"), seconds=redacted.detector_seconds)

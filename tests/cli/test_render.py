@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -58,3 +59,25 @@ def test_a_link_out_of_the_templates_folder_is_refused(folder):
     (folder / "letter/order.json").symlink_to(folder / "receipt.json")
     result = run("letter letter.json")
     assert (result.exit_code, "leaves the template's folder" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "says"),
+    [
+        ("main.typ", "\n#panic(json(bytes(sys.inputs.data)).plan)", "main.typ, line 2: panicked with"),
+        ("main.html", "\n{{ data[plan] }}", "main.html, line 2: 'dict object' has no attribute"),
+    ],
+)
+def test_a_templates_error_is_shown_whole(folder, file, source, says):
+    (folder / "broken").mkdir()
+    (folder / "broken" / file).write_text(source)
+    (folder / "data.json").write_text('{"plan": "Platinum 4471"}')
+    result = run("broken data.json")
+    assert (result.exit_code, says in result.stderr, "Platinum 4471" in result.stderr) == (3, True, True)
+    assert ".entry" not in result.stderr
+
+
+def test_the_sandbox_reads_the_fetched_fonts(folder):
+    (folder / "data.json").write_text(json.dumps(example("transcript", title="Thanks 👍 שלום")))
+    assert run("transcript data.json").exit_code == 0
+    assert (folder / "out.pdf").read_bytes() == produce(work((folder / "data.json").read_bytes(), "transcript")).pdf

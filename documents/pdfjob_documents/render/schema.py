@@ -1,6 +1,7 @@
 """What the built-in templates' data models share, and their faults in words that hold none of the data."""
 
 import re
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Annotated, Any, Self
@@ -12,13 +13,19 @@ from pdfjob.model import Model
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.data import Data
 
+#: A longer number with a point or an exponent has been through a float, and may have lost its last digits.
+_EXACT_DIGITS = 15
 
-def _digits_as_text(value: Any) -> Any:
+
+def spell_whole_number(value: Any) -> Any:
+    """Spell a whole number as its digits, also one that JSON wrote as 4.0 or 1e3. Return any other value as it is."""
+    if isinstance(value, Decimal) and value.adjusted() < _EXACT_DIGITS and value == value.to_integral_value():
+        value = int(value)
     return str(value) if type(value) is int else value
 
 
-ShortText = Annotated[str, Field(max_length=500), BeforeValidator(_digits_as_text)]
-Filled = Annotated[str, Field(max_length=500, pattern=r"\S"), BeforeValidator(_digits_as_text)]
+ShortText = Annotated[str, Field(max_length=500), BeforeValidator(spell_whole_number)]
+Filled = Annotated[str, Field(max_length=500, pattern=r"\S"), BeforeValidator(spell_whole_number)]
 
 #: From this similarity on, by difflib's ratio, an unknown key is taken for a misspelling.
 _SIMILAR = 0.85

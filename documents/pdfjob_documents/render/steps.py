@@ -1,24 +1,30 @@
 """Validate, redact, lay out, proofread. An engine is imported only by the step that runs it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import lone_words, read_terms
 from pdfjob_documents.leftovers import keep_between_jobs
 from pdfjob_documents.render.data import Data, read_data
-from pdfjob_documents.render.faults import missing_glyph
+from pdfjob_documents.render.faults import MissingGlyph, TemplateFault
+from pdfjob_documents.render.font_choice import FontChoice
 from pdfjob_documents.render.html import importing
+from pdfjob_documents.render.lettering import lay_out_with_fonts, prepare_text
 from pdfjob_documents.render.receipt import Receipt
 from pdfjob_documents.render.redaction import Redacted, redact
+from pdfjob_documents.render.schema import spell_whole_number
 from pdfjob_documents.render.template import HTML, Files, load_files, read_sources
 from pdfjob_documents.render.transcript import Transcript
+from pdfjob_documents.styles import Replacement
 from pdfjob_documents.work import Finding, Probe, Work
 
 if TYPE_CHECKING:
     from pdfjob_documents.render.html.bundle import BundledPage
+    from pdfjob_documents.render.proof import Proof
 
 # Tags let a screen reader follow the text, but past this much data they cost more than the layout.
 _MOST_BYTES_TAGGED = 64 * 2**10
@@ -34,6 +40,7 @@ class Rendered:
     keep: tuple[str, ...] = field(repr=False)
     findings: tuple[Finding, ...]
     detector_seconds: dict[str, float]
+    replacements: tuple[Replacement, ...] = field(default=(), repr=False)
 
 
 def validate(work: Work) -> Probe:
@@ -46,42 +53,81 @@ def validate(work: Work) -> Probe:
     data = read_data(work)
     _read_model(work, data)
     read_terms(work.terms)
-    revision = str(data.get("revision"))
+    revision = str(spell_whole_number(data.get("revision"))).strip()
     return Probe(("application/json",), 0, 0, revision if re.fullmatch("[0-9]{1,6}", revision) else None)
 
 
 def render(work: Work) -> Rendered:
     """Redact the data, lay it out with Typst or WeasyPrint, and proofread the PDF."""
-    from pdfjob_documents.render.proof import proofread
-    from pdfjob_documents.render.typeset import typeset
-
     files = load_files(work.template)
-    if HTML in files:
-        page, redacted = build_html_page(work)
-        from pdfjob_documents.render.html.layout import layout
-
-        pdf = layout(page, work.profile)
-    else:
-        redacted = _redact_for_template(work, files)
-        pdf = typeset(files, redacted.data, work.profile, tagged=len(work.sources[0]) <= _MOST_BYTES_TAGGED)
-    proof = proofread(pdf)
-    if proof.lacks_a_glyph and HTML not in files:  # WeasyPrint says so itself.
-        typeset(files, redacted.data, "PDF/A-2b", tagged=False)  # which refuses, and says for what script
-        raise missing_glyph("")
+    redacted = _redact_for_template(work, files)
+    lay_out = _lay_out_html if HTML in files else _lay_out_typst
+    pdf, proof = lay_out_with_fonts(partial(lay_out, work, files, redacted.replacements), redacted.data, files)
     if proof.pages > work.rules.limits.max_pages:
         raise Problem(Reason.RENDERED_TOO_LONG, pages=proof.pages, limit=work.rules.limits.max_pages)
-    return Rendered(pdf, proof.pages, redacted.terms, redacted.keep, proof.findings, redacted.detector_seconds)
+    return Rendered(
+        pdf,
+        proof.pages,
+        redacted.terms,
+        redacted.keep,
+        proof.findings,
+        redacted.detector_seconds,
+        redacted.replacements,
+    )
+
+
+def explain_fault(work: Work) -> str:
+    """Render again, and return the template's error whole, or nothing if there is no more to tell.
+
+    It may quote the redacted data. So it is only for the command line, whose user gave that data.
+    """
+    try:
+        validate(work)
+        render(work)
+    except Problem as problem:
+        return problem.whole if isinstance(problem, TemplateFault) else ""
+    return ""
 
 
 def build_html_page(work: Work) -> tuple["BundledPage", Redacted]:
     """Fill an HTML template with the redacted data, and bundle it with its files."""
+    files = load_files(work.template)
+    redacted = _redact_for_template(work, files)
+    return _fill_page(work, files, redacted.data), redacted
+
+
+def _fill_page(work: Work, files: Files, data: Data) -> "BundledPage":
     with importing():
         from pdfjob_documents.render.html.bundle import bundle
         from pdfjob_documents.render.html.fill import fill
 
-    files = load_files(work.template)
-    redacted = _redact_for_template(work, files)
-    return bundle(fill(files, redacted.data), files, work.profile), redacted
+    return bundle(fill(files, data), files, work.profile)
+
+
+def _lay_out_html(
+    work: Work, files: Files, replacements: Sequence[Replacement], data: Data, fonts: FontChoice
+) -> tuple[bytes, "Proof"]:
+    from pdfjob_documents.render.proof import proofread
+
+    page = _fill_page(work, files, data)
+    from pdfjob_documents.render.html.layout import layout
+
+    pdf = layout(page, work.profile, fonts)
+    return pdf, proofread(pdf, replacements)
+
+
+def _lay_out_typst(
+    work: Work, files: Files, replacements: Sequence[Replacement], data: Data, fonts: FontChoice
+) -> tuple[bytes, "Proof"]:
+    from pdfjob_documents.render.proof import proofread
+    from pdfjob_documents.render.typeset import typeset
+
+    pdf = typeset(files, data, work.profile, fonts, tagged=len(work.sources[0]) <= _MOST_BYTES_TAGGED)
+    proof = proofread(pdf, replacements)
+    if proof.lacks_a_glyph:
+        typeset(files, data, "PDF/A-2b", fonts, tagged=False)  # which refuses, and says for what text
+        raise MissingGlyph("")
+    return pdf, proof
 
 
 def _read_model(work: Work, data: Data) -> Receipt | Transcript | None:
@@ -101,11 +147,12 @@ def redact_data(work: Work) -> Redacted:
 
 
 def _redact_for_template(work: Work, files: Files) -> Redacted:
-    """Redact the data, and let the template's own words stay even where they are also terms."""
+    """Redact the data and get it ready to be drawn. The template's own words stay even where they are terms."""
     redacted = redact_data(work)
     # The heading "Unit price" says nothing of a Ms Price, and blanking it would.
     own_words = _collect_words(*read_sources(files).values()) & lone_words(redacted.terms)
-    return replace(redacted, keep=(*redacted.keep, *sorted(own_words)))
+    data = prepare_text(redacted.data, is_builtin=bool(work.template and work.template.builtin))
+    return replace(redacted, data=data, keep=(*redacted.keep, *sorted(own_words)))
 
 
 @keep_between_jobs

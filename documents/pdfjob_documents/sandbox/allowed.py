@@ -81,7 +81,7 @@ def list_readable() -> Iterable[Path]:
     """Yield what the child may read, worked out there: its `sys.path` holds neither a script's folder nor `.`."""
     yield from map(Path, (*sys.path, *SYSTEM_PATHS))
     for prefix in (sys.prefix, sys.base_prefix):
-        yield from (Path(prefix, "lib"), Path(prefix, "share/tessdata"))
+        yield from (Path(prefix, "lib"), Path(prefix, "share/tessdata"), Path(prefix, "share/pdfjob"))
     for name in FOLDER_VARIABLES:
         yield from _list_folders(name)
 

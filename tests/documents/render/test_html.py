@@ -203,7 +203,7 @@ class TestLayout:
     @pytest.mark.parametrize(
         ("html", "said"),
         [
-            ("<p>領収書", "MissingGlyph: No font has the Han"),
+            ("<p>\ue000", "MissingGlyph: No font has the private"),
             ("<img src=a.png>", "a picture is damaged"),
             (f"<img src='data:image/png;base64,{base64.b64encode(b'junk').decode()}'>", "a picture is damaged"),
             ("<style>@font-face {font-family: A; src: url(a.ttf)}</style>x", "@font-face"),

@@ -83,8 +83,8 @@ def test_a_template_sets_no_metadata_and_reads_no_clock(judge):
 
 
 @pytest.mark.parametrize("profile", ["Standard", "PDF/A-2b"])
-@pytest.mark.parametrize(("text", "script"), [("山", "Han"), ("한", "Hangul"), ("ก", "Thai"), ("🙂", "emoji")])
-def test_a_missing_glyph_is_an_error_that_names_the_script(text, script, profile):
+@pytest.mark.parametrize(("text", "script"), [("ᠮ", "Mongolian"), ("ܐ", "Syriac")])
+def test_a_letter_that_no_font_has_is_an_error_that_names_the_script(text, script, profile, fonts):
     message = refusal(replace(said(f"Café {text}"), profile=profile))
     assert message.startswith(f"MissingGlyph: No font has the {script}")
     assert text not in message

@@ -5,26 +5,89 @@
 #let accent = rgb("#0f5e66")
 #let hairline = 0.5pt + rgb("#d3d9df")
 #let tint = rgb("#f1f5f6")
+#let margin = 20mm
 
-#let marker = regex("\[(?:[\w-]+ )?removed\]")
-#let overlong = regex("\S{40,}")
+#let marker = regex(
+  "\[(?:(?:[\w-]+ )?removed|[A-Z\d][\w-]* [A-Z]{1,3}|•••• \d{4}|"
+    + "email|phone|ssn|card|iban|ip|url|date|mrn|passport|address|person|birthdate|account|id|term)\]",
+)
 
-// Text from the data. A show rule would search every text, so this splits only those that hold a marker.
-#let shown(value) = {
-  if value.contains(overlong) {
-    // A link or a token has no place to break, and would run off the page.
-    show overlong: it => it.text.clusters().chunks(8).map(part => box(part.join())).join()
-    value
-  } else if "removed]" in value {
-    let done = 0
-    for found in value.matches(marker) {
-      [#value.slice(done, found.start)#text(fill: quiet, style: "italic", found.text)]
-      done = found.end
-    }
-    value.slice(done)
-  } else {
-    value
+// Matches each run of at least so many characters that may have no place to break, and any word with a very wide sign.
+// A line never breaks before punctuation, even after a space. Chinese, Japanese and Korean letters break anywhere,
+// unless they are glued together.
+#let unbroken(length) = regex(
+  "(?:[^ \n\p{Han}\p{Hangul}]| +\p{P}|[\p{Han}\p{Hangul}][\u{a0}\u{2007}\u{202f}\u{200d}\u{2060}]){" + str(length)
+    + ",}|[^ \n]*[\u{fdfd}\u{2e3a}\u{2e3b}][^ \n]*",
+)
+#let in-cell = unbroken(7)
+#let in-line = unbroken(36)
+#let fixed-space = regex("[\u{a0}\u{2007}\u{202f}]")
+// Thai and Japanese have no spaces, but the engine knows where their lines may break. A drawn-out sound is no word.
+#let spaceless = regex("[\p{Thai}\p{Lao}\p{Khmer}\p{Hiragana}\p{Katakana}]")
+#let is-prose(clusters) = clusters.chunks(12, exact: true).all(part => {
+  part.dedup().len() > 4 and part.filter(each => each.contains(spaceless)).len() > 4
+})
+
+#let map-matches(value, pattern, matched, other) = {
+  let done = 0
+  for found in value.matches(pattern) {
+    [#other(value.slice(done, found.start))#matched(found.text)]
+    done = found.end
   }
+  other(value.slice(done))
+}
+
+// A run that is wider than its room breaks at its no-break spaces, or else anywhere. An empty box is a place to break
+// that adds nothing to the text that a reader copies.
+#let fitted(run, room) = context {
+  let clusters = run.clusters()
+  if measure(run).width <= room() or (clusters.len() >= 12 and is-prose(clusters)) {
+    run
+  } else if run.contains(fixed-space) {
+    run.split(fixed-space).map(word => fitted(word, room)).join(" ")
+  } else {
+    clusters.join(box())
+  }
+}
+
+// The width of a share of the page's text, less some length.
+#let room(share, less: 0pt) = () => (page.width - 2 * margin) * share - less
+
+#let kana = regex("[\p{Hiragana}\p{Katakana}]")
+#let hangul = regex("\p{Hangul}")
+// These scripts reach far above and below the line.
+#let tall = regex("[\u{600}-\u{109f}\u{1780}-\u{17ff}\u{fb50}-\u{fdff}\u{fe70}-\u{fefc}]")
+#let leading = if sys.inputs.data.contains(tall) { 0.95em } else { 0.65em }
+
+// pdfjob starts each line that runs from right to left with this isolate.
+#let is-rtl(value) = "\u{2067}" in value
+
+// Text from the data, kept within `room`. A show rule would search every text, so this splits only those that need it.
+#let shown(value, room: room(100%), long: in-cell) = {
+  let plain(part) = if part.contains(long) { map-matches(part, long, run => fitted(run, room), it => it) } else { part }
+  let body = if "[" in value {
+    // The halves of a marker that wraps in right-to-left text would stand with their brackets inward.
+    let whole(it) = if is-rtl(value) { box(text(dir: ltr, plain(it))) } else { plain(it) }
+    map-matches(value, marker, it => text(fill: quiet, style: "italic", whole(it)), plain)
+  } else {
+    plain(value)
+  }
+  // The language chooses between the Chinese, Japanese and Korean forms of a character.
+  if value.contains(kana) { text(lang: "ja", body) } else if value.contains(hangul) { text(lang: "ko", body) } else { body }
+}
+
+// Text from the data in a place of its own, where right-to-left text stands on the right.
+#let paragraph(value, ..options) = if is-rtl(value) {
+  // A line that runs the other way stays on the left, unless it has no word of its own, such as an amount.
+  block(width: 100%, above: leading, below: leading, for line in value.split("\n") {
+    let stays = not is-rtl(line) and line.replace(marker, "").contains(regex("\p{L}.* .*\p{L}"))
+    block(width: 100%, spacing: leading, align(if stays { left } else { right }, {
+      set text(dir: if stays { ltr } else { rtl })
+      if line == "" { hide[.] } else { shown(line, ..options) }
+    }))
+  })
+} else {
+  shown(value, ..options)
 }
 
 #let caption(body) = text(size: 8.5pt, weight: "bold", fill: accent, upper(body))
@@ -32,8 +95,9 @@
 #let sheet(title, body) = {
   set document(title: title)
   set text(size: 10.5pt, fill: ink, ligatures: false, hyphenate: false)
+  set par(leading: leading)
   set page(
-    margin: (x: 20mm, top: 20mm, bottom: 24mm),
+    margin: (x: margin, top: 20mm, bottom: 24mm),
     footer: context {
       set text(size: 8.5pt, fill: quiet)
       [Personal details are removed where marked. #h(1fr) Page #here().page() of #counter(page).final().first()]

@@ -3,7 +3,7 @@
 #show: sheet.with("Transcript")
 
 #caption[Transcript]
-#block(above: 9pt, below: 12pt, text(size: 20pt, weight: "bold", shown(data.title)))
+#block(width: 100%, above: 9pt, below: 12pt, text(size: 20pt, weight: "bold", paragraph(data.title)))
 
 #let count = data.messages.len()
 #let customer = data.customer.values().filter(value => value != "").dedup()
@@ -17,16 +17,17 @@
 #line(length: 100%, stroke: 1.2pt + accent)
 
 // A message is one paragraph with a hanging indent: a grid or a box for each would take several times as long.
-#set par(hanging-indent: 38pt, spacing: 14pt, leading: 6pt)
+#let indent = 38pt
+#let beside-clock = room(100%, less: indent)
+#set par(hanging-indent: indent, spacing: 14pt, leading: if leading > 0.65em { leading } else { 6pt })
 
 // Identical calls are computed once.
 #let byline(role, author, from-customer) = {
   let name = if author == "" or author == "[removed]" { role } else { author }
-  text(weight: "bold", fill: if from-customer == true { ink } else { accent }, shown(name))
-  if lower(name) != lower(role) { text(size: 9pt, fill: quiet)[ · #role] }
-  linebreak()
+  text(weight: "bold", fill: if from-customer == true { ink } else { accent }, shown(name, room: beside-clock))
+  if lower(name) != lower(role) { text(size: 9pt, fill: quiet)[ · #shown(role, room: beside-clock)] }
 }
-#let clock(time) = box(width: 38pt, text(size: 9pt, fill: quiet, if "removed]" in time { "–" } else { time }))
+#let clock(time) = box(width: indent, text(size: 9pt, fill: quiet, if "[" in time { "–" } else { time }))
 
 #{
   let previous = none
@@ -36,6 +37,15 @@
       block(sticky: true, width: 100%, fill: tint, inset: 6pt, radius: 3pt, text(size: 9pt, fill: quiet, day))
       previous = day
     }
-    par(clock(time) + byline(message.role, message.author, message.fromCustomer) + shown(message.text))
+    let head = clock(time) + byline(message.role, message.author, message.fromCustomer)
+    if is-rtl(message.text) {
+      block(sticky: true, above: 14pt, below: leading, par(head))
+      block(above: leading, below: 14pt, inset: (left: indent), {
+        set par(hanging-indent: 0pt)
+        paragraph(message.text, room: beside-clock, long: in-line)
+      })
+    } else {
+      par(head + linebreak() + shown(message.text, room: beside-clock, long: in-line))
+    }
   }
 }

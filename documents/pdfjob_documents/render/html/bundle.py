@@ -18,7 +18,9 @@ from tinycss2 import ast
 
 from pdfjob.resources.profile import paper
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.render.fontdirs import FAMILY
+from pdfjob_documents.render.direction import is_right_to_left
+from pdfjob_documents.render.faults import TemplateFault
+from pdfjob_documents.render.font_choice import FAMILY
 from pdfjob_documents.render.template import Files, read_sources
 
 MAX_CHARACTERS = 64 * 2**20
@@ -40,6 +42,20 @@ _KEPT = re.compile(
 _STYLES = re.compile("style|fill|stroke|filter|mask|clip-path|cursor|marker(-.*)?")
 _LINK = re.compile("#|https?://|mailto:|tel:", re.IGNORECASE)
 _FETCHING = re.compile("(-.*-)?(src|image|image-set|prince-.*)")
+_PARAGRAPHS = {
+    "p",
+    "div",
+    "td",
+    "th",
+    "li",
+    "dd",
+    "dt",
+    "pre",
+    "blockquote",
+    "caption",
+    *(f"h{n}" for n in range(1, 7)),
+}
+_BLOCKS = {*_PARAGRAPHS, "table", "ul", "ol", "dl", "section", "article", "header", "footer", "main"}
 _POLICY = "default-src 'none'; img-src data:; font-src data:; style-src data: 'unsafe-inline'"
 
 
@@ -57,7 +73,9 @@ def bundle(html: str, files: Files, profile: str) -> BundledPage:
         root = tinyhtml5.parse(html, namespace_html_elements=False)
         bundler.element(root)
         defaults = Element("style")
-        defaults.text = f'@page {{size: {paper(profile)}}} html {{font-family: "{FAMILY}", sans-serif}}'
+        defaults.text = (
+            f'@page {{size: {paper(profile)}}} html {{font-family: "{FAMILY}", sans-serif; overflow-wrap: break-word}}'
+        )
         policy = Element("meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
         root[0][:0] = [Element("meta", charset="utf-8"), policy, defaults]
         return BundledPage(
@@ -100,6 +118,14 @@ class _Bundler:
         if tag == "style":
             element.text, element[:] = self._sheet("".join(element.itertext())), []
         self._children(element)
+        # WeasyPrint orders each line by itself, so an isolate alone would not reach the second line of a paragraph.
+        is_open = tag in _PARAGRAPHS and element.get("dir", "auto") == "auto"
+        if (
+            is_open
+            and not any(each.tag in _BLOCKS for each in element)
+            and is_right_to_left("".join(element.itertext()))
+        ):
+            element.set("dir", "rtl")
 
     def _children(self, element: Element) -> None:
         kept: list[Element] = []
@@ -168,7 +194,8 @@ class _Bundler:
         name = unquote(re.split("[?#]", address)[0]).removeprefix("./")
         if name not in self._files:
             named = address[:80] if is_written and address else "an address from the data"
-            raise _refused(f"it refers to {named}, which is none of its files")
+            cause = "it refers to {}, which is none of its files"
+            raise TemplateFault(cause.format(named), cause.format(address or "an empty address"))
         suffix = name.rpartition(".")[2].lower()
         if name.endswith(".css"):
             kind, content = "text/css;charset=utf-8", self._sheet(self._sources[name]).encode()

@@ -9,7 +9,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.render.data import Data
-from pdfjob_documents.render.faults import template_fault
+from pdfjob_documents.render.faults import TemplateFault, template_fault
 from pdfjob_documents.render.template import HTML, Files, read_sources
 
 MAX_CHARACTERS = 16 * 2**20
@@ -72,11 +72,12 @@ def fill(files: Files, data: Data) -> str:
 def _fault(files: Files, error: Exception) -> Problem:
     if isinstance(error, TemplateSyntaxError):  # It has seen no data.
         cause = f"{error.name}, line {error.lineno}: {(error.message or '').partition('. ')[0].rstrip('.')}"
-        return Problem(Reason.INVALID_TEMPLATE, cause=cause)
+        return TemplateFault(cause, f"{error.name}, line {error.lineno}: {error.message}")
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     where = next((f"{name}, line {line}" for name, line in reversed(frames) if name in files), HTML)
     if isinstance(error, ArithmeticError):
-        return Problem(Reason.INVALID_TEMPLATE, cause=f"{where}: a value is no number, or cannot be calculated with")
+        cause = f"{where}: a value is no number, or cannot be calculated with"
+        return TemplateFault(cause, f"{cause} ({type(error).__name__}: {error})")
     return template_fault(
         files, where, f"file not found: {error}" if isinstance(error, TemplateNotFound) else str(error)
     )
