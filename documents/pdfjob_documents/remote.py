@@ -25,7 +25,8 @@ _UNREADABLE = (Reason.EMPTY_FILE, Reason.UNSUPPORTED_TYPE, Reason.TRUNCATED_FILE
 def build_page(work: Work) -> bytes:
     """Build the filled page. A template can put together what no single field held, so the whole is looked at again."""
     page, redacted = build_html_page(work)
-    if found := Detector(context_free(work.rules), redacted.terms, redacted.keep).find(wording.extract_sent(page)):
+    detector = Detector(context_free(work.rules), redacted.terms, redacted.keep).after_layout()
+    if found := detector.find(wording.extract_sent(page)):
         raise Problem(Reason.LEAK_FOUND, kind=found[0].kind, place="in the filled template, which was not sent")
     return page.html.encode()
 
