@@ -21,6 +21,7 @@ from pdfjob_documents.redact.erase import Changes
 from pdfjob_documents.redact.screen import Screen
 from pdfjob_documents.redact.structure import TreeWriter
 from pdfjob_documents.redact.subsetting import FontUse
+from pdfjob_documents.redact.subsetting.recoding import ShownText
 from pdfjob_documents.redact.tags import Content, Element
 
 
@@ -40,13 +41,14 @@ class Assembly:
     target: pikepdf.Pdf
     sources: list[WrittenSource] = field(default_factory=list)
     fonts: list[FontUse] = field(default_factory=list)
+    texts: list[ShownText] = field(default_factory=list)
     bookmarks: list[Bookmark] = field(default_factory=list)
     removed: list[str] = field(default_factory=list, repr=False)
     """The text of the glyphs that were cut."""
 
     def finish(self, finder: Finder, changes: Sequence[Changes]) -> None:
         """Complete the target. Call it after the last source."""
-        subsetting.subset_fonts(self.target, self.fonts)
+        subsetting.subset_fonts(self.target, self.fonts, self.texts)
         removed = chain(self.removed, _list_cleared_words(finder, changes))
         screen = Screen([finder.detector, finder.surveyor.detector], removed)
         bookmarks.write_bookmarks(self.target, self.bookmarks, screen.may_stay)

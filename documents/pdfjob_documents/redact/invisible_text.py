@@ -12,13 +12,12 @@ from pikepdf import Dictionary, Name, String
 from pdfjob_documents.pdf import images, syntax
 from pdfjob_documents.pdf.geometry import Matrix, multiply
 from pdfjob_documents.pdf.values import Value
+from pdfjob_documents.redact import unicode_maps
 
 FONT = "/Ocr"
 _NAME = Name("/Invisible")
 #: The glyph's width, and how far it reaches down and up, in thousandths of an em.
 _WIDTH, _DESCENT, _ASCENT = 500, -200, 800
-#: The CMap format allows this many entries in a block.
-_ENTRIES_A_BLOCK = 100
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _LEFT_TO_RIGHT_RUN = re.compile(r"[A-Za-z\d]+(?:[.,:/-][A-Za-z\d]+)*|.", re.DOTALL)
 
@@ -49,14 +48,7 @@ def _put_in_visual_order(text: str) -> str:
 
 
 def _make_font(pdf: pikepdf.Pdf, codes: dict[str, bytes]) -> Value:
-    pairs = [syntax.hexadecimal(code) + syntax.hexadecimal(text.encode("utf-16-be")) for text, code in codes.items()]
-    blocks = (pairs[start : start + _ENTRIES_A_BLOCK] for start in range(0, len(pairs), _ENTRIES_A_BLOCK))
-    unicode_map = [
-        b"/CIDInit /ProcSet findresource begin 12 dict begin begincmap /CMapName /U def /CMapType 2 def",
-        b"1 begincodespacerange <0000> <ffff> endcodespacerange",
-        *(b"%d beginbfchar\n%b\nendbfchar" % (len(block), b"\n".join(block)) for block in blocks),
-        b"endcmap CMapName currentdict /CMap defineresource pop end end\n",
-    ]
+    unicode_map = unicode_maps.build({code: text for text, code in codes.items()}, 2)
     descriptor = Dictionary(Type=Name.FontDescriptor, FontName=_NAME, Flags=5, ItalicAngle=0, StemV=80)
     descriptor.Ascent, descriptor.CapHeight, descriptor.Descent = _ASCENT, _ASCENT, _DESCENT
     descriptor.FontBBox = [0, _DESCENT, _WIDTH, _ASCENT]
@@ -66,7 +58,7 @@ def _make_font(pdf: pikepdf.Pdf, codes: dict[str, bytes]) -> Value:
     inner.FontDescriptor = pdf.make_indirect(descriptor)
     inner.CIDToGIDMap = images.make_compressed_stream(pdf, b"\0\1" * (len(codes) + 1))
     font = Dictionary(Type=Name.Font, Subtype=Name.Type0, BaseFont=_NAME, Encoding=Name("/Identity-H"))
-    font.DescendantFonts, font.ToUnicode = [pdf.make_indirect(inner)], pdf.make_stream(b"\n".join(unicode_map))
+    font.DescendantFonts, font.ToUnicode = [pdf.make_indirect(inner)], pdf.make_stream(unicode_map)
     return pdf.make_indirect(font)
 
 

@@ -27,6 +27,7 @@ from pdfjob_documents.redact.destinations import Destinations, write_destination
 from pdfjob_documents.redact.links import Links
 from pdfjob_documents.redact.marked_content import Mcids
 from pdfjob_documents.redact.subsetting import FontUse
+from pdfjob_documents.redact.subsetting.recoding import ShownText
 from pdfjob_documents.redact.tags import Content, Element
 
 _DEFAULT_SPACES = ("/DefaultGray", "/DefaultRGB", "/DefaultCMYK")
@@ -60,12 +61,13 @@ class Writer:
             marked_content.drop_replacements(content)
         resources = _Resources()
         page = self._target.make_indirect(self._copier.copy_entries(source, copying.PAGE))
-        data, mcids = self._write_content(content.root, resources)
+        data, mcids, shown = self._write_content(content.root, resources)
         self._contents.update(((index, *old), Content(index, page, new)) for old, new in mcids.items())
         if painted := _paint_boxes(content, boxes):
             data += painted if self._tree is None else b"/Artifact BMC\n%bEMC\n" % painted
         page.Type, page.Resources = Name.Page, resources.build_dictionary()
         page.Contents = images.make_compressed_stream(self._target, data)
+        self._assembly.texts.append(ShownText(page.Contents, shown))
         page.MediaBox = [0, 0, 612, 792]  # US Letter, for a page that states no size
         for key in "/MediaBox", "/CropBox":
             if box := values.rectangle(values.inherited(source, key)):
@@ -88,9 +90,9 @@ class Writer:
                     content = self._reader.read_procedure(font, stream, held.outer)
                     yield content
                     name = self._copier.copy(font.name(code), copying.FONT)
-                    written.CharProcs[name] = self._target.make_stream(
-                        self._write_content(content.root, held.resources)[0]
-                    )
+                    data, _, shown = self._write_content(content.root, held.resources)
+                    written.CharProcs[name] = procedure = self._target.make_stream(data)
+                    self._assembly.texts.append(ShownText(procedure, shown))
                     written.Resources = held.resources.build_dictionary()
 
     def _list_unwritten_glyphs(self) -> list[tuple[Font, int]]:
@@ -129,7 +131,7 @@ class Writer:
             elif values.name(get(font.spec, "/ToUnicode")).startswith("/Identity"):
                 written.ToUnicode = Name("/Identity-H")
 
-    def _write_content(self, content_stream: ContentStream, resources: "_Resources") -> tuple[bytes, Mcids]:
+    def _write_content(self, content_stream: ContentStream, resources: "_Resources") -> "_Content":
         """Write a content stream without what was cut, and add the resources that it uses under their new names."""
         operators = content_stream.operators.copy()
         names: dict[tuple[str, int], bytes] = {}
@@ -147,7 +149,8 @@ class Writer:
         for default in _DEFAULT_SPACES:
             if (space := get(content_stream.resources, "/ColorSpace", default)) is not None:
                 resources.add("/ColorSpace", self._copier.copy(space, copying.GRAPHICS), default)
-        return syntax.join_operators(operators), mcids
+        shown = [style.font for index, (style, _) in sorted(content_stream.shown.items()) if operators[index][1]]
+        return _Content(syntax.join_operators(operators), mcids, shown)
 
     def _remove_cut_glyphs(self, content_stream: ContentStream, operators: list[Operator]) -> None:
         """Remove the marked glyphs from `operators`, and note which codes each font still draws."""
@@ -208,7 +211,7 @@ class Writer:
     def _write_form(self, content_stream: ContentStream) -> Value:
         """Write a form XObject or a tiling pattern. Uses that come out the same share one object."""
         resources = _Resources()
-        data, mcids = self._write_content(content_stream, resources)
+        data, mcids, shown = self._write_content(content_stream, resources)
 
         def make() -> Value:
             form = images.make_compressed_stream(
@@ -217,10 +220,12 @@ class Writer:
             form.Resources = resources.build_dictionary()
             if "/PatternType" not in form:
                 form.Type, form.Subtype = Name.XObject, Name.Form
+            self._assembly.texts.append(ShownText(form, shown))
             return form
 
         digest = hashlib.sha256(data + resources.build_dictionary().unparse()).digest()
-        written, page = self._get_or_make((content_stream.source.objgen, digest), make), len(self._pages)
+        # A form may show text in whatever font its user has chosen.
+        written, page = self._get_or_make((content_stream.source.objgen, digest, *shown), make), len(self._pages)
         for (_, old), new in mcids.items():
             self._contents.setdefault((page, content_stream.source.objgen, old), Content(page, written, new))
         return written
@@ -239,6 +244,13 @@ class _Resources:
 
     def build_dictionary(self) -> Dictionary:
         return Dictionary({category: Dictionary(named) for category, named in self._values.items()})
+
+
+class _Content(NamedTuple):
+    data: bytes
+    mcids: Mcids
+    fonts: list[Font]
+    """Of each text operator."""
 
 
 class _Type3(NamedTuple):

@@ -7,6 +7,7 @@ import pytest
 from fontTools.cffLib import CFFFontSet
 from fontTools.misc import eexec
 from fontTools.ttLib import TTFont
+from fontTools.ttLib.tables._c_m_a_p import CmapSubtable
 from pikepdf import Dictionary, Name
 
 from pdfjob.resources.policy import Region, Rules
@@ -95,12 +96,41 @@ def test_an_edited_font_keeps_only_what_is_drawn_and_looks_the_same(kind, judge)
     assert "ABCDEF+" not in judge.stored(result.pdf)
 
 
-def test_a_cid_keyed_font_is_cut_down():
-    source = typeset("#v(120pt) JQXZ")
+def read_in_order_of_codes(font):
+    return "".join(text for _, text in sorted(fonts.load(font).to_unicode.items()))
+
+
+@pytest.mark.parametrize("face", ["Libertinus Serif", "DejaVu Sans Mono"])  # CID-keyed CFF, and TrueType
+def test_codes_in_the_order_of_the_text_do_not_spell_what_was_removed(face, judge):
+    source = typeset("#v(120pt) JQXZ\n\n#v(30pt) Z X Q", face)
+    assert read_in_order_of_codes(*embedded(source)).endswith("JQXZ")
     result = redact(source)
+    assert not result.doubts
+    assert "".join(judge.text(result.pdf).split()) == "RentalapplicationZXQ"
+    before, after = (judge.page(data, dpi=100).crop((0, 0, 400, 100)) for data in (saved(source), result.pdf))
+    assert before.tobytes() == after.tobytes()
     with pikepdf.open(io.BytesIO(result.pdf)) as pdf:
-        assert not result.doubts
-        assert len(list_glyphs(*embedded(source)) - list_glyphs(*embedded(pdf))) == 4
+        assert read_in_order_of_codes(*embedded(pdf)) == " QRXZaceilnopt"
+        assert set(fonts.load(*embedded(pdf)).to_unicode) == set(range(1, 15))
+
+
+def test_a_symbolic_truetype_font_gets_new_codes_also_in_a_form_that_inherits_it(judge):
+    doc, program = Doc(), TTFont(io.BytesIO(embedding.truetype()))
+    table = CmapSubtable.newSubtable(6)
+    table.platformID, table.platEncID, table.language, table.cmap = 1, 0, 0, {1: "Z", 2: "Q", 3: "a", 4: "X"}
+    program["cmap"].tables = [table]
+    program.save(buffer := io.BytesIO())
+    font = doc.add("Font", "E", embed(doc, "/TrueType", "/FontFile2", buffer.getvalue()))
+    font.Widths, font.ToUnicode = [0, 540, 660, 500, 510], doc.unicode_map(dict(zip("\1\2\3\4", "ZQaX", strict=True)))
+    doc.add("XObject", "X", doc.form("BT 40 220 Td <040301> Tj ET"))
+    source = saved(doc.page("BT /E 20 Tf 40 100 Td <01020304> Tj ET /X Do"))
+    result = redact(source)
+    assert not result.doubts
+    before, after = (judge.page(data, dpi=100).crop((0, 80, 400, 160)) for data in (source, result.pdf))
+    assert before.convert("L").getextrema()[0] == 0
+    assert before.tobytes() == after.tobytes()
+    with pikepdf.open(io.BytesIO(result.pdf)) as pdf:
+        assert fonts.load(*embedded(pdf)).to_unicode == {33: "X", 34: "Z", 35: "a"}
 
 
 def test_a_type_1_font_loses_the_subroutines_of_removed_glyphs():

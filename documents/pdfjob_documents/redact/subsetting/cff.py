@@ -1,6 +1,6 @@
 """Cuts down a CFF program, whether its glyphs go by name or by CID."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from fontTools import agl
@@ -43,6 +43,9 @@ def subset(data: bytes, request: Request) -> Subset:
         renamed = {name: name if name in kept else f"empty{number}" for number, name in enumerate(top.charset)}
         top.charset = list(renamed.values())
         top.CharStrings.charStrings = {renamed[name]: index for name, index in top.CharStrings.charStrings.items()}
+    is_recoded = bool(request.recoded) and request.ids == request.recoded.keys() and not is_by_number
+    if is_recoded:
+        _renumber(top, request.recoded)
     table.cff.fontNames = [request.name]
     for holder in top, *getattr(top, "FDArray", ()):
         # fontTools leaves out a matrix that equals the default, but viewers combine a CID font's two only if stated.
@@ -52,7 +55,18 @@ def subset(data: bytes, request: Request) -> Subset:
             holder.rawDict.pop(key, None)
             vars(holder).pop(key, None)
     kind = "/Type1C" if request.ids is None else "/CIDFontType0C"
-    return Subset(table.compile(font), "/FontFile3", {"/Subtype": kind}, dropped, names=built_in)
+    return Subset(table.compile(font), "/FontFile3", {"/Subtype": kind}, dropped, names=built_in, is_recoded=is_recoded)
+
+
+def _renumber(top: Any, recoded: Mapping[int, int]) -> None:
+    """Give the glyphs of a CID-keyed font new CIDs, and store them in that order."""
+    cids = [0, *(recoded[int(name.removeprefix("cid"))] for name in top.charset[1:])]
+    order = sorted(range(len(cids)), key=cids.__getitem__)
+    strings = top.CharStrings
+    strings.charStringsIndex.items = [strings.charStringsIndex.items[old] for old in order]
+    top.FDSelect.gidArray = [top.FDSelect.gidArray[old] for old in order]
+    top.charset = [".notdef", *(f"cid{cids[old]:05}" for old in order[1:])]
+    strings.charStrings = {name: index for index, name in enumerate(top.charset)}
 
 
 def match_names(names: Iterable[str], known: Collection[str]) -> set[str]:

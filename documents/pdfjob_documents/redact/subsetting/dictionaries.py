@@ -9,10 +9,9 @@ from pikepdf import Array, Dictionary, Name, Stream
 from pdfjob_documents.pdf import limits, syntax, values
 from pdfjob_documents.pdf.fonts import CompositeFont, Font
 from pdfjob_documents.pdf.values import Value, get
+from pdfjob_documents.redact import unicode_maps
 
 _CID_BLOCK = re.compile(rb"\d+\s+begincid(?:char|range)(?:(?!endcid|begincid).)*+endcid(?:char|range)", re.DOTALL)
-#: The CMap format allows this many entries in a block.
-_ENTRIES_A_BLOCK = 100
 _PRINTABLE = range(33, 127)
 
 
@@ -110,8 +109,7 @@ def _trim_cmap(target: pikepdf.Pdf, cmap: Value, cids: Mapping[bytes, int]) -> V
     if not (first := _CID_BLOCK.search(data)):
         return cmap
     pairs = [b"%b %d" % (syntax.hexadecimal(code), cid) for code, cid in cids.items()]
-    blocks = (pairs[start : start + _ENTRIES_A_BLOCK] for start in range(0, len(pairs), _ENTRIES_A_BLOCK))
-    listed = b"\n".join(b"%d begincidchar\n%b\nendcidchar" % (len(block), b"\n".join(block)) for block in blocks)
+    listed = unicode_maps.write_blocks(b"cidchar", pairs)
     rest = b"\n".join(filter(None, map(bytes.strip, _CID_BLOCK.split(data[first.end() :]))))
     entries = Dictionary({key: value for key, value in values.entries(cmap) if key != "/Length"})
     return target.make_stream(data[: first.start()] + listed + b"\n" + rest, entries)

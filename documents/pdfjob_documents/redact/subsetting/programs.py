@@ -5,6 +5,7 @@ import logging
 import re
 import struct
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pikepdf
 from pikepdf import Dictionary, Name, Stream
@@ -12,7 +13,7 @@ from pikepdf import Dictionary, Name, Stream
 from pdfjob_documents.pdf import images, limits, syntax, values
 from pdfjob_documents.pdf.fonts import PROGRAMS, CompositeFont, Font
 from pdfjob_documents.pdf.values import Value, get
-from pdfjob_documents.redact.subsetting import dictionaries
+from pdfjob_documents.redact.subsetting import dictionaries, recoding
 from pdfjob_documents.redact.subsetting.request import Request, Subset
 
 _SYMBOLIC = 4
@@ -30,25 +31,30 @@ def find_program(spec: Value) -> Value:
     return next((program for key in PROGRAMS if isinstance(program := get(descriptor, key), Stream)), None)
 
 
-def replace_program(target: pikepdf.Pdf, font: Font, spec: Value, codes: set[int]) -> None:
-    """Embed a subset for these codes. A program that cannot be cut stays, and the verifier asks for a review."""
+def replace_program(target: pikepdf.Pdf, font: Font, spec: Value, codes: set[int]) -> Mapping[int, int]:
+    """Embed a subset for these codes, and return their new ones, if they have changed.
+
+    A program that cannot be cut stays, and the verifier asks for a review.
+    """
     if find_program(spec) is None:
-        return
+        return {}
+    recoded = recoding.choose_codes(font, spec, codes)
     try:
-        subset = make_subset(font, spec, codes)
+        subset = make_subset(font, spec, codes, recoded)
     except SubsettingError:
-        return
+        return {}
     inner = dictionaries.find_descendant(spec)
     descriptor = inner.FontDescriptor
     for key in set(PROGRAMS) & set(descriptor.keys()):
         del descriptor[key]
     if subset is None:
-        return
+        return {}
+    recoded = recoded if subset.is_recoded else {}
     entries = {key: Name(value) if isinstance(value, str) else value for key, value in subset.entries.items()}
     descriptor[subset.key] = images.make_compressed_stream(target, subset.data, Dictionary(entries))
-    spec.BaseFont = inner.BaseFont = descriptor.FontName = Name(f"/{_name_subset(spec, codes)}")
+    spec.BaseFont = inner.BaseFont = descriptor.FontName = Name(f"/{_name_subset(font, spec, codes)}")
     if isinstance(font, CompositeFont):
-        ids = _map_to_ids(font, spec, codes)
+        ids = {recoded.get(cid, cid): glyph for cid, glyph in _map_to_ids(font, spec, codes).items()}
         if subset.moved is not None:
             inner.CIDToGIDMap = _write_glyph_map(target, {cid: subset.moved.get(ids[cid], 0) for cid in ids})
         elif isinstance(get(inner, "/CIDToGIDMap"), Stream):
@@ -58,14 +64,16 @@ def replace_program(target: pikepdf.Pdf, font: Font, spec: Value, codes: set[int
     elif subset.names:
         built_in = {code: Name(f"/{name}") for code, name in subset.names.items()}
         dictionaries.write_differences(spec, built_in | dictionaries.read_differences(spec))
+    return recoded
 
 
-def make_subset(font: Font, spec: Value, codes: set[int]) -> Subset | None:
+def make_subset(font: Font, spec: Value, codes: set[int], recoded: Mapping[int, int] | None = None) -> Subset | None:
     """Cut a font's program down to these codes. Return None if it is in no format that viewers can use."""
     from pdfjob_documents.redact.subsetting import cff, truetype, type1
 
     logging.getLogger("fontTools").setLevel(logging.CRITICAL)  # Its warnings quote the font.
     data, request = limits.decode_or_drop(find_program(spec)), _build_request(font, spec, codes)
+    request = replace(request, recoded=recoded or {})
     try:
         if data[:4] in _SFNT:
             tables = truetype.read_tables(data)
@@ -80,7 +88,7 @@ def make_subset(font: Font, spec: Value, codes: set[int]) -> Subset | None:
 
 
 def _build_request(font: Font, spec: Value, codes: set[int]) -> Request:
-    name = _name_subset(spec, codes)
+    name = _name_subset(font, spec, codes)
     if isinstance(font, CompositeFont):
         return Request(name, frozenset(_map_to_ids(font, spec, codes).values()))
     has_base = bool(values.name(get(spec, "/Encoding")) or values.name(get(spec, "/Encoding", "/BaseEncoding")))
@@ -94,10 +102,10 @@ def _build_request(font: Font, spec: Value, codes: set[int]) -> Request:
     )
 
 
-def _name_subset(spec: Value, codes: set[int]) -> str:
+def _name_subset(font: Font, spec: Value, codes: set[int]) -> str:
     """Name a subset. The old tag is often a hash of the old glyphs, against which a guess could be tested."""
     name = re.sub(r"[^-\w,+]", "", _TAG.sub("", values.name(get(spec, "/BaseFont"))))[:100] or "Font"
-    digest = hashlib.sha256(repr((name, sorted(codes))).encode()).digest()
+    digest = hashlib.sha256(repr((name, sorted(font.text[code] for code in codes))).encode()).digest()
     return "".join(chr(ord("A") + byte % 26) for byte in digest[:6]) + f"+{name}"
 
 

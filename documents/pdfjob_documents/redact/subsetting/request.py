@@ -19,6 +19,8 @@ class Request:
     texts: Mapping[int, str] = field(default_factory=dict)
     """What ToUnicode says of the codes, which viewers try last."""
     is_symbolic: bool = False
+    recoded: Mapping[int, int] = field(default_factory=dict)
+    """New codes, if the format can take them."""
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,4 @@ class Subset:
     """The new number of each glyph, if they were renumbered."""
     names: Mapping[int, str] = field(default_factory=dict)
     """What the program's own encoding said of the codes, if it no longer does."""
+    is_recoded: bool = False

@@ -40,8 +40,9 @@ def subset(tables: Mapping[str, bytes], request: Request) -> Subset:
     outlines = _split_outlines(tables)
     cmaps, named = _read_cmaps(tables) if request.ids is None else {}, dict[int, str]()
     is_by_code = request.ids is None and not cmaps
+    is_recoded = bool(request.recoded) and (request.ids is not None or _goes_by_code(cmaps, request))
     if request.ids is None:
-        cmaps, named = _choose_characters(tables, cmaps, request)
+        cmaps, named = (_recode(cmaps, request), {}) if is_recoded else _choose_characters(tables, cmaps, request)
         wanted = {*named, *(glyph for cmap in cmaps.values() for glyph in cmap.values())}
         wanted.update(request.names if is_by_code else ())  # With no cmap, viewers take a code for a glyph's number.
     else:
@@ -72,7 +73,9 @@ def subset(tables: Mapping[str, bytes], request: Request) -> Subset:
         writer[tag] = written[tag]
     writer.close()
     dropped = sum(1 for glyph, outline in enumerate(outlines) if outline and glyph not in kept)
-    return Subset(buffer.getvalue(), "/FontFile2", {"/Length1": len(buffer.getvalue())}, dropped, moved)
+    return Subset(
+        buffer.getvalue(), "/FontFile2", {"/Length1": len(buffer.getvalue())}, dropped, moved, is_recoded=is_recoded
+    )
 
 
 def _split_outlines(tables: Mapping[str, bytes]) -> list[bytes]:
@@ -159,6 +162,16 @@ def _choose_characters(tables: Mapping[str, bytes], cmaps: Cmaps, request: Reque
         if not is_found and code in request.stated:
             missing.add(name)
     return chosen, {glyph: name for glyph, name in enumerate(_read_names(tables) if missing else ()) if name in missing}
+
+
+def _goes_by_code(cmaps: Cmaps, request: Request) -> bool:
+    """Tell whether every viewer finds a simple font's glyphs by their codes alone."""
+    return request.is_symbolic and not request.stated and bool(cmaps) and cmaps.keys() <= {_MAC, _SYMBOL}
+
+
+def _recode(cmaps: Cmaps, request: Request) -> Cmaps:
+    keys = {page + new: page + old for old, new in request.recoded.items() for page in _SYMBOL_PAGES}
+    return {kind: {new: cmap[old] for new, old in keys.items() if old in cmap} for kind, cmap in cmaps.items()}
 
 
 def _look_up_name(kind: tuple[int, int], name: str) -> list[int]:
