@@ -84,7 +84,7 @@ def redact_and_verify(
     second_opinion = [OcrScanner(ENGINES["verifier"])] if finder.reads_text else []
     missed: dict[int, list[Spot]] = {}
     for attempt in range(ROUNDS):
-        places = Places(work.rules)
+        places = Places(work.rules, finder.detector)
         regions = *work.rules.regions, *work.regions
         edit = Editor(finder, regions, max_pixels, missed, places if work.rules.styles else None).edit(pdfs)
         for scanner in second_opinion:

@@ -2,7 +2,7 @@
 #let navy = rgb("#17375e")
 #let grey = rgb("#5b6470")
 #let tint = rgb("#f1f2f4")
-#set page(width: 460pt, height: 452pt, margin: 24pt)
+#set page(width: 460pt, height: auto, margin: 24pt)
 #set text(font: "Source Sans Pro", size: 10.5pt, fill: rgb("#1c1c20"))
 
 #let facts(..cells) = grid(

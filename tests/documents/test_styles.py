@@ -14,8 +14,9 @@ from pypdfium2 import raw
 from pdfjob.resources.policy import DEFAULT_RULES, Pattern, Region, Rules
 from pdfjob_documents import jobs
 from pdfjob_documents.api import check, produce
+from pdfjob_documents.detect import Detector
 from pdfjob_documents.redact import editor, stand_ins
-from pdfjob_documents.styles import Value, read_in_context
+from pdfjob_documents.styles import Mention, Stylist, read_in_context
 from pdfjob_documents.styles.identity import identify
 from pdfjob_documents.styles.kinds import spell_ordinal
 from pdfjob_documents.styles.wording import Wording
@@ -59,7 +60,7 @@ def test_each_style_is_text_that_can_be_selected_and_that_check_passes(judge):
     assert all(words in text_of(result) for words in drawn(result))
     assert not judge.leaks(result)
     assert result == produce(job).pdf
-    assert not check(work(result, rules=job.rules, terms=f"{NAME}\nEmail Person"))
+    assert not check(work(result, rules=job.rules, terms=f"{NAME}\nIda Person"))
 
 
 def test_boxes_alone_give_the_bytes_of_no_styles():
@@ -77,6 +78,28 @@ def test_a_pseudonym_holds_across_documents_and_tells_relatives_apart():
 def test_a_relative_who_is_no_term_does_not_get_the_applicants_pseudonym():
     source = simple(lines(f"{NAME} lives with Dmitri Thackeray.", "Dear Ms Thackeray", "Ask Imogen."))
     assert drawn(produce(styled(source, term="Pseudonym")).pdf) == ["Person A", "Person B", "term", "Person A"]
+
+
+def test_findings_that_were_merged_are_told_apart():
+    texts = f"Owen Thackeray, {NAME}", "and", "Thackeray Owen", "Thackeray Imogen", "pay", CARD, "529-47-8164"
+    job = styled(simple(lines(*texts)), terms=f"{NAME}\nOwen Thackeray", term="Pseudonym", card="Last4")
+    assert drawn(produce(job).pdf) == ["Person A", "Person B", "Person A", "Person B", "•••• 6467"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        Mention("card", f"{CARD} 123"),
+        Mention("card", "4539 1488 0343"),
+        Mention("card", "4539 1488 0343 646T", 0.9),
+        Mention("account", "3192 6819"),
+        Mention("face", ""),
+    ],
+)
+def test_last4_shows_no_digits_that_may_not_be_the_last(value):
+    values = [value, Mention("account", "3192 6819 44")]
+    stylist = Stylist(Rules(styles={"default": "Last4"}), values, [], Detector(Rules()))
+    assert [stylist.replace(each).text for each in values] == ["", "•••• 1944"]
 
 
 def test_a_value_that_wraps_is_drawn_once_with_its_true_end():
@@ -146,14 +169,14 @@ def forge(*texts, font=None):
     ],
 )
 def test_check_is_not_fooled_by_what_claims_to_be_a_stand_in(texts, terms):
-    assert not check(work(forge("Person A", "email"), terms=f"{terms}\nPerson"))
+    assert not check(work(forge("Person A", "email"), terms="Ida Person"))
     assert any(doubt.is_leak for doubt in check(work(forge(*texts), terms=terms)))
 
 
 def test_check_exempts_no_stand_in_in_another_font():
     font = pikepdf.Dictionary({key: pikepdf.Name(value) for key, value in stand_ins.FONT.items()})
     font.ToUnicode = pikepdf.Name("/Identity-H")
-    assert check(work(forge("Person A", font=font), terms="Person"))
+    assert check(work(forge("Person A", font=font), terms="Ida Person"))
 
 
 def test_only_stand_ins_are_no_name():
@@ -191,6 +214,7 @@ def group(*values):
         ("person", "Sam Okafor|Mr Okafor|Mrs Okafor", [None, 0, 1]),
         ("person", "Ms Ada Okafor|Mr Okafor|Ms Okafor|Ada", [0, 1, 0, 0]),
         ("person", "John Hale|John Hale Jr.|John P. Hale|John Q. Hale", [0, 1, 2, 3]),
+        ("person", "Ana Luis Ruiz|Ana Ruiz|Luis Ruiz", [0, 0, 1]),
         ("account", "3192 6819|31926819|3192-\n6819|31926818|031926819", [0, 0, 0, 1, 2]),
         ("phone", "+44 20 7946 0958|020 7946 0958|+44 (0)20 7946 0958|0044 2079460958|020 7946 0959", [0, 0, 0, 0, 1]),
         ("phone", "(415) 555-0187|+1 415 555 0187|1-415-555-0187|415.555.0187 ext. 2", [0] * 4),
@@ -201,17 +225,20 @@ def group(*values):
     ],
 )
 def test_which_values_are_one(kind, texts, expected):
-    assert group(*(Value(kind, text) for text in texts.split("|"))) == expected
+    assert group(*(Mention(kind, text) for text in texts.split("|"))) == expected
 
 
 def test_a_misreading_joins_only_what_it_can_only_be():
     def scanned(text, confidence=0.8):
-        return Value("account", text, confidence)
+        return Mention("account", text, confidence)
 
-    one, other = Value("account", "31926819"), Value("account", "31926818")
+    one, other = Mention("account", "31926819"), Mention("account", "31926818")
     assert group(one, scanned("3I9268l9", 1), scanned("31926319"), scanned("31926810", 0.99)) == [0, 0, 0, 1]
     assert group(one, other, scanned("31926813"), scanned("31926818")) == [0, 1, None, 1]
-    assert group(Value("term", NAME), Value("term", "lmogen Thackcray", 0.8), Value("term", "Im0gen", 0.99)) == [0] * 3
+    assert (
+        group(Mention("term", NAME), Mention("term", "lmogen Thackcray", 0.8), Mention("term", "Im0gen", 0.99))
+        == [0] * 3
+    )
 
 
 @pytest.mark.parametrize(

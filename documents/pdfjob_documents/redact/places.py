@@ -8,13 +8,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import shapely
 
 from pdfjob.resources.policy import Rules
-from pdfjob_documents.detect import Span
+from pdfjob_documents.detect import Detector, Span
 from pdfjob_documents.locate.finder import Decision
-from pdfjob_documents.locate.marks import FIGURES, cover
+from pdfjob_documents.locate.marks import FIGURES
 from pdfjob_documents.pdf.geometry import (
     Area,
     Box,
@@ -24,24 +25,24 @@ from pdfjob_documents.pdf.geometry import (
     corners,
     determinant,
     inverse,
-    is_flat,
     multiply,
+    onto,
     overlap,
     turning,
 )
-from pdfjob_documents.read.text_layer import Hit, Layout
+from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
-from pdfjob_documents.styles import Value, read_in_context
-from pdfjob_documents.styles.values import CONTEXT
+from pdfjob_documents.redact.readings import is_usable, read_hits, read_marks
+from pdfjob_documents.styles import Mention
 from pdfjob_documents.styles.wording import list_kinds
 
 #: Two shapes are one place if they share this much of the smaller. A fifth under a region is enough to stay black.
 _SAME_PLACE, _UNDER_A_REGION = 0.5, 0.2
-#: A scanner's own text layer states no confidence, and is often wrong.
-_SCANNERS_CONFIDENCE = 0.5
 #: In heights of the print: the furthest that the next line of an address begins below one, or beside it.
 _NEXT_LINE, _NEXT_CELL = 2.1, 1.5
+#: Boxes whose edges differ by less than this share of their height are level.
+_LEVEL = 0.02
 _TOP_DOWN: Matrix = (1, 0, 0, -1, 0, 1)
 _QUARTER_TURN: Matrix = (0, 1, -1, 0, 1, 0)
 
@@ -50,11 +51,11 @@ _QUARTER_TURN: Matrix = (0, 1, -1, 0, 1, 0)
 class Removal:
     """One value, and where it stood. Each matrix's x runs with the writing, and its y downwards."""
 
-    value: Value
+    value: Mention
     places: list[Matrix]
     runs_on: bool = False
     """It is the rest of a value that began on the page before."""
-    also: list[Value] = field(default_factory=list)
+    also: list[Mention] = field(default_factory=list)
     """The same text as other recognizers found it."""
 
 
@@ -69,7 +70,8 @@ class PageRemovals:
 class Places:
     """Collects the removals of a job, page by page."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, detector: Detector) -> None:
+        self._detector = detector
         #: Any other kind, such as a region, stays a box with all that it covers.
         self._kinds = frozenset(list_kinds(rules))
         self.pages: list[PageRemovals] = []
@@ -78,15 +80,17 @@ class Places:
 
     def add_page(self, layout: Layout, decision: Decision, shares: Sequence[Span], changes: Changes) -> None:
         content = layout.content
-        readings, scanned = _read_hits(layout, decision.hits)
-        readings += _read_marks(decision)
-        areas = [area for area in dict.fromkeys((*changes.boxes, *changes.cleared, *scanned)) if _is_usable(area)]
+        found, scanned = read_hits(layout, decision.hits, self._detector)
+        found += read_marks(decision, self._detector)
+        readings = [Removal(each.value, each.lines) for each in found]
+        areas = [area for area in dict.fromkeys((*changes.boxes, *changes.cleared, *scanned)) if is_usable(area.matrix)]
         opaque = _Shapes([area.matrix for area in areas if area.kind not in self._kinds])
         areas = [
             area
             for area in areas
             if area.kind in self._kinds and overlap(area.box, content.box) and not erase.hides_text(layout, area)
         ]
+        areas = list(_divide(areas, [line for each in found if each.is_a_share for line in each.lines]))
         direction = _find_direction(layout, decision)
         removals = _join_addresses(_sort(list(_claim(areas, readings, direction)), direction))
         removals = [each for each in removals if not any(opaque.find(place, _UNDER_A_REGION) for place in each.places)]
@@ -122,72 +126,19 @@ class _Shapes:
         ]
 
 
-def _is_usable(area: Area) -> bool:
-    return not is_flat(area.matrix) and math.isfinite(sum(area.matrix))
-
-
 def _squeeze(text: str) -> str:
     return "".join(filter(str.isalnum, text))
 
 
-def _read_hits(layout: Layout, hits: Sequence[Hit]) -> tuple[list[Removal], list[Area]]:
-    """Read what was found in the text layer. Also list where a scanner's invisible text had pixels blanked."""
-    readings, scanned = [], list[Area]()
-    content, twins = layout.content, {twin for twins in layout.twins.values() for twin in twins}
-    for hit in hits:
-        stretches = erase.find_stretches(content, hit)
-        lines = [line for line in erase.join_neighbours([m for _, _, m in stretches]) if _is_usable(Area(line, ""))]
-        is_seen = any(run.is_seen for run, _, _ in stretches)
-        if not is_seen:
-            pictures = [bounds(each.matrix) for each in content.placements if not each.is_hidden]
-            lines = [line for line in lines if any(overlap(bounds(line), picture) for picture in pictures)]
-            if not all(run.style.is_invisible and not run.content_stream.is_hidden for run, _, _ in stretches):
-                continue
-            scanned += [Area(line, hit.kind) for line in lines]
-        own = hit._replace(parts=[part for part in hit.parts if part.run not in twins] or hit.parts)
-        readings.append(Removal(_read_hit(layout, own, None if is_seen else _SCANNERS_CONFIDENCE), lines))
-    return readings, scanned
-
-
-def _read_hit(layout: Layout, hit: Hit, confidence: float | None) -> Value:
-    texts, first, last = layout.texts, hit.parts[0], hit.parts[-1]
-    found = texts[first.run][first.start : first.end]
-    for one, part in zip(hit.parts, hit.parts[1:], strict=False):
-        gap = " " * (part.start > one.end) if one.run == part.run else _find_gap(layout, one.run, part.run)
-        found += gap + texts[part.run][part.start : part.end]
-    before, after = texts[first.run][: first.start], texts[last.run][last.end :]
-    for run in range(first.run - 1, max(first.run - CONTEXT, -1), -1):
-        before = texts[run] + _find_gap(layout, run, run + 1) + before
-    for run in range(last.run + 1, min(last.run + CONTEXT, len(texts))):
-        after += _find_gap(layout, run - 1, run) + texts[run]
-    before, after = before[-CONTEXT:], after[:CONTEXT]
-    return read_in_context(hit.kind, before + found + after, len(before), len(before + found), confidence)
-
-
-def _find_gap(layout: Layout, one: int, other: int) -> str:
-    """Say what parts two runs: nothing, a space, or a line end, which also stands for the gap between two cells."""
-    step, em = (layout.start[other] - layout.end[one]) / layout.direction[one], layout.em[one]
-    if abs(step.imag) > em / 2 or abs(step.real) > em:
-        return "\n"
-    has_a_space = layout.texts[one].endswith(" ") or layout.texts[other].startswith(" ")
-    return " " if step.real > layout.gap[one] and not has_a_space else ""
-
-
-def _read_marks(decision: Decision) -> Iterator[Removal]:
-    """Read what OCR found, each with the rest of its line."""
-    marks = [mark for mark in decision.marks if not all(word.part for word in mark.value.words)]
-    around = {
-        word.corner: (line.text[:start], line.text[end:])
-        for page in (decision.read if marks else ())
-        for line in page.lines
-        for word, (start, end, _) in zip(line.words, line.ranges(), strict=True)
-    }
-    for mark in marks:
-        words, found = mark.value.words, mark.value.text
-        before, after = around.get(words[0].corner, ("", ""))[0], around.get(words[-1].corner, ("", ""))[1]
-        confidence = min(word.confidence for word in words)
-        value = read_in_context(mark.kind, before + found + after, len(before), len(before + found), confidence)
-        yield Removal(value, [line for line in cover(words) if _is_usable(Area(line, ""))])
+def _divide(areas: Sequence[Area], shares: Sequence[Matrix]) -> Iterator[Area]:
+    """Cut each area that holds several values at the gaps between them."""
+    shapes = _Shapes(shares)
+    for area in areas:
+        inside = [] if area.kind in FIGURES else shapes.find(area.matrix, _SAME_PLACE)
+        extents = sorted(bounds(multiply(shares[index], inverse(area.matrix)))[::2] for index in inside)
+        middles = ((one[1] + other[0]) / 2 for one, other in pairwise(extents) if other[0] > sum(one) / 2)
+        for left, right in pairwise([0, *sorted({middle for middle in middles if 0 < middle < 1}), 1]):
+            yield Area(multiply(onto((left, 0, right, 1)), area.matrix), area.kind)
 
 
 def _find_direction(layout: Layout, decision: Decision) -> float:
@@ -220,12 +171,29 @@ def _claim(areas: Sequence[Area], readings: Sequence[Removal], direction: float)
         removal = earlier or Removal(reading.value, [])
         for index in (index for index in indices if index not in owners):
             owners[index] = removal
-            removal.places.append(_turn_towards(areas[index].matrix, math.atan2(*reading.places[0][1::-1])))
+            _add_place(removal.places, _turn_towards(areas[index].matrix, _find_angle(reading, direction)))
         if indices and not earlier:
             yield removal
     for index, area in enumerate(areas):
         if index not in owners:
-            yield Removal(Value(area.kind, ""), [_turn_towards(area.matrix, direction)])
+            yield Removal(Mention(area.kind, ""), [_turn_towards(area.matrix, direction)])
+
+
+def _find_angle(reading: Removal, direction: float) -> float:
+    """Find the angle at which a value runs. OCR may read a row of digits upside down, so there the page decides."""
+    angle = math.atan2(reading.places[0][1], reading.places[0][0])
+    is_upside_down = reading.value.confidence is not None and math.cos(angle - direction) < -0.9
+    return direction if is_upside_down else angle
+
+
+def _add_place(places: list[Matrix], place: Matrix) -> None:
+    """Add a place to a value's, or lengthen one that it overlaps on the same line."""
+    for index, other in enumerate(places):
+        left, top, right, bottom = bounds(multiply(place, inverse(other)))
+        if abs(top) < _LEVEL and abs(bottom - 1) < _LEVEL and left <= 1 and right >= 0:
+            places[index] = multiply(onto((min(left, 0), 0, max(right, 1), 1)), other)
+            return
+    places.append(place)
 
 
 def _turn_towards(matrix: Matrix, direction: float) -> Matrix:
@@ -257,7 +225,7 @@ def _join_addresses(removals: list[Removal]) -> list[Removal]:
         upper = next((each for each in addresses[:-9:-1] if is_an_address and _goes_on(each, removal)), None)
         if upper:
             read = [each.value.confidence for each in (upper, removal) if each.value.confidence is not None]
-            upper.value = Value("address", f"{upper.value.text}\n{removal.value.text}", min(read, default=None))
+            upper.value = Mention("address", f"{upper.value.text}\n{removal.value.text}", min(read, default=None))
             upper.places, upper.also = upper.places + removal.places, []
         else:
             joined.append(removal)

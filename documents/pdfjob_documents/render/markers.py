@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pdfjob.resources.policy import STYLE_KEYS, Rules
 from pdfjob_documents.detect import TERM, Detector, context_free
-from pdfjob_documents.styles import Replacement, Stylist, Value
+from pdfjob_documents.styles import Mention, Replacement, Stylist
 
 REMOVED = "[removed]"
 _PLAIN = re.compile(r"\[(?:([\w-]+)\s+)?removed\]")
@@ -19,7 +19,7 @@ MARKER = re.compile(
 class Marker(NamedTuple):
     start: int
     end: int
-    value: Value
+    value: Mention
 
 
 class Marked(str):
@@ -50,15 +50,15 @@ def mark(text: str, found: Iterable[tuple[Marker, str]], earlier: Sequence[Marke
 
 def apply_styles(data: Any, rules: Rules, terms: Sequence[str], detector: Detector) -> tuple[Any, list[Replacement]]:
     """Reword the markers that have a style, in the order of the data. Return plain data, and what stands for what."""
-    values: list[Value] = []
+    values: list[Mention] = []
     _map_texts(data, lambda text: values.extend(marker.value for marker in text.markers))
     # A field that a rule removes is a term, and may be an email or a card all the same.
     formats = Detector(context_free(rules))
     texts = dict.fromkeys(value.text for value in values if value.kind == TERM)
     also = [
-        Value(kind, text) for text in texts for start, end, kind, *_ in formats.find(text) if end - start == len(text)
+        Mention(kind, text) for text in texts for start, end, kind, *_ in formats.find(text) if end - start == len(text)
     ]
-    stylist, replacements = Stylist(rules, values + also, terms, detector), dict[Value, Replacement]()
+    stylist, replacements = Stylist(rules, values + also, terms, detector), dict[Mention, Replacement]()
 
     def reword(text: Marked) -> str:
         styled = [marker for marker in text.markers if stylist.choose_style(marker.value)]

@@ -30,7 +30,8 @@ from pdfjob_documents.render.markers import (
     mark,
 )
 from pdfjob_documents.render.markers import find_markers as find_markers
-from pdfjob_documents.styles import Replacement, Value, read_in_context
+from pdfjob_documents.styles import Mention, Replacement, read_in_context
+from pdfjob_documents.styles.splitting import split
 
 # Controls have no glyph, and a direction override would draw text in another order than it was scanned in.
 # A terminal's colour code goes whole, or its last letter would join the next word and hide a name.
@@ -136,7 +137,7 @@ class _Scanner:
         if place.action == "redact" and value is not None and text != "":
             if isinstance(value, Marked):
                 return value
-            return mark("", [(Marker(0, 0, Value(TERM, text or "")), REMOVED)]) if self.is_styled else REMOVED
+            return mark("", [(Marker(0, 0, Mention(TERM, text or "")), REMOVED)]) if self.is_styled else REMOVED
         if text is None:
             return value
         clean = text if place.action == "keep" else self._scan(_spell_label(key), text, value)
@@ -165,13 +166,17 @@ class _Scanner:
         earlier = given.markers if isinstance(given, Marked) else ()
         if not self._found[label, text] and not earlier:
             return text
-        found = [(self._read(text, span), format_marker(span.kind)) for span in self._found[label, text]]
+        markers = (marker for span in self._found[label, text] for marker in self._read(text, span))
+        found = [(marker, format_marker(kind)) for marker, kind in markers]
         return mark(text, found, earlier) if self.is_styled else str(mark(text, found))
 
-    def _read(self, text: str, span: Span) -> Marker:
-        start, end, kind, *_ = span
+    def _read(self, text: str, span: Span) -> Iterator[tuple[Marker, str]]:
+        """Yield each value in a finding, with the kind that its marker names if it has no style."""
         if not self.is_styled:
-            return Marker(start, end, Value(kind, ""))
-        if kind == TERM:
-            kind = self._known.get("".join(filter(str.isalnum, fold(text[start:end]))), kind)
-        return Marker(start, end, read_in_context(kind, text, start, end))
+            yield Marker(span.start, span.end, Mention(span.kind, "")), span.kind
+            return
+        for first, last, kind, *_ in split(span.kind, text[span.start : span.end], self.detector):
+            start, end = span.start + first, span.start + last
+            key = "".join(filter(str.isalnum, fold(text[start:end])))
+            guessed = self._known.get(key, kind) if kind == TERM else kind
+            yield Marker(start, end, read_in_context(guessed, text, start, end)), kind

@@ -5,6 +5,6 @@
 
 from pdfjob_documents.styles.kinds import STYLES, Replacement, Style
 from pdfjob_documents.styles.stylist import Stylist
-from pdfjob_documents.styles.values import Value, read_in_context
+from pdfjob_documents.styles.values import Mention, read_in_context
 
-__all__ = ["STYLES", "Replacement", "Style", "Stylist", "Value", "read_in_context"]
+__all__ = ["STYLES", "Mention", "Replacement", "Style", "Stylist", "read_in_context"]

@@ -7,11 +7,11 @@ wrong one.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pdfjob_documents.detect import TERM
 from pdfjob_documents.styles.spellings import Spelling, list_transliterations, spell
-from pdfjob_documents.styles.values import GENERATIONS, Value
+from pdfjob_documents.styles.values import GENERATIONS, Mention
 
 #: From this confidence on, OCR is believed when it says that two values differ by a character.
 CERTAIN = 0.97
@@ -29,18 +29,20 @@ class Identity:
 
     spelling: Spelling = field(repr=False)
     """The fullest, with what any title has said."""
-    value: Value
-    """The surest."""
+    value: Mention
+    """Where that spelling is from."""
     kind: str
     """What a detector took it for. It is `term` only if nothing tells more."""
+    shorter: list[Spelling] = field(default_factory=list, repr=False)
+    """The names of several words that were taken for parts of it."""
 
 
-def identify(values: Sequence[Value]) -> dict[Value, Identity | None]:
+def identify(values: Sequence[Mention]) -> dict[Mention, Identity | None]:
     """Give each value its identity, or None if it may be either of several."""
     transliterations, counts = list_transliterations(values), Counter(values)
     spellings = {value: spell(value, transliterations) for value in counts}
 
-    def rank(value: Value) -> tuple[float, ...]:
+    def rank(value: Mention) -> tuple[float, ...]:
         spelling = spellings[value]
         whole_words = sum(len(word) > 1 for word in spelling.words)
         # A date that can mean two days, and a number without its country, come after those that say more.
@@ -48,7 +50,7 @@ def identify(values: Sequence[Value]) -> dict[Value, Identity | None]:
         sureness = 2 if value.confidence is None else value.confidence
         return -whole_words, -len(spelling.words), -fullness, -sureness, not spelling.sex, -counts[value]
 
-    register, found = _Register(), dict[Value, Identity | None]()
+    register, found = _Register(), dict[Mention, Identity | None]()
     for value in sorted(counts, key=rank):
         found[value] = register.place(value, spellings[value])
     _part_couples(found, spellings)
@@ -58,7 +60,7 @@ def identify(values: Sequence[Value]) -> dict[Value, Identity | None]:
     return found
 
 
-def _part_couples(found: dict[Value, Identity | None], spellings: dict[Value, Spelling]) -> None:
+def _part_couples(found: dict[Mention, Identity | None], spellings: dict[Mention, Spelling]) -> None:
     """Part "Mr Okafor" and "Mrs Okafor" from a "Sam Okafor" who may be either. A bare "Okafor" is then anyone."""
     sexes: dict[Identity, set[str]] = defaultdict(set)
     for value, identity in found.items():
@@ -69,7 +71,7 @@ def _part_couples(found: dict[Value, Identity | None], spellings: dict[Value, Sp
         spelling = spellings[value]
         if identity and len(sexes.get(identity, ())) > 1:
             if spelling.sex:
-                found[value] = parted.setdefault((identity, spelling.sex), Identity(spelling, value, identity.kind))
+                found[value] = parted.setdefault((identity, spelling.sex), replace(identity))
             else:
                 found[value] = None
 
@@ -80,7 +82,7 @@ class _Register:
         self._by_word: dict[tuple[str, str], list[Identity]] = defaultdict(list)
         self._by_misreading: dict[tuple[str, str], list[Identity]] = defaultdict(list)
 
-    def place(self, value: Value, spelling: Spelling) -> Identity | None:
+    def place(self, value: Mention, spelling: Spelling) -> Identity | None:
         """Find a value's identity: by its whole spelling, else as a part of one, else as a misreading."""
         shape = spelling.shape
         same = [each for each in self._by_key.get((shape, spelling.key), ()) if _agree(spelling, each.spelling)]
@@ -95,6 +97,7 @@ class _Register:
                 identity.spelling = identity.spelling._replace(sex=spelling.sex)
             if not same and not is_a_part_of_a_name and shape == "name":
                 self._by_key[shape, spelling.key].append(identity)
+                identity.shorter.append(spelling)
             return identity
         identity = Identity(spelling, value, _guess_kind(value, spelling))
         words = spelling.words
@@ -106,7 +109,7 @@ class _Register:
             self._by_misreading[shape, near].append(identity)
         return identity
 
-    def _find_wholes(self, value: Value, spelling: Spelling) -> list[Identity]:
+    def _find_wholes(self, value: Mention, spelling: Spelling) -> list[Identity]:
         shape = spelling.shape
         if shape == "code":
             codes = (spelling.key, *spelling.readings)
@@ -116,9 +119,13 @@ class _Register:
                 return [each for each in others if "+" not in each.value.text and len(each.spelling.readings) < 2]
             return list(others)
         lists = [self._by_word.get((shape, word), []) for word in spelling.words if len(word) > 1 or not word.isascii()]
-        return [each for each in min(lists, key=len, default=[])[:_MOST_COMPARED] if _is_part(spelling, each.spelling)]
+        return [
+            each
+            for each in min(lists, key=len, default=[])[:_MOST_COMPARED]
+            if _is_part(spelling, each.spelling) and not any(_are_relatives(spelling, other) for other in each.shorter)
+        ]
 
-    def _find_misread(self, value: Value, spelling: Spelling) -> list[Identity]:
+    def _find_misread(self, value: Mention, spelling: Spelling) -> list[Identity]:
         if value.confidence is None and spelling.shape == "code":
             return []
         keys = sorted({near for word in {*spelling.words, spelling.key} for near in _list_misreadings(word)})
@@ -136,7 +143,7 @@ class _Register:
         return fitting
 
 
-def _guess_kind(value: Value, spelling: Spelling) -> str:
+def _guess_kind(value: Mention, spelling: Spelling) -> str:
     if value.kind != TERM:
         return value.kind
     return {"name": "person", "address": "address"}.get(spelling.shape, "email" if "@" in value.text else TERM)
@@ -145,6 +152,12 @@ def _guess_kind(value: Value, spelling: Spelling) -> str:
 def _agree(one: Spelling, other: Spelling) -> bool:
     """Tell whether nothing in their titles says that two names are two people's."""
     return not one.sex or not other.sex or one.sex == other.sex
+
+
+def _are_relatives(one: Spelling, other: Spelling) -> bool:
+    """Tell whether two names begin with different given names. A finding that holds both is not one person's name."""
+    mine, theirs = ([word for word in each.words if len(word) > 1] for each in (one, other))
+    return len(mine) > 1 and mine[0] not in theirs and theirs[0] not in mine
 
 
 def _is_part(part: Spelling, whole: Spelling) -> bool:

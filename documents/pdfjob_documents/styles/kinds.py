@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -9,12 +10,14 @@ from typing import Protocol
 from pdfjob.resources.policy import StyleName
 from pdfjob_documents.detect.views import fold
 from pdfjob_documents.styles.identity import Identity
-from pdfjob_documents.styles.spellings import drop_extension
-from pdfjob_documents.styles.values import Value
+from pdfjob_documents.styles.spellings import drop_extension, spell
+from pdfjob_documents.styles.values import Mention
 
 MASK = "•••• "
-#: `Last4` hides at least as many digits as it shows. With fewer than a kind always has, the number's end is missing.
-_FEWEST_DIGITS, _FEWEST_BY_KIND = 8, {"card": 13, "iban": 10, "ssn": 9}
+#: `Last4` hides at least as many digits as it shows.
+_FEWEST_DIGITS = 8
+#: With fewer digits than its kind has, a number's end is missing. With more, the end is another number's.
+_DIGITS_BY_KIND = {"card": range(13, 20), "iban": range(10, 33), "phone": range(8, 16), "ssn": range(9, 10)}
 _ABBREVIATIONS = ("ssn", "iban", "ip", "url", "mrn", "id")
 
 
@@ -23,18 +26,20 @@ class Replacement:
     """What stands for one value."""
 
     style: StyleName
-    value: Value
+    value: Mention
     text: str = field(repr=False)
     """Empty for a box."""
     noun: str = ""
     """What a pseudonym calls the value, even where there is room only for its letter."""
+    whole: Mention | None = None
+    """The fullest spelling of the value that the job has."""
 
 
 @dataclass(frozen=True)
 class Subject:
     """What a style has to go by."""
 
-    value: Value
+    value: Mention
     identity: Identity | None
     letters: str
     """Those that the identity has, or would get next."""
@@ -81,23 +86,18 @@ class Pseudonym:
         return [f"{name_kind(subject.identity.kind)} {subject.letters}", subject.letters] if subject.identity else []
 
     def check(self, shown: Sequence[Replacement]) -> Iterator[tuple[Replacement, str, bool]]:
-        counts: dict[str, int] = {}
-        by_value: dict[tuple[str, str], str] = {}
-        by_name: dict[str, Value] = {}
+        counts, by_value, by_name = Counter[str](), dict[Mention, str](), dict[str, Mention]()
         for each in shown:
-            letters, value = each.text.removeprefix(f"{each.noun} "), each.value
-            name, count = f"{each.noun} {letters}", counts.get(each.noun, 0)
-            if name not in by_name and letters != spell_ordinal(count):
+            letters = each.text.removeprefix(f"{each.noun} ")
+            name, whole = f"{each.noun} {letters}", each.whole or each.value
+            is_new = name not in by_name
+            if is_new and letters != spell_ordinal(counts[each.noun]):
                 yield each, "a pseudonym that is not the next in order", True
-            elif (
-                by_value.setdefault((value.kind, value.text) if value.confidence is None else (name, ""), name) != name
-            ):
-                yield each, "one value with two pseudonyms", True
-            elif _differ(by_name.get(name, value), value):
-                yield each, "two values with one pseudonym", True
-            counts[each.noun] = count + (name not in by_name)
-            if name not in by_name or len(value.text) > len(by_name[name].text):
-                by_name[name] = value
+            if by_value.setdefault(each.value, name) != name:
+                yield each, "one value with two pseudonyms", False
+            if _differ(each.value, by_name.setdefault(name, whole)):
+                yield each, "two values with one pseudonym", False
+            counts[each.noun] += is_new
 
 
 class Last4:
@@ -109,7 +109,8 @@ class Last4:
         digits = list_digits(text)
         # Were its last digit misread as a letter, the fifth from the end would show.
         is_misread = value.confidence is not None and not "".join(filter(str.isalnum, text))[-4:].isdecimal()
-        if len(digits) < _FEWEST_BY_KIND.get(value.kind, _FEWEST_DIGITS) or is_misread or subject.is_cut_short:
+        is_one_number = len(digits) in _DIGITS_BY_KIND.get(value.kind, range(_FEWEST_DIGITS, 35))
+        if not is_one_number or is_misread or subject.is_cut_short or (value.kind == "card" and _runs_on(text)):
             return []
         return [MASK + digits[-4:]]
 
@@ -138,16 +139,21 @@ def list_digits(text: str) -> str:
     return "".join(str(unicodedata.decimal(character)) for character in text if character.isdecimal())
 
 
-def _differ(one: Value, other: Value) -> bool:
-    """Tell whether two values that were not read from pixels cannot be spellings of one."""
-    if one.confidence is not None or other.confidence is not None or one.text == other.text:
+def _runs_on(card: str) -> bool:
+    """Tell whether a card's number is whole before its last group, which may then be its security code."""
+    groups = re.findall(r"\d+", card)
+    return len(groups) > 1 and len(groups[-1]) < 5 and sum(map(len, groups[:-1])) in (15, 16)
+
+
+def _differ(value: Mention, whole: Mention) -> bool:
+    """Tell whether a value cannot be a spelling or a part of another. Of what OCR read, that is never certain."""
+    if value.confidence is not None or whole.confidence is not None:
         return False
-    short, long = sorted((fold(one.text), fold(other.text)), key=len)
-    if "@" in short and "@" in long:
-        return re.findall(r"\w", short.removeprefix("mailto:")) != re.findall(r"\w", long.removeprefix("mailto:"))
-    if any(value.is_a_name or value.kind in ("person", "address", "date", "birthdate") for value in (one, other)):
-        return False
-    # A telephone number may have its country before it, and a term may be anything.
-    first, second = (list_digits(drop_extension(text)) for text in (short, long))
-    kinds = {one.kind, other.kind}
-    return "term" not in kinds and (first[-6:] != second[-6:] if "phone" in kinds else first != second)
+    one, other = spell(value, {}), spell(whole, {})
+    if one.shape == "name":
+        # An e may stand for an umlaut, and a middle initial may be missing.
+        letters = {letter for word in one.words if len(word) > 1 for letter in word}
+        return not letters <= {*fold(whole.text), "e"}
+    if one.shape == "address":
+        return not set(list_digits(value.text)) <= set(list_digits(whole.text))
+    return {one.key, *one.readings}.isdisjoint({other.key, *other.readings})

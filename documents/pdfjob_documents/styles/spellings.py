@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pdfjob_documents.detect import TERM, vocabulary
 from pdfjob_documents.detect.views import fold
-from pdfjob_documents.styles.values import Value
+from pdfjob_documents.styles.values import Mention
 
 Shape = Literal["name", "address", "code"]
 
@@ -40,13 +40,13 @@ class Spelling(NamedTuple):
         return "".join(self.words)
 
 
-def list_transliterations(values: Iterable[Value]) -> dict[str, str]:
+def list_transliterations(values: Iterable[Mention]) -> dict[str, str]:
     """Map "mueller" to "muller" for each word that some value spells with an umlaut."""
     texts = (unicodedata.normalize("NFC", value.text).lower() for value in values if not value.text.isascii())
     return {fold(word.translate(_UMLAUTS)): fold(word) for text in texts for word in _WORD.findall(text)}
 
 
-def spell(value: Value, transliterations: Mapping[str, str]) -> Spelling:
+def spell(value: Mention, transliterations: Mapping[str, str]) -> Spelling:
     text = _WRAP.sub("", fold(value.text))
     words = [transliterations.get(word, word) for word in _WORD.findall(re.sub("['’]", "", text))]
     is_a_misread_name = value.confidence is not None and sum(map(str.isalpha, text)) > 4 * sum(map(str.isdigit, text))

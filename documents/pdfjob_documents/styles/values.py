@@ -18,7 +18,7 @@ _WORD_AFTER = re.compile(r"(,?) ([^\W\d_]+)(?![\w@:])")
 
 
 @dataclass(frozen=True)
-class Value:
+class Mention:
     kind: str
     text: str = field(repr=False)
     confidence: float | None = None
@@ -30,12 +30,12 @@ class Value:
         return self.kind in ("person", TERM) and _NAME.fullmatch(self.text) is not None
 
 
-def read_in_context(kind: str, text: str, start: int, end: int, confidence: float | None = None) -> Value:
+def read_in_context(kind: str, text: str, start: int, end: int, confidence: float | None = None) -> Mention:
     """Take a value from a text. A name takes along what says whose it is: a title, or a relative's given name.
 
     The term "Marisol Quintero" also finds the surname in "Diego Quintero", who must not get her pseudonym.
     """
-    value = Value(kind, text[start:end], confidence)
+    value = Mention(kind, text[start:end], confidence)
     if not value.is_a_name:
         return value
     is_one_word = len(value.text.split()) == 1
@@ -50,7 +50,7 @@ def read_in_context(kind: str, text: str, start: int, end: int, confidence: floa
         is_a_surname = not after[1] and _may_be_a_name(after[2], text, after.start(2))
         if fold(after[2]) in GENERATIONS or (is_one_word and is_a_surname):
             end = after.end()
-    return Value(kind, text[start:end], confidence)
+    return Mention(kind, text[start:end], confidence)
 
 
 def _may_be_a_name(word: str, text: str, start: int) -> bool:

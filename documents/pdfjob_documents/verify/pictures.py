@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from contextlib import closing
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageStat
 
 from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.pdf.geometry import Box, grown
@@ -53,14 +53,15 @@ def _to_pixels(picture: Image.Image, box: Box, scale: float, margin: float) -> B
 
 
 def _mark_removed(picture: Image.Image, finding: Finding, scale: float) -> None:
-    """Outline a finding, and name its kind inside the box if that fits: there it hides nothing that stays."""
+    """Outline a finding, and name its kind inside a black box if that fits: there it hides nothing that stays."""
     box = _to_pixels(picture, finding.box, scale, margin=1)
     if box is None:
         return
     left, top, right, bottom = box
+    is_black = ImageStat.Stat(picture.crop(box).convert("L")).median[0] < 128
     ImageDraw.Draw(picture).rectangle(box, outline=_REMOVED, width=2)
     caption = _draw_caption(finding.kind, _REMOVED)
-    if caption.width <= right - left and caption.height <= bottom - top:
+    if is_black and caption.width <= right - left and caption.height <= bottom - top:
         picture.paste(caption, (round(left), round(top)))
 
 

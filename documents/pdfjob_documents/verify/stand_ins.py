@@ -59,7 +59,7 @@ def check(data: bytes, stand_ins: Sequence[StandIn]) -> tuple[bytes, list[Doubt]
                 texts = list(_read_added_texts(page, bare_page, own[0].to_view))
                 if len(texts) != len(lettered):
                     why = "more or fewer replacement texts than findings"
-                    doubts.append(Doubt(number, why, _NOWHERE, is_leak=True))
+                    doubts.append(Doubt(number, why, _NOWHERE, is_leak=bool(texts)))
                     continue
                 for each, (text, box) in zip(lettered, texts, strict=True):
                     shown.append((replace(each.replacement, text=text), each))
@@ -107,7 +107,7 @@ def _look(page: pdfium.PdfiumPage, bare: pdfium.PdfiumPage, stand_ins: Sequence[
         for place in each.places:
             changed[select(grown(bounds(place), 1 + 2 / scale))] = False
         if each.lettering:
-            inside = [apply(each.lettering.box, x / 100, y / 10) for x in range(100) for y in range(3, 8)]
+            inside = [apply(each.lettering.box, x / 50, y / 10) for x in range(50) for y in (4, 5, 7)]
             rows, columns = (np.array([point[axis] * scale for point in inside], int) for axis in (1, 0))
             levels = new[rows.clip(0, new.shape[0] - 1), columns.clip(0, new.shape[1] - 1)]
             if levels.max() - levels.min() < _CONTRAST:

@@ -1,17 +1,21 @@
 """Each step of the editor, switched off, must be caught."""
 
+import re
+
 import pikepdf
 import pytest
 
-from pdfjob.resources.policy import Region
+from pdfjob.resources.policy import DEFAULT_RULES, Region
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents import pipeline, render
 from pdfjob_documents.api import produce, review
 from pdfjob_documents.pdf import annotations, copying, files, fonts, glyphs, images, page_content
-from pdfjob_documents.redact import editor, erase, metadata, writer
+from pdfjob_documents.redact import editor, erase, metadata, stand_ins, writer
+from pdfjob_documents.styles import kinds, stylist
+from pdfjob_documents.verify import stand_ins as verified
 from pdfjob_documents.work import Template
 from tests.documents.hiding import ELSEWHERE, PIXELS, SHAPES, TEXT
-from tests.documents.making import EMAIL, SSN, Doc, line, outlined, picture, saved, simple, work
+from tests.documents.making import CARD, EMAIL, NAME, SSN, Doc, line, outlined, picture, saved, simple, work
 
 pytestmark = pytest.mark.usefixtures("ocr")
 
@@ -134,3 +138,75 @@ def test_a_templates_metadata_is_caught(monkeypatch, request):
     monkeypatch.setattr(metadata, "drop_metadata", lambda data, _: data)
     data = (request.config.rootpath / "examples" / "receipt.json").read_bytes()
     assert refusal(work(data, template=Template("receipt"))) == Reason.LEAK_FOUND
+
+
+STYLED = DEFAULT_RULES.replace(styles={"term": "Pseudonym", "ssn": "Pseudonym", "email": "Label", "card": "Last4"})
+VALUES = (NAME, SSN, EMAIL, CARD, "529-47-8164", NAME)
+LEAK, DOUBT = Reason.LEAK_FOUND, Reason.NOT_SHOWN_CLEAN
+
+
+def _saying(words):
+    return lambda _, subject: [words(subject)]
+
+
+def _identify_each_anew(self, value):
+    return stylist.identify([value])[value]
+
+
+def _identify_all_as_one(values):
+    first = {}
+    return {value: first.setdefault(value.kind, stylist.Identity(None, value, value.kind)) for value in values}
+
+
+def _write_five_digits(text, *rest, write=stand_ins._write_text):
+    return write(text.replace("6467", "36467"), *rest)
+
+
+def _write_elsewhere(text, lettering, to_page, write=stand_ins._write_text):
+    return write(text, lettering, (*to_page[:4], to_page[4] + 90, to_page[5]))
+
+
+# What is changed, what stands in for it, and the reason for which the result is held. These hold for templates too.
+WORDING = {
+    "a label that quotes": (kinds.Label, "word", _saying(lambda each: each.value.text[:5]), LEAK),
+    "five digits": (kinds.Last4, "word", _saying(lambda each: kinds.MASK + each.value.text[-6:]), LEAK),
+    "the first four digits": (kinds.Last4, "word", _saying(lambda each: kinds.MASK + each.value.text[:4]), LEAK),
+    "an initial for a letter": (kinds.Pseudonym, "word", _saying(lambda each: f"Person {each.value.text[0]}"), LEAK),
+    "two values as one": (stylist, "identify", _identify_all_as_one, DOUBT),
+}
+DRAWING = {
+    "the original under its stand-in": (page_content.Run, "cut", nothing, LEAK),
+    "one value as two": (stylist.Stylist, "identify", _identify_each_anew, DOUBT),
+    "five digits drawn for four": (stand_ins, "_write_text", _write_five_digits, LEAK),
+    "nothing drawn": (stand_ins, "draw", lambda data, _: data, DOUBT),
+    "no text on the patches": (stand_ins, "_write_text", lambda *_: b"", DOUBT),
+    "text over a neighbour": (stand_ins, "_write_text", _write_elsewhere, DOUBT),
+    "a layer with more in it": (stand_ins, "CLOSING", f"Q {line(SSN, y=20)}".encode(), LEAK),
+}
+
+
+def _styled_upload(**changes):
+    return work(
+        simple("".join(line(text, y=230 - 20 * row) for row, text in enumerate(VALUES))), rules=STYLED, **changes
+    )
+
+
+def test_styles_that_nothing_sabotages_pass():
+    assert produce(_styled_upload()).verification.result == "clean"
+
+
+@pytest.mark.parametrize("fault", WORDING | DRAWING)
+def test_a_wrong_stand_in_is_caught(fault, monkeypatch):
+    *patch, reason = (WORDING | DRAWING)[fault]
+    monkeypatch.setattr(*patch)
+    monkeypatch.setattr(pipeline, "ROUNDS", 1)
+    assert refusal(_styled_upload(approved=reason is LEAK)) == reason
+
+
+def test_a_stand_in_that_cannot_be_seen_is_caught(monkeypatch):
+    # Text in the patches' own colour, which the verifier takes for the right one.
+    pale = b"0.89 0.93 0.97 rg\n"
+    layer = verified._LAYER.pattern.replace(re.escape(stand_ins.MIDDLE), re.escape(pale))
+    monkeypatch.setattr(verified, "_LAYER", re.compile(layer))
+    monkeypatch.setattr(stand_ins, "MIDDLE", pale)
+    assert {doubt.kind for doubt in review(_styled_upload()).doubts} == {"replacement text that cannot be seen"}
