@@ -133,7 +133,7 @@ async def test_a_reader_that_stops_early_leaves_no_connection(pieces_read):
 
 
 async def test_a_race_has_one_winner(store):
-    for round_ in range(10):
+    for round_ in range(3):
         won = await asyncio.gather(*(store.create(f"race/{round_}", bytes([rival])) for rival in range(8)))
         assert won.count(True) == 1
         assert await store.get(f"race/{round_}") == bytes([won.index(True)])

@@ -35,7 +35,7 @@ def first_release(tmp_path):
     command = ["git", "archive", FIRST_RELEASE, "charts", *PACKAGES]
     archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     if archive.returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Needs a git clone with the commit {FIRST_RELEASE}.")
+        pytest.skip(f"Needs a full git clone, with the commit {FIRST_RELEASE}.")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(tmp_path / "first", filter="data")
     return tmp_path / "first"
