@@ -60,7 +60,9 @@ def restore(platform, release, plural, body):
         old, new = body["metadata"]["uid"], made["metadata"]["uid"]
         for inputs in release.glob(f"store/default/inputs/{old}.*"):
             (folder := platform.cluster.store / "default/inputs").mkdir(exist_ok=True)
-            shutil.copy(inputs, folder / inputs.name.replace(old, new))
+            # An upgrade keeps a job's UID, so its snapshot is made to name the new one, in its key and its header.
+            content = inputs.read_bytes().replace(f'"uid":"{old}"'.encode(), f'"uid":"{new}"'.encode(), 1)
+            (folder / inputs.name.replace(old, new)).write_bytes(content)
         status = body["status"] | {"observedGeneration": made["metadata"]["generation"]}
         stored = platform.api("PATCH", f"{path}/status", {"status": status}, fieldValidation="Strict")["status"]
         assert holds(stored, status)  # The API server adds the defaults of newer fields.
@@ -129,7 +131,8 @@ def test_a_job_that_was_waiting_goes_on_from_its_stored_inputs(platform, release
 def test_an_erasure_and_a_hold_stand(platform, release):
     again(platform, job_of(platform, release, "erased")).ends("Failed", "Withdrawn")
     assert "hold" in platform.pdfjob("erase", "--subject", "sent", exits=1)
-    platform.submit(subject="erased", terms=b"other work").ends("Failed", "Withdrawn")
+    other_work = job_of(platform, release, "erased").body["spec"] | {"policyRef": {"name": "careful"}}
+    platform.apply(other_work, name="other-policy").ends("Failed", "Withdrawn")
 
 
 def test_a_policy_keeps_its_version(platform, release):
