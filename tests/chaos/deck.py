@@ -21,9 +21,9 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
-    "kill a worker": Fault("worker", partial(faults.kill, "worker")),
+    "kill a worker": Fault("pod", partial(faults.kill, "worker")),
     "freeze a worker": Fault("worker", partial(faults.freeze, "worker")),
-    "evict a worker": Fault("worker", faults.evict_worker),
+    "evict a worker": Fault("pod", faults.evict_worker),
     "kill a worker at a step": Fault("worker", partial(faults.kill_at, "worker", WORKER_POINTS)),
     "freeze a worker at a step": Fault("worker", partial(faults.freeze_at, "worker", WORKER_POINTS)),
     "cancel under a frozen sender": Fault("worker edits", faults.cancel_under_frozen_sender),
@@ -56,7 +56,7 @@ FAULTS = {
     "restore etcd": Fault("api operator keys policy jobs edits erasure own-jobs", restores.restore_etcd),
     # Helm waits until all is well, so no other fault can overlap with this one.
     "delete a namespace": Fault(
-        "worker operator gateway api store mail keys policy jobs erasure own-jobs", restores.delete_namespace, True
+        "pod worker operator gateway api store mail keys policy jobs erasure own-jobs", restores.delete_namespace, True
     ),
     "hang the mail server": Fault("mail", overloads.hang_mail_server, True),
     "kill a worker by memory": Fault("own-jobs", overloads.submit_bomb, True),

@@ -16,7 +16,7 @@ from tests.chaos.rig import running
 def test_the_promises_hold_under_every_fault(tmp_path):
     names = [name for name, fault in deck.FAULTS.items() if not fault.is_costly]
     with running(tmp_path, *SETTINGS, tenants=TENANTS) as rig, Campaign(rig, seed=0) as campaign:
-        campaign.play(jobs=60, rounds=deck.deal(campaign.random, decks=1, at_once=5, names=names))
+        campaign.play(jobs=60, rounds=deck.deal(campaign.random, decks=1, at_once=7, names=names))
         campaign.settle()
         scenes = campaign.scenes()
         assert checker.violations(scenes) == []
