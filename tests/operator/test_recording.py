@@ -6,6 +6,7 @@ import json
 import pytest
 
 from pdfjob.actions.erase import erase
+from pdfjob.actions.hold import place_hold
 from pdfjob.actions.reissue import reissue
 from pdfjob.kube.api import JOBS, POLICIES, Unavailable
 from pdfjob.record import layout
@@ -176,6 +177,17 @@ async def test_a_job_of_an_erased_subject_keeps_no_upload(sim):
     name = await submit_file(sim, layout.new_upload_object_key("job"))
     assert (sim.state(name), sim.status(name).cleanup) == ("Failed Withdrawn", "Done")
     assert sim.store.keys_in(layout.INBOX) == []
+
+
+async def test_the_job_that_an_erasure_cancels_leaves_an_upload_that_a_held_subject_names(sim):
+    upload = layout.new_upload_object_key("job")
+    await submit_file(sim, upload)
+    await sim.submit(None, name="held", sources=[{"object": {"key": upload}}], policyRef={"name": "missing"})
+    await place_hold(sim.tenant, "held", by="ana")
+    kept = [each.key for each in (await erase(sim.tenant, "job", by="ana")).kept]
+    await sim.settle()
+    assert sim.state("job") == "Cancelled Cancelled"
+    assert kept == sim.store.keys_in(layout.INBOX) == [layout.inbox_key(upload)]
 
 
 async def test_a_snapshot_that_intake_saves_behind_an_erasure_goes_with_the_cancelled_job(sim):

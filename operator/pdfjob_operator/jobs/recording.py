@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Literal
 
-from pdfjob.record import artifacts, layout, lifecycle_events, manifests, snapshots, undelivered
+from pdfjob.actions.jobs import list_jobs
+from pdfjob.record import artifacts, held_inputs, layout, lifecycle_events, manifests, snapshots, undelivered
 from pdfjob.record.ledger import Ledger
 from pdfjob.record.manifests import Manifest, RecordedIntake
 from pdfjob.record.submissions import Submissions
@@ -119,6 +120,9 @@ class Recorder:
             return header.intake.renamed(status.work_id, status.transform)
         return header.intake
 
+    async def _list_jobs_of(self, subject: str) -> list[PdfJob]:
+        return await list_jobs(self._tenant.api, self._tenant.namespace, f"spec.subject={subject}")
+
     async def _delete_inputs(self, status: JobStatus, outcome: Outcome) -> Cleanup:
         """Delete the inputs that no retry or review can need, and say whether any are left."""
         job = self._job
@@ -130,7 +134,11 @@ class Recorder:
             await Submissions(self._store, job).delete()
         await self._store.delete(layout.snapshot_key(job.metadata.uid, job.spec.subject))
         if is_final:
-            await delete_uploads(self._store, job.spec.subject, job.spec.object_keys)
+            uploads = list(filter(layout.parse_upload_subject, job.spec.object_keys))
+            if is_erased and uploads:  # An erasure spares what a held subject's job names.
+                held = await held_inputs.find(self._store, self._tenant.keyring, self._list_jobs_of)
+                uploads = [key for key in uploads if not held.readers(key)]
+            await delete_uploads(self._store, job.spec.subject, uploads)
             return "Done"
         # A retry makes a new snapshot, and needs the uploads for it.
         return "Retained" if any(map(layout.parse_upload_subject, job.spec.object_keys)) else "Done"
