@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from pdfjob.kube.api import JOBS
-from pdfjob.record import artifacts
+from pdfjob.record import artifacts, layout
 from pdfjob.record.ledger import Claim, Ledger, SendResult
 from pdfjob.resources.job import PdfJob
 from pdfjob.signing import evidence
@@ -32,7 +32,9 @@ class FixedKeyring:
 
 def offline_tenant(folder, api=None):
     """Make a tenant whose store is that folder. By default it has no API client."""
-    return Tenant("default", api, Store.open(folder.as_uri(), "default"), FixedKeyring())
+    tenant = Tenant("default", api, Store.open(folder.as_uri(), "default"), FixedKeyring())
+    (folder / "default" / layout.STORE_HEADER).write_text('{"version": 1, "identity": ""}')
+    return tenant
 
 
 def add_job(api, name, spec=(), **status):

@@ -46,7 +46,9 @@ def tenant(tmp_path):
 
 def memory_tenant():
     clock = ManualClock()
-    return Tenant("default", MemoryApi(clock), MemoryStore(clock), FixedKeyring())
+    store = MemoryStore(clock)
+    store.objects[layout.STORE_HEADER] = b"{}", clock.now()
+    return Tenant("default", MemoryApi(clock), store, FixedKeyring())
 
 
 async def lift(tenant, subject="order-1"):
@@ -259,3 +261,13 @@ async def test_erasing_again_takes_the_plain_digests_out_of_the_first_releases_s
     plain = old.intake.sources[0].sha256.encode()
     assert new.intake.sources[0].digest == tenant.keyring.keys.keyed_digest("source", plain)
     assert not [key for key, data in read_files(tmp_path).items() if "erased" in key and plain in data]
+
+
+async def test_a_store_that_is_half_restored_serves_and_erases_nothing(tenant):
+    found = signed(tenant.keyring.keys)
+    await artifacts.commit(tenant.store, b"%PDF", found)
+    await tenant.store.delete(layout.STORE_HEADER)
+    for refused in (tenant.read_verified("order-1", found.predicate.work_id), erase(tenant, "order-1", by="ana")):
+        with pytest.raises(Problem, match=r"no layout\.json"):
+            await refused
+    assert await tenant.store.get(artifacts.artifact_key(found))

@@ -15,7 +15,7 @@ import trustme
 import uvicorn
 from prometheus_client import CollectorRegistry
 
-from pdfjob.record import artifacts, lifecycle_events
+from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.signing import evidence
 from pdfjob.store import Store
@@ -75,6 +75,7 @@ class Site:
         tenant, pdf = self.tenants[namespace].tenant, os.urandom(size)
         predicate = signed(tenant.keyring.keys, pdf, subject=f"order-{pdf[:8].hex()}").predicate
         found = evidence.sign(pdf, predicate.replace(namespace=namespace), tenant.keyring.keys)
+        await tenant.store.create(layout.STORE_HEADER, b"{}")
         await artifacts.commit(tenant.store, pdf, found)
         file = self.folder / namespace / artifacts.artifact_key(found)
         return SimpleNamespace(
@@ -218,6 +219,7 @@ async def test_a_reader_that_stalls_or_trickles_loses_its_connection(site, trick
 async def test_a_pdf_can_be_verified_without_being_held(tmp_path, size):
     tenant, pdf = offline_tenant(tmp_path), os.urandom(size)
     found = signed(tenant.keyring.keys, pdf)
+    await tenant.store.create(layout.STORE_HEADER, b"{}")
     await artifacts.commit(tenant.store, pdf, found)
     work = tenant.store, "order-1", found.predicate.work_id, tenant.keyring.trusted
     assert (await artifacts.verify(*work), await artifacts.read_verified(*work)) == (found, (found, pdf))

@@ -4,6 +4,7 @@ import pytest
 
 from pdfjob.kube.api import JOBS, SECRETS, Unavailable
 from pdfjob.record import layout
+from tests.operator.simulation import describe_artifact
 
 UPLOAD = layout.new_upload_object_key("order")
 
@@ -121,3 +122,15 @@ async def test_a_job_that_is_set_back_and_then_succeeds_is_not_called_failed(sim
     await sim.finish(name)
     assert (sim.state(name), sim.status(name).manifests) == ("Completed Completed", 2)
     assert sim.recorded_reasons(name) == ["AttemptsExhausted", "Completed"]
+
+
+async def test_no_outcome_is_recorded_in_an_emptied_store(sim):
+    await sim.start_worker()
+    name = await sim.submit()
+    evidence, backup = await sim.sign(name), dict(sim.store.objects)
+    sim.store.objects.clear()
+    await sim.report(name, reason="Completed", artifact=describe_artifact(evidence))
+    assert (sim.state(name), sim.store.objects) == ("Recording StoreEmptied", {})
+    sim.store.objects.update(backup)
+    await sim.pass_time(1)
+    assert sim.state(name) == "Completed Completed"

@@ -91,6 +91,8 @@ def test_after_a_restore_of_etcd_nothing_is_sent_twice_or_made_under_a_lost_poli
 def test_an_emptied_store_is_waited_for_and_sends_nothing_again(pharmacy):
     first = pharmacy.order("once")
     first.ends("Completed")
+    queued = pharmacy.order("queued", suspend=True)
+    queued.until(phase="Queued")
     pharmacy.back_up()
     folder = pharmacy.cluster.store / TENANT
     (folder / "layout.json").unlink()
@@ -98,11 +100,14 @@ def test_an_emptied_store_is_waited_for_and_sends_nothing_again(pharmacy):
         shutil.rmtree(each, ignore_errors=True)
     again = pharmacy.again(first)
     again.until(phase="Received", reason="StoreEmptied")
+    queued.edit(suspend=False)
+    queued.until(phase="Queued", reason="StoreEmptied")
     pharmacy.wait_for_fault("StoreEmptied")
 
     pharmacy.follow("Restoring the store")
     pharmacy.follow("Restoring the store", 1)
     assert (again.ends("Completed")["delivery"]["state"], pharmacy.emails_to("once")) == ("AlreadySent", 1)
+    queued.ends("Completed")
 
 
 def test_a_lost_key_is_waited_for_and_never_made_again(pharmacy):

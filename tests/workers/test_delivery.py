@@ -11,7 +11,9 @@ from pdfjob.kube.api import JOBS, LEASES, POOLS
 from pdfjob.kube.heartbeat import MAIL_CONNECTIONS, Heartbeat
 from pdfjob.record import artifacts, layout, lifecycle_events
 from pdfjob.record.ledger import Ledger, SendResult
+from pdfjob.record.manifests import Manifest
 from pdfjob.record.snapshots import Header, IntakeRecord, Snapshot
+from pdfjob.resources.job import Outcome
 from pdfjob.resources.policy import DEFAULT_RULES
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_workers.delivery.claim_and_send import EmailDelivery
@@ -116,7 +118,6 @@ async def world(tmp_path):
     with MailServer() as server:
         world = World(tmp_path, server)
         await artifacts.commit(world.store, PDF, world.evidence)
-        await world.store.create(layout.STORE_HEADER, b"{}")
         yield world
         server.go_on.set()
 
@@ -156,6 +157,39 @@ async def test_a_server_that_hangs_is_tried_once_for_all_the_emails_that_wait(wo
 async def test_nothing_is_sent_from_a_store_that_was_emptied(world):
     await world.store.delete(layout.STORE_HEADER)
     assert (await world.deliver(), world.inbox) == (("Pending", Reason.STORE_EMPTIED), [])
+
+
+@pytest.mark.parametrize(
+    ("phases", "ending"),
+    [
+        (["Cancelled"], ("Pending", Reason.CANCELLED)),
+        (["NeedsReview", "Rejected"], ("Pending", Reason.CANCELLED)),
+        (["Cancelled", "DeliveryFailed"], SENT),
+    ],
+)
+async def test_a_job_that_a_restore_of_etcd_has_revived_sends_nothing_if_it_was_stopped(world, phases, ending):
+    delivery = world.assign()
+    uid = delivery.job.metadata.uid
+    for number, phase in enumerate(phases):
+        named = {"release": "1", "namespace": "default", "job": "j", "uid": uid, "subject": SUBJECT}
+        manifest = Manifest(correlation_id="c", outcome=Outcome(phase=phase, reason=phase, message=""), **named)
+        await world.store.get_or_create(layout.manifest_key(SUBJECT, uid, number), manifest)
+    assert (await run(delivery), len(world.inbox)) == (ending, ending == SENT)
+
+
+async def test_large_emails_leave_the_connections_to_small_ones(world):
+    outbox, over = Outbox(world.clock, lambda _: None), asyncio.Event()
+
+    async def send_large():
+        async with outbox.admit(100 * 2**20) as note_acceptance:
+            note_acceptance()
+            await over.wait()
+
+    large = [asyncio.create_task(send_large()) for _ in range(MAIL_CONNECTIONS)]
+    await let_tasks_run()
+    assert await run(world.assign(outbox=outbox)) == SENT
+    over.set()
+    assert (await asyncio.gather(*large, return_exceptions=True)).count(None) == 2
 
 
 async def test_one_deferred_recipient_is_no_outage(world):

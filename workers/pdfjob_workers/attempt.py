@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from pdfjob.clock import Clock
 from pdfjob.providers.settings import Renderer
-from pdfjob.record import layout, snapshots
+from pdfjob.record import artifacts, layout, snapshots
 from pdfjob.record.ledger import Ledger
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import Artifact, PdfJob
-from pdfjob.resources.reasons import Problem, Reason
+from pdfjob.resources.reasons import Effect, Problem, Reason
 from pdfjob.signing.evidence import Evidence
 from pdfjob.telemetry.logs import about, describe, log
 from pdfjob.telemetry.stacks import as_problem
@@ -68,12 +68,21 @@ class Attempt:
                 tenant, self.mail, job, snapshot, reporter, ledger, self.outbox, self.clock
             ).ensure_sent()
 
+    async def _work_unless_emptied(self) -> None:
+        """Do the work. What is missing from an emptied store is waited for, and fails no job."""
+        try:
+            await self._work()
+        except Problem as problem:
+            if problem.reason.effect is Effect.FAIL:
+                await artifacts.require_whole_store(self.tenant.store)
+            raise
+
     async def run(self) -> None:
         """Do the work and report how it ended. Cancelling this kills the sandbox's child, and reports nothing."""
         log.info("attempt began", **about(self.job))
         reporting = asyncio.create_task(self.reporter.report_stages())
         try:
-            await self._work()
+            await self._work_unless_emptied()
             ending = Problem(Reason.COMPLETED)
         except LeaseLost:
             log.info("lease lost", **about(self.job))

@@ -79,7 +79,7 @@ async def _retry_refused(tenant: Tenant, jobs: list[PdfJob]) -> list[str]:
 async def _find_obstacle(tenant: Tenant, subject: str, work_id: str) -> Reason | None:
     """Return the reason why the work cannot be handed out, or None if it can."""
     try:
-        await tenant.read_verified(subject, work_id)
+        await artifacts.verify(tenant.store, subject, work_id, await tenant.keyring.trust())
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:  # An outage says nothing about the work.
             raise

@@ -81,8 +81,15 @@ async def commit(store: Store, pdf: bytes, signed: Evidence, *, former_id: str |
     return won
 
 
+async def require_whole_store(store: Store) -> None:
+    """Raise if a store that was in use has no header. A restore copies that last, after the holds and revocations."""
+    if await store.get(layout.STORE_HEADER) is None:
+        raise Problem(Reason.STORE_EMPTIED)
+
+
 async def authorize(store: Store, subject: str, work_id: str, trust: Trust) -> Authorized:
     """Return the evidence if the work may leave the store now, and raise if not."""
+    await require_whole_store(store)
     edition = await current_edition(store, subject, work_id)
     found = await find(store, subject, layout.edition_name(work_id, edition), trust)
     if found is None:

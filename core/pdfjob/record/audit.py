@@ -52,7 +52,7 @@ async def _audit_work(store: Store, subject: str, edition: str, lifecycle: Lifec
         found = await artifacts.find(store, subject, edition, trust.ignoring_revocations())
         state = "Superseded"
         if edition == lifecycle.current_edition_name(work_id):
-            await artifacts.read_verified(store, subject, work_id, trust)
+            await artifacts.verify(store, subject, work_id, trust)
             state = "Available"
     except Problem as problem:
         if problem.reason.effect is Effect.WAIT:  # An outage says nothing about the record.

@@ -97,6 +97,8 @@ class Erasure:
 
     async def delete(self, doomed: list[str], kept: list[Kept], footprint: Footprint) -> None:
         """Delete the objects, and then take the file names and plain digests out of the version 1 manifests."""
+        if doomed:
+            await artifacts.require_whole_store(self.store)
         await self.refuse_if_held()  # The listings can take minutes, and a hold may have come since.
         for key in doomed:
             await self.store.delete(key)

@@ -336,11 +336,10 @@ def _record(at: Situation, status: JobStatus) -> JobDecision:
     if facts.manifest is None:
         return JobDecision(status, JobAction.WRITE_MANIFEST)
     ending = facts.manifest.ending
-    if ending:
-        if ending.outcome != status.outcome:
-            status = copy_results(status, ending)
-        status = status.replace(manifests=ending.number)  # It is further on only after a restore of etcd.
-    return _go_on(settle(status, facts.manifest.outcome, facts.manifest.cleanup, at.latest))
+    if ending.outcome != status.outcome:
+        status = copy_results(status, ending)
+    status = status.replace(manifests=ending.number)  # It is further on only after a restore of etcd.
+    return _go_on(settle(status, ending.outcome, facts.manifest.cleanup, at.latest))
 
 
 def _check_outcome(facts: Facts, status: JobStatus) -> JobDecision:

@@ -95,10 +95,9 @@ class Ending:
 class Recorded:
     """The manifest is written, and the inputs are dealt with."""
 
-    outcome: Outcome
+    ending: Ending
     """The manifest's. If one was there from an earlier try, it stands."""
     cleanup: Cleanup
-    ending: Ending | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from pdfjob_operator.cache import TenantCache
 from pdfjob_operator.jobs import restored
 from pdfjob_operator.jobs.deadlines import next_wake_time
 from pdfjob_operator.jobs.decide import Situation, decide
-from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision, Slot
+from pdfjob_operator.jobs.facts import Facts, JobAction, JobDecision, Recorded, Slot
 from pdfjob_operator.jobs.intake import Intake
 from pdfjob_operator.jobs.recording import Recorder
 from pdfjob_operator.jobs.status_writer import StatusWriter
@@ -152,8 +152,13 @@ class Reconciler:
                 requested = await _result_or_problem(job, recorder.request_send_check(status))
                 return replace(facts, send_check_requested=requested)
             case JobAction.WRITE_MANIFEST:
-                return replace(facts, manifest=await _result_or_problem(job, recorder.write_manifest(status)))
+                return replace(facts, manifest=await _result_or_problem(job, self._write_manifest(recorder, status)))
         raise ValueError(f"{decision.action} finds no fact")
+
+    async def _write_manifest(self, recorder: Recorder, status: JobStatus) -> Recorded:
+        # An emptied store has no evidence and no ledger, and the outcome would be wrong for good.
+        await self.intake.identity.require_store()
+        return await recorder.write_manifest(status)
 
     def _find_slot(self, job: PdfJob, status: JobStatus) -> Slot | Literal[False]:
         """Put the job in line by its new status, and return the slot that it has been granted."""

@@ -103,7 +103,7 @@ class Recorder:
         )
         outcome = ending.outcome
         await undelivered.note_outcome(self._store, job, status.replace(manifests=ending.number), outcome)
-        return Recorded(outcome, "Held" if lifecycle.held else await self._delete_inputs(status, outcome), ending)
+        return Recorded(ending, "Held" if lifecycle.held else await self._delete_inputs(status, outcome))
 
     async def _read_intake_record(self) -> snapshots.IntakeRecord | None:
         """Read what intake found, under the job's present work ID. None if there is no readable snapshot."""

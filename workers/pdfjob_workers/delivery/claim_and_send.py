@@ -7,6 +7,7 @@
 """
 
 import asyncio
+import itertools
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -14,7 +15,7 @@ from pdfjob.clock import Clock
 from pdfjob.inputs import check_domain
 from pdfjob.kube.api import LEASES
 from pdfjob.kube.heartbeat import Heartbeat
-from pdfjob.record import artifacts, layout
+from pdfjob.record import artifacts, manifests
 from pdfjob.record.ledger import Claim, Entry, Ledger, SendResult
 from pdfjob.record.snapshots import Snapshot
 from pdfjob.resources.job import PdfJob
@@ -26,7 +27,7 @@ from pdfjob.tenant import Tenant
 from pdfjob_workers.cancellation import finish_despite_cancellation, is_being_cancelled
 from pdfjob_workers.delivery import smtp
 from pdfjob_workers.delivery.message import Message, compose
-from pdfjob_workers.delivery.outbox import BROKE_OFF, Outbox
+from pdfjob_workers.delivery.outbox import Outbox
 from pdfjob_workers.reporter import LeaseLost, Reporter
 from pdfjob_workers.settings import MailSettings
 
@@ -127,19 +128,29 @@ class EmailDelivery:
         evidence, pdf = await self.tenant.read_verified(self.job.spec.subject, self.job.status.work_id or "")
         # Checked before the claim too: a crash between a needless claim and its result would leave it uncertain.
         await self._check_still_allowed(evidence)
-        if await self.tenant.store.get(layout.STORE_HEADER) is None:  # Emptied during this attempt, ledgers and all.
-            raise Problem(Reason.STORE_EMPTIED)
+        await self._check_not_ended()
         claim = self._make_claim(evidence, message.message_id)
         # Every claim gets its result, or a harmless cancellation would leave an uncertain send.
         return await finish_despite_cancellation(self._claim_and_send(slot, claim, evidence, pdf, transaction))
+
+    async def _check_not_ended(self) -> None:
+        """Raise if the job was stopped for good, and a restore of etcd has lost that. Its manifests still say so."""
+        job, last = self.job, None
+        for number in itertools.count(job.status.manifests):
+            manifest = await manifests.read(self.tenant.store, job.spec.subject, job.metadata.uid, number)
+            if manifest is None:
+                break
+            last = manifest
+        if last and last.outcome.phase in (Phase.CANCELLED, Phase.REJECTED):
+            raise Problem(Reason.CANCELLED)
 
     def _raise_for_result(self, result: SendResult) -> None:
         """End the attempt, if it must not go straight on to the next slot."""
         if result.result == "Refused":
             raise Problem(Reason.MAIL_REFUSED, cause=f"the mail server answered {result.reply} to the message")
         if result.result == "Deferred":
-            cause = f"the mail server answered {result.reply}" if result.reply else BROKE_OFF
-            raise Problem(Reason.MAIL_UNAVAILABLE, cause=cause)
+            ending = f"answered {result.reply}" if result.reply else "fell silent or hung up during the message"
+            raise Problem(Reason.MAIL_UNAVAILABLE, cause=f"the mail server {ending}")
         if result.result == "Uncertain" and self._resends_when_uncertain:
             # Each resend may be another copy in the mailbox, so each uses up an attempt.
             raise Problem(Reason.MAIL_SILENT)

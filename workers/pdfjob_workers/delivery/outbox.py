@@ -20,14 +20,15 @@ _TRUSTED_SECONDS = 10
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 1, 16
 #: Larger PDFs are sent one at a time. All the others together hold at most 128 MiB.
 _LARGE_BYTES = 8 * 2**20
-BROKE_OFF = "the mail server fell silent or hung up during a message"
+#: One that is sent and one that is next. More would only keep the connections from small emails.
+_MOST_LARGE_SENDS = 2
 
 
 class Outbox:
     def __init__(self, clock: Clock, offer_connections: Callable[[int], None]) -> None:
         """`offer_connections` is told how many sends the operator may assign, whenever that may have changed."""
         self._clock, self._offer_connections = clock, offer_connections
-        self._sends = 0
+        self._sends = self._large_sends = 0
         self._large_send = asyncio.Lock()
         self._trial = asyncio.Lock()
         self._answered_at = -math.inf
@@ -35,7 +36,7 @@ class Outbox:
         self._outage: str | None = None
         self._rest_seconds = 0.0
         self._is_resting = False
-        #: It fell silent during a message. A send that meets that may go to review, so only one at a time risks it.
+        #: It left a message unanswered. A send that meets that goes to review, so only one at a time risks it.
         self._fell_silent = False
 
     @asynccontextmanager
@@ -44,27 +45,30 @@ class Outbox:
 
         Gives a function to call once the server has accepted the recipient, which lets the other sends go on.
         """
-        if (
-            self._sends >= MAIL_CONNECTIONS
-        ):  # The PDF was made just now, and the operator gave the job no mail connection.
+        is_large = size > _LARGE_BYTES
+        # The operator counts neither sizes, nor the sends that follow straight on from making a PDF.
+        if self._sends >= MAIL_CONNECTIONS or (is_large and self._large_sends >= _MOST_LARGE_SENDS):
             self._check_no_outage()
             raise Problem(Reason.WAITING_FOR_WORKER)
         self._sends += 1
+        self._large_sends += is_large
         try:
             async with AsyncExitStack() as stack:
-                if size > _LARGE_BYTES:
+                if is_large:
                     await stack.enter_async_context(self._large_send)
                 yield await stack.enter_async_context(self._take_turn())
         finally:
             self._sends -= 1
+            self._large_sends -= is_large
 
     def note_result(self, result: SendResult) -> None:
         """Note how the server ended a send."""
+        # A server that breaks off before a message's end may only dislike that message, so that tells nothing.
         if result.reply:
             self._note_answer()
-        else:
+        elif result.result == "Uncertain":
             self._fell_silent = True
-            self.note_outage(BROKE_OFF)
+            self.note_outage("the mail server did not answer a message")
 
     def _note_answer(self) -> None:
         """Note that the server works, whatever it made of one message."""
