@@ -14,6 +14,7 @@ from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
 from pdfjob_documents.detect.recognizers import CONTEXTUAL
 from pdfjob_documents.detect.spread import Known, derive_known
 from pdfjob_documents.locate import search
+from pdfjob_documents.locate.covered import Covered
 from pdfjob_documents.locate.marks import FIGURES, Mark, Spot, cover, pull_back
 from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.locate.survey import Survey, Surveyor
@@ -35,6 +36,8 @@ class Decision:
     """Glyphs to remove."""
     spots: list[Spot] = field(default_factory=list)
     """Places to clear of everything."""
+    covered: Covered = field(default_factory=Covered)
+    """What the uploader blacked out."""
     questions: list[Doubt] = field(default_factory=list)
     ignored: list[Finding] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import pikepdf
 from pikepdf import Dictionary, Name, Stream
 
-from pdfjob_documents.pdf import fields, syntax, values
-from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, inverse, is_flat, multiply, onto
+from pdfjob_documents.pdf import fields, markup, values
+from pdfjob_documents.pdf.geometry import IDENTITY, Box, Matrix, bounds, grown, inverse, is_flat, multiply, onto
 from pdfjob_documents.pdf.layers import Layers
 from pdfjob_documents.pdf.values import Value, get
 
 _HIDDEN = 2 | 32  # the annotation flags Hidden and NoView
+_PRINT, _NO_VIEW = 4, 32
 _FIXED = 8 | 16  # NoZoom and NoRotate: it keeps its size or its direction, whatever the page does
 # Without an appearance, readers draw these from their geometry and colour, which is all that is kept of them.
 _MARKS = {"/Link", "/Highlight", "/Underline", "/StrikeOut", "/Squiggly", "/Square", "/Circle", "/Line", "/Text"}
-_SCRIBBLES = {"/Ink": "/InkList", "/Polygon": "/Vertices", "/PolyLine": "/Vertices"}
 
 
 class Appearance(NamedTuple):
@@ -26,17 +26,47 @@ class Appearance(NamedTuple):
 
 def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appearance]:
     """Yield the form XObject that shows each annotation, with the matrix that fits it to the annotation's Rect."""
+    marks = []
     for annotation in values.items(get(page, "/Annots")):
-        place, form = values.rectangle(get(annotation, "/Rect")), get(annotation, "/AP", "/N")
-        if isinstance(form, Dictionary):
-            state = get(annotation, "/AS") or values.inherited(annotation, "/V")
-            form = next((each for key, each in form.items() if isinstance(state, Name) and state == key), None)
-        elif form is None and place:
-            form = _draw_appearance(pdf, annotation, place)
-        if place and isinstance(form, Stream) and (box := values.rectangle(get(form, "/BBox"))):
-            own = onto(bounds(values.matrix(get(form, "/Matrix")), box))
-            if not is_flat(own) and not is_flat(onto(place)):
-                yield Appearance(form, multiply(inverse(own), onto(place)), _is_hidden(annotation, layers))
+        place = values.rectangle(get(annotation, "/Rect"))
+        is_hidden, own = _is_hidden(annotation, layers), _fit_own_appearance(annotation)
+        if own:
+            yield Appearance(*own, is_hidden)
+        if values.name(get(annotation, "/Subtype")) == "/Redact":
+            marks.append(annotation)
+        elif _covers_in_print(annotation) or not own:
+            is_shown = not is_hidden or _covers_in_print(annotation)
+            if (form := markup.draw(pdf, annotation)) is not None:
+                yield Appearance(form, IDENTITY, not is_shown)
+        if place and get(annotation, "/AP", "/N") is None and (text := _fit(_draw_text(pdf, annotation, place), place)):
+            yield Appearance(*text, is_hidden)
+    # A mark for redaction is applied, over all else. Its own appearance is only a frame.
+    for annotation in marks:
+        if (form := markup.draw(pdf, annotation)) is not None:
+            yield Appearance(form, IDENTITY, False)
+
+
+def _fit_own_appearance(annotation: Value) -> tuple[Value, Matrix] | None:
+    """Return the appearance that the file gives an annotation, and its matrix, if it has one that can be drawn."""
+    place, form = values.rectangle(get(annotation, "/Rect")), get(annotation, "/AP", "/N")
+    if isinstance(form, Dictionary):
+        state = get(annotation, "/AS") or values.inherited(annotation, "/V")
+        form = next((each for key, each in form.items() if isinstance(state, Name) and state == key), None)
+    return _fit(form, place) if place else None
+
+
+def _fit(form: Value, place: Box) -> tuple[Value, Matrix] | None:
+    if isinstance(form, Stream) and (box := values.rectangle(get(form, "/BBox"))):
+        own = onto(bounds(values.matrix(get(form, "/Matrix")), box))
+        if not is_flat(own) and not is_flat(onto(place)):
+            return form, multiply(inverse(own), onto(place))
+    return None
+
+
+def _covers_in_print(annotation: Value) -> bool:
+    """Tell whether an annotation is a dark mark that is printed, but not shown on a screen."""
+    flags = int(values.number(get(annotation, "/F")))
+    return flags & (_HIDDEN | _PRINT) == _NO_VIEW | _PRINT and markup.is_dark(annotation)
 
 
 def list_kept(page: Value, layers: Layers) -> list[Value]:
@@ -49,6 +79,7 @@ def list_kept(page: Value, layers: Layers) -> list[Value]:
         and values.rectangle(get(annotation, "/Rect"))
         and not _is_hidden(annotation, layers)
         and not _is_plain_link(annotation)
+        and not markup.is_dark(annotation)
     ]
 
 
@@ -68,29 +99,15 @@ def _is_hidden(annotation: Value, layers: Layers) -> bool:
     )
 
 
-def _draw_appearance(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
-    """Make an appearance for an annotation that has none, where leaving it out would lose what a reader saw."""
-    subtype = values.name(get(annotation, "/Subtype"))
-    if subtype in _SCRIBBLES:
-        listed = get(annotation, _SCRIBBLES[subtype])
-        strokes = values.items(listed) if subtype == "/Ink" else [listed]
-        content = b"".join(_stroke(values.numbers(stroke), subtype == "/Polygon") for stroke in strokes)
-        colour = values.numbers(get(annotation, "/C"))
-        if len(colour) == 3:
-            content = syntax.format_numbers(*colour) + b"RG\n" + content
-        return pdf.make_stream(content, Subtype=Name.Form, BBox=list(place))
+def _draw_text(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
+    """Make a form with the text of a field or note. Dark text on its own dark ground is left out."""
     state = values.name(get(annotation, "/AS") or get(annotation, "/V"))
-    is_ticked = subtype == "/Widget" and state not in ("", "/Off")
+    is_ticked = values.name(get(annotation, "/Subtype")) == "/Widget" and state not in ("", "/Off")
     text = fields.read_value(annotation) or ("X" if is_ticked else "")
-    return fields.draw_value(pdf, annotation, text, place) if text else None
-
-
-def _stroke(points: list[float], closed: bool) -> bytes:
-    """Write the operators that stroke a line through these points, given as x, y, x, y and so on."""
-    pairs = [syntax.format_numbers(x, y) for x, y in zip(points[::2], points[1::2], strict=False)]
-    if len(pairs) < 2:
-        return b""
-    return pairs[0] + b"m " + b"l ".join(pairs[1:]) + (b"l s\n" if closed else b"l S\n")
+    is_on_dark = markup.is_dark(annotation)
+    if not text or (is_on_dark and fields.has_dark_text(pdf, annotation)):
+        return None
+    return fields.draw_value(pdf, annotation, text, place, is_white=is_on_dark)
 
 
 def find_redrawn(page: Value) -> list[Box]:
@@ -98,10 +115,11 @@ def find_redrawn(page: Value) -> list[Box]:
     return [
         grown(place, 4)
         for annotation in values.items(get(page, "/Annots"))
-        if (place := values.rectangle(get(annotation, "/Rect")))
+        if (place := markup.bound(annotation))
         and (
-            values.name(get(annotation, "/Subtype")) == "/Widget"
-            or get(annotation, "/AP", "/N") is None
+            values.name(get(annotation, "/Subtype")) in ("/Widget", "/Redact")
+            or _fit_own_appearance(annotation) is None
+            or _covers_in_print(annotation)
             or int(values.number(get(annotation, "/F"))) & _FIXED
         )
     ]

@@ -8,7 +8,7 @@ from pikepdf import Dictionary, Name, Stream
 from playa.fontmetrics import FONT_METRICS
 from playa.glyphlist import glyphname2unicode
 
-from pdfjob_documents.pdf import limits, syntax, values
+from pdfjob_documents.pdf import colours, limits, markup, syntax, values
 from pdfjob_documents.pdf.geometry import Box
 from pdfjob_documents.pdf.values import Value, get
 
@@ -30,7 +30,11 @@ def fill_in(pdf: pikepdf.Pdf) -> None:
     if get(pdf.Root, "/AcroForm", "/NeedAppearances") is True:
         for page in pdf.pages:
             for field in values.items(get(page.obj, "/Annots")):
-                if get(field, "/AP") is not None and (text := read_value(field)) and _is_stale(field, text):
+                if get(field, "/AP") is None:
+                    continue
+                text = read_value(field)
+                is_dark_box = values.name(values.inherited(field, "/FT")) == "/Tx" and markup.is_dark(field)
+                if is_dark_box or (text and _is_stale(field, text)):
                     del field["/AP"]
 
 
@@ -79,7 +83,7 @@ def _read_text(item: Value) -> str:
     return syntax.decode_text(bytes(item)) if isinstance(item, pikepdf.String) else ""
 
 
-def draw_value(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box) -> Value:
+def draw_value(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box, *, is_white: bool = False) -> Value:
     """Make a form that shows the text in Helvetica, turned, aligned and spaced as the field asks."""
     turn = int(values.number(get(annotation, "/MK", "/R"))) // 90 % 4
     width, height = place[2] - place[0], place[3] - place[1]
@@ -93,17 +97,28 @@ def draw_value(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box) -> Va
         % (syntax.format_numbers(x, y), syntax.hexadecimal(bytes(codes.get(c, ord("?")) for c in piece)))
         for x, y, piece in pieces
     )
-    form = pdf.make_stream(b"BT /F %bTf %bET" % (syntax.format_numbers(size), shown), Subtype=Name.Form)
+    colour = b"1 g " if is_white else b""
+    form = pdf.make_stream(b"%bBT /F %bTf %bET" % (colour, syntax.format_numbers(size), shown), Subtype=Name.Form)
     form.BBox, form.Matrix = [0, 0, width, height], [*_TURNS[turn], 0, 0]
     form.Resources = Dictionary(Font=Dictionary(F=font))
     return form
 
 
+def _read_defaults(pdf: pikepdf.Pdf, annotation: Value) -> list[syntax.Operator]:
+    """Read the operators of the default appearance (DA)."""
+    defaults = values.inherited(annotation, "/DA") or get(pdf.Root, "/AcroForm", "/DA")
+    return (syntax.split_operators(bytes(defaults)) if isinstance(defaults, pikepdf.String) else None) or []
+
+
+def has_dark_text(pdf: pikepdf.Pdf, annotation: Value) -> bool:
+    stated = [operands for operands, operator in _read_defaults(pdf, annotation) if operator in (b"g", b"rg", b"k")]
+    return not stated or colours.is_dark(syntax.numbers(stated[-1]))
+
+
 def _choose_size(pdf: pikepdf.Pdf, annotation: Value, text: str, width: float, height: float) -> float:
     """Choose the font size: the one in the default appearance (DA), or one that fits if that is 0 or missing."""
-    defaults = values.inherited(annotation, "/DA") or get(pdf.Root, "/AcroForm", "/DA")
-    stated = syntax.split_operators(bytes(defaults)) if isinstance(defaults, pikepdf.String) else None
-    sizes = [size for operands, operator in stated or () if operator == b"Tf" for size in syntax.numbers(operands)]
+    stated = _read_defaults(pdf, annotation)
+    sizes = [size for operands, operator in stated if operator == b"Tf" for size in syntax.numbers(operands)]
     if sizes and sizes[-1] > 0:
         return max(sizes[-1], _SMALLEST_SIZE)
     fitting = min(height - 3, _LARGEST_SIZE)

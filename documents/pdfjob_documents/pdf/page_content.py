@@ -15,6 +15,9 @@ from pdfjob_documents.pdf.values import Value
 
 DROPPED: Operator = (b"", b"")
 SEGMENTS = {b"m", b"l", b"c", b"v", b"y", b"h", b"re"}
+FILLS = {b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*"}
+STROKES = {b"S", b"s", b"B", b"B*", b"b", b"b*"}
+NORMAL_BLENDS = ("/Normal", "/Compatible")
 #: How far a glyph reaches below and above its baseline, as shares of the font size.
 _DESCENT, _ASCENT = -0.2, 0.8
 
@@ -101,10 +104,16 @@ class Shape:
     """How many points it has; 0 for a rectangle."""
     paint: int = 0
     paint_with: bytes = b"n"
+    is_seen: bool = True
+    """False if it is part of a pattern or mask, or if it only clips."""
+    is_light: bool = False
+    """Whether all its paint is known to stand out against a dark ground."""
+    remains: list[list[Point]] | None = None
+    """If a part was cut away, the lines in view space that are drawn in place of its operators."""
 
     def points(self) -> list[Point]:
         """List the subpath's points in view space, control points included."""
-        found = []
+        found = [point for line in self.remains or () for point in line]
         for operands, operator in self.content_stream.operators[self.start : self.end]:
             n = syntax.numbers(operands)
             if operator == b"re":
@@ -134,6 +143,9 @@ class Shape:
         for index in range(self.start, self.end):
             if self.content_stream.operators[index][1] in SEGMENTS:
                 self.content_stream.operators[index] = DROPPED
+        if self.remains is not None:
+            self.remains = None
+            del self.content_stream.ahead[self.start]
 
 
 @dataclass(eq=False)
@@ -145,6 +157,60 @@ class Placement:
     runs_before: int = 0
     is_hidden: bool = False
     blanks: list[Area] = field(default_factory=list)
+    is_seen: bool = True
+    """False if it is part of a pattern or mask."""
+
+
+class Pen(NamedTuple):
+    """The parts of the graphics state that decide how much a paint hides, other than its colour and its clip."""
+
+    width: float = 1
+    cap: float = 0
+    is_dashed: bool = False
+    fill_alpha: float = 1
+    stroke_alpha: float = 1
+    blend: str = "/Normal"
+    is_masked: bool = False
+    group_alpha: float = 1
+    group_blend: str = "/Normal"
+    """These two are those with which the enclosing forms are drawn."""
+    has_unknown_clip: bool = False
+    """Text clips the paint, or the soft mask of an enclosing form does."""
+
+    def enter_form(self) -> "Pen":
+        """Return the pen inside a form, where no ExtGState can undo the transparency of the form as a whole."""
+        return Pen(
+            *self[:3],
+            group_alpha=self.group_alpha * self.fill_alpha,
+            group_blend=self.group_blend if self.blend in NORMAL_BLENDS else self.blend,
+            has_unknown_clip=self.has_unknown_clip or self.is_masked,
+        )
+
+
+@dataclass(eq=False, slots=True)
+class Clip:
+    """A clipping path or a form's box, within the clip that was in force before."""
+
+    outer: "Clip | None"
+    outline: list[Shape] | Matrix
+    """A matrix takes the unit square to the box."""
+    is_even_odd: bool = False
+
+
+class Paint(NamedTuple):
+    """A fill, a stroke, an image or a shading that may be dark and opaque. A shading has only its clip."""
+
+    shapes: list[Shape]
+    pen: Pen | None
+    """For a stroke."""
+    image: Placement | None
+    clip: Clip | None
+    is_dark: bool
+    """False if only a rendering can tell."""
+    may_have_gaps: bool
+    runs_before: int
+    shapes_before: int
+    placements_before: int
 
 
 @dataclass
@@ -171,6 +237,9 @@ class PageContent:
     runs: list[Run] = field(default_factory=list)
     shapes: list[Shape] = field(default_factory=list)
     placements: list[Placement] = field(default_factory=list)
+    paints: list[Paint] = field(default_factory=list)
+    light_runs: set[int] = field(default_factory=set)
+    """The indices of the runs that are known to stand out against a dark ground."""
     replacements: list[Replacement] = field(default_factory=list)
     asides: list[bytes] = field(default_factory=list)
     """Comments and stray operands. They are not written again, but a check must read them."""

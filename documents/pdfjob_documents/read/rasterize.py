@@ -135,7 +135,7 @@ def _make_rasters(members: list[Placement], plane: Value) -> Iterator[Raster]:
             copier, drawn = Copier(scratch), Dictionary()
             for index, member in enumerate(members):
                 drawn[f"/I{index}"] = (
-                    _copy_with_masks(copier, member.image) if plane is None else _copy_plane(copier, plane)
+                    copy_with_masks(copier, member.image) if plane is None else _copy_plane(copier, plane)
                 )
             content = b"".join(b"q %bcm /I%d Do Q\n" % (syntax.format_numbers(*m), n) for n, m in enumerate(matrices))
             return pdfium.draw_content(
@@ -165,7 +165,7 @@ def _copy_plane(copier: Copier, plane: Value) -> Value:
     return copy
 
 
-def _copy_with_masks(copier: Copier, image: Value) -> Value:
+def copy_with_masks(copier: Copier, image: Value) -> Value:
     copies = {key: images.copy_verbatim(copier, plane) for key, plane in images.list_planes(image)}
     copy = copies.pop("")
     for key, mask in copies.items():

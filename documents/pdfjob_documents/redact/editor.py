@@ -7,6 +7,7 @@ import pikepdf
 
 from pdfjob.resources.policy import Region
 from pdfjob_documents import progress
+from pdfjob_documents.locate.covered import find_covered
 from pdfjob_documents.locate.finder import Decision, Finder
 from pdfjob_documents.locate.marks import FIGURES, Spot
 from pdfjob_documents.pdf import annotations, files, values
@@ -19,6 +20,7 @@ from pdfjob_documents.redact.assembly import Assembly
 from pdfjob_documents.redact.erase import Changes
 from pdfjob_documents.redact.places import Places
 from pdfjob_documents.redact.scrubbing import ScrubbingCopier
+from pdfjob_documents.redact.under_covers import remove_covered
 from pdfjob_documents.redact.writer import Writer
 from pdfjob_documents.work import Doubt, Finding
 
@@ -74,6 +76,7 @@ class Editor:
             content, page = layout.content, layout.content.root.source
             decision = self.finder.decide(layout, number, source.make_drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
+            decision.covered = find_covered(content, source.make_drawer(number - first))
             changes = self._apply(layout, decision, number, self._list_regions(number), edit)
             if self.places:
                 self.places.add_page(layout, decision, shares, changes)
@@ -102,6 +105,7 @@ class Editor:
         content, changes = layout.content, Changes()
         found = self._cut_text(layout, decision.hits, changes)
         in_text = [bounds(spot.matrix) for spot in found]
+        found += remove_covered(decision.covered, changes)
         for spot in decision.spots:
             area = Area(spot.matrix, spot.kind)
             self._clear(layout, area, changes)
@@ -110,6 +114,7 @@ class Editor:
                 found.append(spot)
         for area in regions:
             self._clear(layout, area, changes)
+            erase.cut_crossing_shapes(content, area, changes)
             found.append(Spot(REGION, area.matrix, 1.0, "a region"))
             if content.has_tiles:
                 edit.doubts.append(Doubt(page, "a pattern may repeat under a region", rounded(area.box)))

@@ -8,12 +8,11 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from pdfjob_documents.pdf import limits, syntax
+from pdfjob_documents.pdf import limits, polygons
 from pdfjob_documents.pdf.geometry import (
     Area,
     Box,
     Matrix,
-    Point,
     apply,
     bounds,
     corners,
@@ -23,7 +22,7 @@ from pdfjob_documents.pdf.geometry import (
     is_flat,
     multiply,
 )
-from pdfjob_documents.pdf.page_content import SEGMENTS, PageContent, Placement, Run, Shape
+from pdfjob_documents.pdf.page_content import PageContent, Placement, Run, Shape
 from pdfjob_documents.pdf.values import get
 from pdfjob_documents.read.page import Part
 from pdfjob_documents.read.text_layer import Hit, Layout
@@ -32,6 +31,8 @@ from pdfjob_documents.read.text_layer import Hit, Layout
 _MOST_OF_A_CURVE = 0.6
 #: A rule or a frame that passes through an area has at most this many points in it.
 _POINTS_OF_A_FRAME = 8
+#: An upright or level line with more than this share in a region is no rule, and may be a stroke of a letter.
+_MUCH_OF_A_RULE = 0.5
 #: The middle of a glyph's box, where it has ink if it has any.
 _CORE: Box = (0.25, 0.3, 0.75, 0.7)
 #: In line heights: boxes are neighbours if their baselines differ by less than the first, and their gap is less than
@@ -49,6 +50,8 @@ class Changes:
     """Painted black."""
     cleared: list[Area] = field(default_factory=list)
     """Nothing is left in these: no glyph, no path and no pixel."""
+    covered: list[Area] = field(default_factory=list)
+    """Where something was removed from under a cover of the uploader's, which stays."""
     touched: list[Box] = field(default_factory=list)
     """The page may look different only here."""
 
@@ -150,41 +153,23 @@ def find_shapes(content: PageContent, area: Area, slack: float = 0) -> list[tupl
 
 
 def cut_shapes(content: PageContent, area: Area, changes: Changes, slack: float) -> bool:
-    """Drop the subpaths inside an area, and push out those that are partly inside. Return whether there were any."""
-    found = find_shapes(content, area, slack)
+    """Drop the subpaths inside an area, and trim those that are partly inside. Return whether there were any."""
+    found, place = find_shapes(content, area, slack), polygons.make_parallelogram(area.matrix)
     for shape, inside in found:
-        if all(inside):
-            shape.drop()
-            # A path that is left with no subpath would no longer clip, so it gets an empty one.
-            if shape.content_stream.operators[shape.paint - 1][1] in (b"W", b"W*"):
-                shape.content_stream.ahead[shape.paint - 1] = b"0 0 0 0 re"
-        else:
-            _push_out(shape, area)
+        polygons.remove(shape) if all(inside) else polygons.trim(shape, place)
         changes.touched.append(grown(shape.box, 3))
     return bool(found)
 
 
-def _push_out(shape: Shape, area: Area) -> None:
-    """Move the points that lie inside to the nearest edge, as for a signature that runs out of its box."""
-    if is_flat(shape.matrix):
-        return shape.drop()
-    operators, back = shape.content_stream.operators, inverse(shape.matrix)
-    for index in range(shape.start, shape.end):
-        operands, operator = operators[index]
-        if operator in SEGMENTS:
-            n = syntax.numbers(operands)
-            moved = [_move_outside(area, apply(shape.matrix, x, y)) for x, y in zip(n[::2], n[1::2], strict=True)]
-            operators[index] = b"".join(syntax.format_numbers(*apply(back, *point)) for point in moved), operator
-    return None
-
-
-def _move_outside(area: Area, point: Point) -> Point:
-    """Move a point that is inside an area to just beyond its nearest edge."""
-    if not area.holds([point])[0]:
-        return point
-    x, y = apply(inverse(area.matrix), *point)
-    edges = [apply(area.matrix, *place) for place in ((-0.001, y), (1.001, y), (x, -0.001), (x, 1.001))]
-    return min(edges, key=lambda edge: math.dist(edge, point))
+def cut_crossing_shapes(content: PageContent, area: Area, changes: Changes) -> None:
+    """Trim each path that reaches into an area, however few its points, unless it is a rule or a frame."""
+    box, place = area.box, polygons.make_parallelogram(area.matrix)
+    for shape in (shape for shape in content.shapes if shape.is_seen and intersects(shape.box, box)):
+        line = polygons.trace([shape])
+        inside = line.intersection(place).length
+        if inside and (inside > _MUCH_OF_A_RULE * line.length or not polygons.is_rectilinear(shape)):
+            polygons.trim(shape, place)
+            changes.touched.append(grown(shape.box, 3))
 
 
 def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: int = -1) -> None:
@@ -192,10 +177,10 @@ def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: 
     for placement in content.placements:
         if placement.runs_before > after_run and intersects(bounds(placement.matrix), area.box):
             placement.blanks.append(area)
-            changes.touched.append(grown(area.box, 2 + _measure_pixel_margin(placement)))
+            changes.touched.append(grown(area.box, 2 + measure_pixel_margin(placement)))
 
 
-def _measure_pixel_margin(placement: Placement) -> float:
+def measure_pixel_margin(placement: Placement) -> float:
     """Measure how far beyond an area the blanking of whole pixels can show."""
     planes = [placement.image, get(placement.image, "/SMask"), get(placement.image, "/Mask")]
     sizes = [limits.size(plane) for plane in planes if min(limits.size(plane))]

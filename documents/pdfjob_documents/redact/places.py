@@ -83,7 +83,8 @@ class Places:
         found, scanned = read_hits(layout, decision.hits, self._detector)
         found += read_marks(decision, self._detector)
         readings = [Removal(each.value, each.lines) for each in found]
-        areas = [area for area in dict.fromkeys((*changes.boxes, *changes.cleared, *scanned)) if is_usable(area.matrix)]
+        emptied = *changes.boxes, *changes.cleared, *changes.covered, *scanned
+        areas = [area for area in dict.fromkeys(emptied) if is_usable(area.matrix)]
         opaque = _Shapes([area.matrix for area in areas if area.kind not in self._kinds])
         areas = [
             area

@@ -12,11 +12,10 @@ from pdfjob_documents.locate.finder import Finder
 from pdfjob_documents.ocr import ENGINES
 from pdfjob_documents.pdf import files, limits, pdfium, values
 from pdfjob_documents.pdf.content import Reader
-from pdfjob_documents.pdf.geometry import box_area, overlap, rounded
+from pdfjob_documents.pdf.geometry import box_area, overlap
 from pdfjob_documents.pdf.page_content import ContentStream, PageContent, Placement
 from pdfjob_documents.read.ocr_scanner import OcrScanner
 from pdfjob_documents.read.text_layer import Layout
-from pdfjob_documents.verify import text
 from pdfjob_documents.verify.verifier import NOWHERE, Verifier
 from pdfjob_documents.work import Doubt
 
@@ -60,10 +59,8 @@ def _check_revision(data: bytes, verifier: Verifier) -> list[Doubt]:
         stored = [item for item in pdf.objects if isinstance(item, pikepdf.Stream)]
         drawn: set[object] = set()
         reader = Reader(pdf, verifier.max_pixels, len(data))
-        for number, content, page in verifier.check_pages(reader, document):
+        for _, content, _ in verifier.check_pages(reader, document):
             drawn |= content.streams | _identify_planes(content)
-            for box in text.find_blacked_out(page, content.to_view):
-                verifier.doubts.append(Doubt(number, "text under a painted box", rounded(box)))
         for content in _read_undrawn(reader, stored, drawn):
             verifier.check_layout(0, Layout(content))
     return [doubt if doubt.page else replace(doubt, box=NOWHERE) for doubt in verifier.doubts]

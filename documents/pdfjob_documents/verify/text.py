@@ -3,21 +3,13 @@
 import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
 from typing import Any
 
 from pypdfium2 import raw
 
 from pdfjob_documents.detect import Detector
-from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, bounds, intersects, inverse, union
 
-#: In grey levels of 255: a solid dark colour is below the first, and varies by less than the second.
-_DARK, _SOLID = 64, 8
-#: A character is judged only if its box has more pixels than this.
-_FEWEST_PIXELS = 8
-#: So many covered characters in a row count as a word.
-_SHORTEST_WORD = 3
 #: Line feed, carriage return, space and no-break space.
 _WHITE_SPACE = (10, 13, 32, 160)
 
@@ -45,23 +37,6 @@ def find_leaks(
                 # A character counts only if its middle is well inside, so one that touches the edge does not.
                 if any(area.holds(middles, slack=-0.4 * size)):
                     yield "text in a cleared area", area.box
-
-
-def find_blacked_out(page: Any, to_view: Matrix) -> list[Box]:
-    """Find the words, whatever they say, that can be extracted from where the page is a solid dark colour."""
-    # Two pixels to a point, and at most 3000 along a side.
-    scale = min(2, 3000 / max(*page.get_size(), 1))
-    picture = pdfium.draw_page(page, scale)
-
-    def is_covered(box: Box) -> bool:
-        x0, y0, x1, y1 = (max(round(edge * scale), 0) for edge in box)
-        cell = picture[y0:y1, x0:x1]
-        return cell.size > _FEWEST_PIXELS and cell.max() < min(int(cell.min()) + _SOLID, _DARK)
-
-    with closing(page.get_textpage()) as text_page:
-        boxes = [bounds(to_view, box) for box in _list_boxes(text_page, 0, text_page.count_chars() - 1)]
-    rows = (list(row) for covered, row in groupby(boxes, is_covered) if covered)
-    return [line for row in rows if len(row) >= _SHORTEST_WORD for line in _join_into_lines(row)]
 
 
 def _extract_text(text_page: Any) -> str:

@@ -23,7 +23,7 @@ from pdfjob_documents.read.text_layer import Layout
 from pdfjob_documents.redact import erase
 from pdfjob_documents.redact.erase import Changes
 from pdfjob_documents.redact.stand_ins import StandIn
-from pdfjob_documents.verify import fonts, objects, stand_ins, text, visual_diff
+from pdfjob_documents.verify import covers, fonts, objects, stand_ins, text, visual_diff
 from pdfjob_documents.work import Doubt
 
 CHECKS = ("text", "objects", "pixels")
@@ -93,6 +93,8 @@ class Verifier:
                 cleared = changes[number - 1].cleared if changes else ()
                 for kind, box in text.find_leaks(page, content.to_view, self.detector, cleared):
                     self._record_leak(number, Area(onto(grown(box, 0.5)), kind), has_place=box != NOWHERE)
+                for kind, box in covers.find_left_under(content, page, changes[number - 1] if changes else None):
+                    self._record_leak(number, Area(onto(box), kind), has_place=True)
                 yield number, content, page
         found = objects.find_leaks(pdf, self.detector, self.terms, drawn, is_own=bool(changes))
         self.doubts += [Doubt(0, kind, NOWHERE, is_leak=True) for kind in found]

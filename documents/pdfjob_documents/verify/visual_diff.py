@@ -80,7 +80,9 @@ def find_left_in(content: PageContent, changes: Changes) -> Iterator[tuple[str, 
     """Yield what a black box would hide from the comparison."""
     for area in changes.cleared:
         shapes = [
-            shape for shape, inside in erase.find_shapes(content, area, -1) if all(inside) and box_area(shape.box)
+            shape
+            for shape, inside in erase.find_shapes(content, area, -1)
+            if all(inside) and (shape.corners or box_area(shape.box))  # An empty rectangle stands in for a clip.
         ]
         if any(not any(_is_same(shape.box, box.box) for box in changes.boxes) for shape in shapes):
             yield "a drawing in a cleared area", area.box

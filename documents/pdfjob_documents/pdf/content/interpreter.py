@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pikepdf
 from pikepdf import Dictionary, Stream
 
-from pdfjob_documents.pdf import glyph_lines, limits, syntax, values
+from pdfjob_documents.pdf import colours, glyph_lines, images, limits, syntax, values
 from pdfjob_documents.pdf.content.paths import PathOperators
 from pdfjob_documents.pdf.content.state import State
 from pdfjob_documents.pdf.content.text import TextOperators
@@ -20,6 +20,8 @@ _ONLY_NUMBERS = re.compile(rb"[-+.\d\s\[\]]*")
 _ACTUAL_TEXT = re.compile(rb"/ActualText\s*(%b)" % syntax.STRING, re.DOTALL)
 #: What entering a stream counts against the limit on operators.
 _STREAM_COST = 20
+#: Text rendering modes.
+_FILLING_MODES, _FIRST_CLIPPING_MODE = (0, 2), 4
 
 
 class Interpreter(TextOperators, PathOperators):
@@ -49,7 +51,7 @@ class Interpreter(TextOperators, PathOperators):
 
     def save(self, index: int, operands: bytes) -> None:
         self.bare(index, operands)
-        self.saved.append(State(self.state.ctm, self.state.style, self.state.leading))
+        self.saved.append(self.state.copy())
 
     def restore(self, index: int, operands: bytes) -> None:
         if not self.saved:
@@ -64,21 +66,28 @@ class Interpreter(TextOperators, PathOperators):
 
     def dash(self, index: int, operands: bytes) -> None:
         if not _ONLY_NUMBERS.fullmatch(operands):
-            self.drop(index, operands)
+            return self.drop(index, operands)
+        self.state.pen = self.state.pen._replace(is_dashed=any(syntax.numbers(operands.partition(b"]")[0])))
+        return None
 
     def intent(self, index: int, operands: bytes) -> None:
         if operands.strip() not in _INTENTS:
             self.drop(index, operands)
 
     def colour_space(self, index: int, operands: bytes) -> None:
-        if operands.strip() not in _DEVICE_SPACES:
+        if operands.strip() in _DEVICE_SPACES:
+            self.choose_space(index, operands.strip().decode())
+        else:
             name, space = self.resource("/ColorSpace", operands)
+            self.choose_space(index, values.name([*values.items(space), None][0]))
             self.drop(index) if space is None else self.use(index, "/ColorSpace", name, space)
 
     def colour(self, index: int, operands: bytes) -> None:
         if _ONLY_NUMBERS.fullmatch(operands):
+            self.choose_components(index, operands)
             return
         name, pattern = self.resource("/Pattern", operands)
+        self.choose_pattern(index, pattern)
         if isinstance(pattern, Stream):
             if ("/Pattern", name) not in self.nested:
                 before = len(self.content.runs) + len(self.content.placements)
@@ -93,11 +102,14 @@ class Interpreter(TextOperators, PathOperators):
     def shade(self, index: int, operands: bytes) -> None:
         name, shading = self.resource("/Shading", operands)
         self.drop(index) if shading is None or self.is_hidden else self.use(index, "/Shading", name, shading)
+        if shading is not None:
+            self.record_paint([], colour=colours.TILED)  # It need not reach as far as its clip.
 
     def set_state(self, index: int, operands: bytes) -> None:
         name, state = self.resource("/ExtGState", operands)
         if not isinstance(state, Dictionary):
             return self.drop(index, operands)
+        self.apply_parameters(state)
         if len(font := values.items(get(state, "/Font"))) == 2 and isinstance(font[0], Dictionary):
             self.restyle(
                 self.state.style._replace(font=self.reading.reader.load_font(font[0]), size=values.number(font[1]))
@@ -107,6 +119,15 @@ class Interpreter(TextOperators, PathOperators):
             mask.state = state
             return self.use(index, "/ExtGState", name, mask)
         return self.use(index, "/ExtGState", name, state)
+
+    def show(self, index: int, operands: bytes) -> None:
+        """Show text, and note whether it is light and whether it clips what follows."""
+        first, state = len(self.content.runs), self.state
+        super().show(index, operands)
+        if state.style.mode >= _FIRST_CLIPPING_MODE:
+            state.pen = state.pen._replace(has_unknown_clip=True)
+        elif state.fill >= colours.LIGHT and state.style.mode in _FILLING_MODES:
+            self.content.light_runs.update(range(first, len(self.content.runs)))
 
     # Other streams
 
@@ -125,6 +146,9 @@ class Interpreter(TextOperators, PathOperators):
             # An image that is squeezed to nothing is not seen, and could not be read or blanked.
             if min(limits.size(stream)) and abs(determinant(self.state.ctm)) > 1e-9:
                 drawn = Placement(stream, self.state.ctm, len(self.content.runs), is_hidden)
+                drawn.is_seen = self.is_seen
+                if not is_hidden:
+                    self.record_paint([], image=drawn, colour=None if images.is_stencil(stream) else colours.UNKNOWN)
                 self.content.placements.append(drawn)
         elif isinstance(stream, Stream) and values.name(get(stream, "/Subtype")) != "/PS":
             drawn = self.enter(stream, self.state, is_hidden, self.is_seen)
@@ -181,6 +205,14 @@ def _segment(count: int) -> _Handler:
     return lambda interpreter, index, operands: interpreter.segment(index, operands, count)
 
 
+def _colouring(count: int, is_stroke: bool) -> _Handler:
+    return lambda interpreter, index, operands: interpreter.set_device_colour(index, operands, count, is_stroke)
+
+
+def _setting_pen(field: str) -> _Handler:
+    return lambda interpreter, index, operands: interpreter.set_pen(index, operands, field)
+
+
 def _styling(field: str, unit: float = 1) -> _Handler:
     return lambda interpreter, index, operands: interpreter.set_style(index, operands, field, unit)
 
@@ -192,10 +224,16 @@ _BY_GROUP: dict[bytes, _Handler] = {
     b"gs": Interpreter.set_state,
     b"d": Interpreter.dash,
     b"ri": Interpreter.intent,
-    b"w J j M i g G": _taking(1),
+    b"w": _setting_pen("width"),
+    b"J": _setting_pen("cap"),
+    b"j M i": _taking(1),
+    b"g": _colouring(1, is_stroke=False),
+    b"G": _colouring(1, is_stroke=True),
+    b"rg": _colouring(3, is_stroke=False),
+    b"RG": _colouring(3, is_stroke=True),
+    b"k": _colouring(4, is_stroke=False),
+    b"K": _colouring(4, is_stroke=True),
     b"d0": _taking(2),
-    b"rg RG": _taking(3),
-    b"k K": _taking(4),
     b"d1": _taking(6),
     b"cs CS": Interpreter.colour_space,
     b"sc SC scn SCN": Interpreter.colour,

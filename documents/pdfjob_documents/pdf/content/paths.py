@@ -1,17 +1,18 @@
 """The operators that build, clip with and paint paths."""
 
-from pdfjob_documents.pdf.content.state import InterpreterState
+from pdfjob_documents.pdf.colours import LIGHT
+from pdfjob_documents.pdf.content.colouring import ColourOperators
 from pdfjob_documents.pdf.geometry import bounds
-from pdfjob_documents.pdf.page_content import SEGMENTS, Shape
+from pdfjob_documents.pdf.page_content import FILLS, SEGMENTS, STROKES, Clip, Shape
 
 
-class PathOperators(InterpreterState):
+class PathOperators(ColourOperators):
     def begin(self) -> None:
         super().begin()
         self.path: list[Shape] = []
         self.points: list[float] = []
         self.subpath = -1
-        self.clips = False
+        self.clips = b""
 
     def segment(self, index: int, operands: bytes, count: int) -> None:
         if n := self.numbers(index, operands, count):
@@ -38,19 +39,29 @@ class PathOperators(InterpreterState):
 
     def clip(self, index: int, operands: bytes) -> None:
         self.bare(index, operands)
-        self.clips = True
+        self.clips = self.operators[index][1]
 
     def paint(self, index: int, operands: bytes) -> None:
         self.bare(index, operands)
         self.end_subpath(index)
+        operator, state = self.operators[index][1], self.state
+        fills, strokes = operator in FILLS, operator in STROKES
+        is_seen = self.is_seen and not self.is_hidden and (fills or strokes)
+        is_light = (not fills or state.fill >= LIGHT) and (not strokes or state.stroke >= LIGHT)
         for shape in self.path:
-            shape.paint, shape.paint_with = index, self.operators[index][1]
+            shape.paint, shape.paint_with, shape.is_seen, shape.is_light = index, operator, is_seen, is_light
+        if fills and self.path:
+            self.record_paint(self.path)
+        if strokes and self.path:
+            self.record_paint(self.path, is_stroke=True)
+        if self.clips and self.path:
+            state.clip = Clip(state.clip, self.path, self.clips == b"W*")
         if self.is_hidden:
             self.operators[index] = b"", b"n"
         if self.operators[index][1] == b"n" and not self.clips:
             self.drop_path()
         self.content.shapes += self.path
-        self.path, self.clips = [], False
+        self.path, self.clips = [], b""
 
     def drop_path(self) -> None:
         for shape in self.path:

@@ -8,10 +8,10 @@ from pikepdf import Dictionary, Name, Stream
 from pdfjob_documents.pdf import annotations, fields, fonts, glyph_lines, images, inline, limits, syntax, values
 from pdfjob_documents.pdf.content.interpreter import Interpreter
 from pdfjob_documents.pdf.content.state import State
-from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, multiply, overlap
+from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, multiply, onto, overlap
 from pdfjob_documents.pdf.glyphs import LaidOut, Style
 from pdfjob_documents.pdf.layers import Layers
-from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, PageContent, Use
+from pdfjob_documents.pdf.page_content import DROPPED, Clip, ContentStream, PageContent, Use
 from pdfjob_documents.pdf.syntax import Operator
 from pdfjob_documents.pdf.values import Value, get
 
@@ -129,7 +129,11 @@ class PageReading:
             self._parsed[key] = self._parse([stream], resources)
         found, named = self._parsed[key]
         content_stream = ContentStream(stream, resources, found.copy(), is_hidden=is_hidden)
-        state = replace(state, ctm=multiply(values.matrix(get(stream, "/Matrix")), state.ctm))
+        state = replace(
+            state, ctm=multiply(values.matrix(get(stream, "/Matrix")), state.ctm), pen=state.pen.enter_form()
+        )
+        if box := values.rectangle(get(stream, "/BBox")):
+            state.clip = Clip(state.clip, multiply(onto(box), state.ctm))
         self.entered.append(key)
         Interpreter(self, content_stream, named, state, is_seen, depth).run(0)
         self.entered.pop()

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from pdfjob_documents.pdf import syntax
 from pdfjob_documents.pdf.geometry import Matrix
 from pdfjob_documents.pdf.glyphs import Style
-from pdfjob_documents.pdf.page_content import DROPPED, ContentStream, Use
+from pdfjob_documents.pdf.page_content import DROPPED, Clip, ContentStream, Pen, Use
 from pdfjob_documents.pdf.values import Value, get
 
 if TYPE_CHECKING:
     from pdfjob_documents.pdf.content.reader import PageReading
+
+_FIRST_PEN = Pen()
 
 
 @dataclass(slots=True)
@@ -18,6 +20,14 @@ class State:
     ctm: Matrix
     style: Style
     leading: float = 0
+    fill: float = 0
+    stroke: float = 0
+    """The brightness of each colour, as in `colours`."""
+    pen: Pen = _FIRST_PEN
+    clip: Clip | None = None
+
+    def copy(self) -> "State":
+        return State(self.ctm, self.style, self.leading, self.fill, self.stroke, self.pen, self.clip)
 
 
 class InterpreterState:
