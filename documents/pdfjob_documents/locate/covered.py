@@ -14,7 +14,7 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
-from pdfjob_documents.locate.covers import DARK_LEVEL, Cover, Covers, Picture, draw_alone
+from pdfjob_documents.locate.covers import DARK_LEVEL, Cover, Covers, Patches, Picture, draw_alone
 from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.pdf import limits, polygons
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, is_flat
@@ -61,9 +61,9 @@ class Covered:
         return [box for box in boxes + [place.bounds for _, place in self.pixels] if not np.isnan(box[0])]
 
 
-def find_covered(content: PageContent, draw_page: DrawPage) -> Covered:
+def find_covered(content: PageContent, draw_page: DrawPage, patches: Patches) -> Covered:
     """Find all that is hidden on a page. Call it before the page is edited."""
-    return Search(content, Covers(content, draw_page)).find_all()
+    return Search(content, Covers(content, draw_page, patches)).find_all()
 
 
 def _span(run: Run, positions: list[int]) -> Matrix:
@@ -111,7 +111,7 @@ class Search:
         boxes = [_bound(run) for run in runs]
         met = self._pair(boxes)
         for index in shapely.STRtree(_make_boxes(blocks)).query(_make_boxes(boxes))[0].tolist():
-            met.setdefault(index, [])
+            met.setdefault(index, [])  # Blocks that were typed over text are no paint, but the picture shows them.
         return {
             index: covers
             for index, covers in sorted(met.items())
@@ -127,7 +127,9 @@ class Search:
             later = [cover for cover in covers if index < cover.paint.runs_before]
             hidden = self._find_under(run, [cover for cover in later if not cover.paint.image], _MOST_OF_A_GLYPH)
             hidden |= self._find_under(run, [cover for cover in later if cover.paint.image], _ALL_OF_A_GLYPH)
-            if (later or index not in self._content.light_runs) and len(hidden) < run.piece.last - run.piece.first:
+            may_be_lost = bool(later) or index not in self._content.light_runs
+            is_on_dark = not covers or self._unite(covers).intersects(shapely.box(*_bound(run)))
+            if may_be_lost and is_on_dark and len(hidden) < run.piece.last - run.piece.first:
                 hidden |= self._find_in_the_dark(run)
             codes = run.glyphs().codes if hidden else []
             for is_hidden, group in groupby(range(len(codes)), hidden.__contains__):
@@ -182,6 +184,8 @@ class Search:
             if not shape.is_seen:
                 continue
             later = [cover for cover in covers if index < cover.paint.shapes_before and not cover.holds(shape)]
+            if shape.corners <= _POINTS_OF_A_RULE:  # A backdrop or a frame is around a cover, and not under it.
+                later = [cover for cover in later if not _contains(grown(shape.box, _RIM), cover.box)]
             place = self._unite(later)
             count = 0 if place.is_empty else _count_hidden_points(shape, place)
             if count:
@@ -203,14 +207,13 @@ class Search:
             return None
         around = grown(shape.box, _RIM)
         for cover in covers:
-            x0, y0, x1, y1 = cover.box
-            is_around = x0 <= around[0] and y0 <= around[1] and around[2] <= x1 and around[3] <= y1
+            is_around = _contains(cover.box, around)
             is_before = cover.paint.shapes_before <= index and not cover.holds(shape)
             if (
                 is_around
                 and is_before
-                and self._picture.is_solid(around)
                 and cover.place.contains(shapely.box(*around))
+                and self._picture.is_solid(around)
             ):
                 return cover
         return None
@@ -239,6 +242,10 @@ class Search:
 
 def _bound(run: Run) -> Box:
     return bounds(run.span(run.piece.start, run.piece.end))
+
+
+def _contains(outer: Box, inner: Box) -> bool:
+    return outer[0] <= inner[0] and outer[1] <= inner[1] and inner[2] <= outer[2] and inner[3] <= outer[3]
 
 
 def _is_filler(text: str) -> bool:

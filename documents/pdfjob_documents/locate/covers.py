@@ -45,6 +45,9 @@ _THINNEST_PATCH = 6
 #: In pixels: beyond the edge of any picture.
 _FAR = 1e6
 
+#: The dark patches of the images of one file, by image and size.
+Patches = dict[object, Geometry]
+
 
 class Picture:
     """A page or an image as it looks, in grey. It is drawn when it is first looked at."""
@@ -103,7 +106,7 @@ class Cover:
         """Where it hides all that was drawn before it."""
         paint = self.paint
         if paint.image:
-            place = _find_dark_patches(paint.image)
+            place = self._page.find_patches(paint.image)
         elif paint.shapes:
             place = shapely.union_all([_outline(each) for each in self._paints])
         else:
@@ -122,11 +125,19 @@ class Cover:
 class Covers:
     """All that may be a cover on one page, in the order of painting."""
 
-    def __init__(self, content: PageContent, draw_page: DrawPage) -> None:
-        self.picture = Picture(draw_page)
+    def __init__(self, content: PageContent, draw_page: DrawPage, patches: Patches) -> None:
+        self.picture, self._patches = Picture(draw_page), patches
         self._clips: dict[Clip, Geometry] = {}
         found = (Cover(paints, box, self) for paints, box in _list_candidates(content))
         self.all = [cover for cover in found if all(abs(edge) < np.inf for edge in cover.box)]
+
+    def find_patches(self, placement: Placement) -> Geometry:
+        """Find an image's dark patches. One that is drawn again at the same size, as a letterhead is, is known."""
+        a, b, c, d, x, y = placement.matrix
+        key = placement.image.objgen, a, b, c, d
+        if key not in self._patches:
+            self._patches[key] = _find_dark_patches(Placement(placement.image, (a, b, c, d, 0, 0)))
+        return polygons.transform(self._patches[key], (1, 0, 0, 1, x, y))
 
     def outline(self, clip: Clip) -> Geometry:
         """Return what a clip lets through, together with those around it."""
@@ -152,7 +163,7 @@ def _list_candidates(content: PageContent) -> Iterator[tuple[list[Paint], Box]]:
     for paint in content.paints:
         if not paint.shapes:
             box = bounds(paint.image.matrix) if paint.image else content.box
-            if _is_thick(box):
+            if min(box[2] - box[0], box[3] - box[1]) >= _THINNEST_PATCH:
                 yield [paint], box
             continue
         width = polygons.measure_width(paint.shapes[0], paint.pen) if paint.pen else 0

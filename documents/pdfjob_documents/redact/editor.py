@@ -8,6 +8,7 @@ import pikepdf
 from pdfjob.resources.policy import Region
 from pdfjob_documents import progress
 from pdfjob_documents.locate.covered import find_covered
+from pdfjob_documents.locate.covers import Patches
 from pdfjob_documents.locate.finder import Decision, Finder
 from pdfjob_documents.locate.marks import FIGURES, Spot
 from pdfjob_documents.pdf import annotations, files, values
@@ -70,13 +71,14 @@ class Editor:
         reader, detector = source.reader, self.finder.detector
         writer = Writer(reader, ScrubbingCopier(assembly.target, detector), assembly)
         self.finder.begin_file()
+        patches: Patches = {}
         first = len(edit.changes) + 1
         for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(source.read_pages(), detector), first):
             progress.reached(number, first + len(source) - 1)
             content, page = layout.content, layout.content.root.source
             decision = self.finder.decide(layout, number, source.make_drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
-            decision.covered = find_covered(content, source.make_drawer(number - first))
+            decision.covered = find_covered(content, source.make_drawer(number - first), patches)
             changes = self._apply(layout, decision, number, self._list_regions(number), edit)
             if self.places:
                 self.places.add_page(layout, decision, shares, changes)

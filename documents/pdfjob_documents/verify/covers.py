@@ -7,7 +7,7 @@ from itertools import groupby
 from pypdfium2 import raw
 
 from pdfjob_documents.locate.covered import FILLERS, Covered, Search
-from pdfjob_documents.locate.covers import Covers, Picture
+from pdfjob_documents.locate.covers import Covers, Patches, Picture
 from pdfjob_documents.ocr import engine
 from pdfjob_documents.pdf import pdfium
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, intersects, overlap, scaling, union
@@ -28,7 +28,7 @@ _BLURRED_RIM, _NOISE = 12, 24
 
 
 def find_left_under(
-    content: PageContent, page: pdfium.PdfiumPage, changes: Changes | None = None
+    content: PageContent, page: pdfium.PdfiumPage, patches: Patches, changes: Changes | None
 ) -> Iterator[tuple[str, Box]]:
     """Yield the text that is hidden on a page. With its `changes`, also the paths and pixels that should have gone."""
 
@@ -36,7 +36,7 @@ def find_left_under(
         scale = min(_SCALE, _SIDE / max(*page.get_size(), 1))
         return pdfium.draw_page(page, scale), scaling(1 / scale)
 
-    covers = Covers(content, draw)
+    covers = Covers(content, draw, patches)
     search = Search(content, covers)
     lines = _list_hidden_lines(Covered(list(search.find_glyphs())))
     if search.has_dark_text:

@@ -9,6 +9,7 @@ import pikepdf
 from pdfjob_documents import progress
 from pdfjob_documents.detect import TERM, Span
 from pdfjob_documents.detect.fuzzy_match import FuzzyMatcher
+from pdfjob_documents.locate.covers import Patches
 from pdfjob_documents.locate.finder import without_repeats
 from pdfjob_documents.locate.marks import Spot, cover
 from pdfjob_documents.locate.search import search
@@ -80,6 +81,7 @@ class Verifier:
         """Read each page with both engines and by OCR, and yield it; then read the objects."""
         pdf = reader.pdf
         drawn: set[object] = set()
+        patches: Patches = {}
         contents = (reader.read_page(page.obj) for page in pdf.pages)
         for number, (layout, shares) in enumerate(page_breaks.lay_out_pages(contents, self.detector), 1):
             progress.reached(number, len(document))
@@ -93,7 +95,8 @@ class Verifier:
                 cleared = changes[number - 1].cleared if changes else ()
                 for kind, box in text.find_leaks(page, content.to_view, self.detector, cleared):
                     self._record_leak(number, Area(onto(grown(box, 0.5)), kind), has_place=box != NOWHERE)
-                for kind, box in covers.find_left_under(content, page, changes[number - 1] if changes else None):
+                edits = changes[number - 1] if changes else None
+                for kind, box in covers.find_left_under(content, page, patches, edits):
                     self._record_leak(number, Area(onto(box), kind), has_place=True)
                 yield number, content, page
         found = objects.find_leaks(pdf, self.detector, self.terms, drawn, is_own=bool(changes))
