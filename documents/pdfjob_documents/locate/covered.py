@@ -57,7 +57,7 @@ class Covered:
 
     def list_drawn(self) -> list[Box]:
         """List the boxes of the hidden paths and pixels."""
-        boxes = [shapely.clip_by_rect(place, *grown(shape.box, 1)).bounds for shape, place in self.shapes]
+        boxes = [place.intersection(polygons.make_box(grown(shape.box, 1))).bounds for shape, place in self.shapes]
         return [box for box in boxes + [place.bounds for _, place in self.pixels] if not np.isnan(box[0])]
 
 
@@ -257,7 +257,7 @@ def _count_hidden_points(shape: Shape, place: Geometry) -> int:
     line = polygons.trace([shape])
     if not place.intersects(line):
         return 0
-    inner = shapely.clip_by_rect(place, *grown(shape.box, 2 * _RIM)).buffer(0).buffer(-_RIM)
+    inner = place.intersection(polygons.make_box(grown(shape.box, 2 * _RIM))).buffer(-_RIM)
     count = int(shapely.contains_xy(inner, shapely.get_coordinates(line)).sum())
     if not count or place.covers(line):
         return count

@@ -166,7 +166,7 @@ def _list_candidates(content: PageContent) -> Iterator[tuple[list[Paint], Box]]:
             if min(box[2] - box[0], box[3] - box[1]) >= _THINNEST_PATCH:
                 yield [paint], box
             continue
-        width = polygons.measure_width(paint.shapes[0], paint.pen) if paint.pen else 0
+        width = paint.shapes[0].width if paint.pen else 0
         box = paint.shapes[0].box if len(paint.shapes) == 1 else union(shape.box for shape in paint.shapes)
         box = grown(box, width / 2)
         if width >= _THINNEST or (not paint.pen and any(map(_may_hide, paint.shapes))):

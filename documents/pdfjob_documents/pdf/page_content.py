@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pdfjob_documents.pdf import glyphs, syntax
 from pdfjob_documents.pdf.fonts import Font
-from pdfjob_documents.pdf.geometry import Area, Box, Matrix, Point, apply, corners, multiply, onto
+from pdfjob_documents.pdf.geometry import Area, Box, Matrix, Point, apply, corners, grown, multiply, onto
 from pdfjob_documents.pdf.glyphs import Glyphs, Piece, Style
 from pdfjob_documents.pdf.syntax import Operator
 from pdfjob_documents.pdf.values import Value
@@ -108,8 +108,14 @@ class Shape:
     """False if it is part of a pattern or mask, or if it only clips."""
     is_light: bool = False
     """Whether all its paint is known to stand out against a dark ground."""
+    width: float = 0
+    """Of its stroke, in view space. Under a matrix that stretches one way, it is the mean."""
     remains: list[list[Point]] | None = None
     """If a part was cut away, the lines in view space that are drawn in place of its operators."""
+
+    def bound_ink(self) -> Box:
+        """Bound what the subpath can have painted, with its stroke's corners and a margin for smoothing."""
+        return grown(self.box, 3 + self.width)
 
     def points(self) -> list[Point]:
         """List the subpath's points in view space, control points included."""

@@ -7,7 +7,7 @@ import shapely
 from shapely import Geometry, LineString, Polygon
 
 from pdfjob_documents.pdf import syntax
-from pdfjob_documents.pdf.geometry import Matrix, Point, apply, corners, determinant, inverse, is_flat
+from pdfjob_documents.pdf.geometry import Box, Matrix, Point, apply, corners, inverse, is_flat
 from pdfjob_documents.pdf.page_content import FILLS, SEGMENTS, Pen, Shape
 
 #: A curve becomes this many straight lines.
@@ -86,16 +86,14 @@ def fill(shapes: list[Shape], is_even_odd: bool) -> Geometry:
     return shapely.union_all(painted)
 
 
-def measure_width(shape: Shape, pen: Pen) -> float:
-    """Measure a stroke's width in view space. Under a matrix that stretches one way, it is the mean."""
-    width = abs(pen.width) * math.sqrt(abs(determinant(shape.matrix)))
-    return width if width < _FAR else _FAR
+def make_box(box: Box) -> Geometry:
+    return shapely.box(*_hold(box[:2]), *_hold(box[2:]))
 
 
 def stroke(shapes: list[Shape], pen: Pen) -> Geometry:
     """Return what a stroke of these subpaths paints."""
     matrix = shapes[0].matrix
-    if is_flat(matrix) or not 0 < measure_width(shapes[0], pen) < _FAR:
+    if is_flat(matrix) or not 0 < shapes[0].width < _FAR:
         return NOTHING
     # The pen is round in the path's own space, which may be stretched.
     own = transform(trace(shapes), inverse(matrix))

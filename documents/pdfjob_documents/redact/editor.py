@@ -116,7 +116,6 @@ class Editor:
                 found.append(spot)
         for area in regions:
             self._clear(layout, area, changes)
-            erase.cut_crossing_shapes(content, area, changes)
             found.append(Spot(REGION, area.matrix, 1.0, "a region"))
             if content.has_tiles:
                 edit.doubts.append(Doubt(page, "a pattern may repeat under a region", rounded(area.box)))
@@ -160,7 +159,7 @@ class Editor:
         """Remove all that lies in an area."""
         is_region = area.kind == REGION
         had_glyphs = erase.cut_glyphs(layout, area, changes, any_part=is_region)
-        had_shapes = erase.cut_shapes(layout.content, area, changes, slack=0 if is_region else 1)
+        had_shapes = erase.cut_shapes(layout.content, area, changes, slack=0 if is_region else 1, any_part=is_region)
         erase.blank_pixels(layout.content, area, changes)
         changes.cleared.append(area)
         in_pictures = sum(overlap(area.box, bounds(each.matrix)) for each in layout.content.placements)

@@ -152,16 +152,21 @@ def find_shapes(content: PageContent, area: Area, slack: float = 0) -> list[tupl
     return found
 
 
-def cut_shapes(content: PageContent, area: Area, changes: Changes, slack: float) -> bool:
-    """Drop the subpaths inside an area, and trim those that are partly inside. Return whether there were any."""
+def cut_shapes(content: PageContent, area: Area, changes: Changes, slack: float, *, any_part: bool) -> bool:
+    """Drop the subpaths inside an area, and trim those that are partly inside. Return whether there were any.
+
+    With `any_part`, a path that only reaches into the area is trimmed too.
+    """
     found, place = find_shapes(content, area, slack), polygons.make_parallelogram(area.matrix)
     for shape, inside in found:
         polygons.remove(shape) if all(inside) else polygons.trim(shape, place)
-        changes.touched.append(grown(shape.box, 3))
+        changes.touched.append(shape.bound_ink())
+    if any_part:
+        _cut_crossing_shapes(content, area, changes)
     return bool(found)
 
 
-def cut_crossing_shapes(content: PageContent, area: Area, changes: Changes) -> None:
+def _cut_crossing_shapes(content: PageContent, area: Area, changes: Changes) -> None:
     """Trim each path that reaches into an area, however few its points, unless it is a rule or a frame."""
     box, place = area.box, polygons.make_parallelogram(area.matrix)
     for shape in (shape for shape in content.shapes if shape.is_seen and intersects(shape.box, box)):
@@ -169,7 +174,7 @@ def cut_crossing_shapes(content: PageContent, area: Area, changes: Changes) -> N
         inside = line.intersection(place).length
         if inside and (inside > _MUCH_OF_A_RULE * line.length or not polygons.is_rectilinear(shape)):
             polygons.trim(shape, place)
-            changes.touched.append(grown(shape.box, 3))
+            changes.touched.append(shape.bound_ink())
 
 
 def blank_pixels(content: PageContent, area: Area, changes: Changes, after_run: int = -1) -> None:

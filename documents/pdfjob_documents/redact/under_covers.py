@@ -31,7 +31,7 @@ def remove_covered(covered: Covered, changes: Changes) -> list[Spot]:
         changes.touched.append(erase.bound_ink(run, span))
     for shape, place in covered.shapes:
         polygons.trim(shape, place)
-        changes.touched.append(grown(shape.box, 3))
+        changes.touched.append(shape.bound_ink())
     for placement, place in covered.pixels:
         pixel = measure_pixel(placement)
         inner = place.buffer(-pixel, join_style="mitre") if pixel > _FINE_PIXEL else place

@@ -5,6 +5,8 @@ import io
 import numpy as np
 import pikepdf
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pikepdf import Dictionary, Name
 from PIL import Image
 
@@ -270,7 +272,26 @@ def test_a_stroke_keeps_its_part_outside_a_region_and_a_rule_stays():
 
 def test_the_verifier_finds_a_hairline_in_a_region(monkeypatch):
     monkeypatch.setattr(erase, "cut_shapes", lambda *_, **__: False)
-    monkeypatch.setattr(erase, "cut_crossing_shapes", lambda *_: None)
     with pytest.raises(Problem) as raised:
         produce(job(simple("137.25 120 m 137.25 180 l S"), REGION))
     assert raised.value.reason is Reason.LEAK_FOUND
+
+
+_NUMBER = st.sampled_from([0, 1, -1, 100, 110, 130, 157, 195, 204, 213, 0.0001, 10**9, 10**25])
+_OPERANDS = {"m": 2, "l": 2, "c": 6, "v": 4, "re": 4, "cm": 6, "w": 1, "J": 1, "g": 1}
+_BARE = ["h", "f", "f*", "S", "s", "B", "W n", "W* f", "q", "Q", "/Black Do", "/Night sh", "/Box Do", TEXT, f"{BOX}f"]
+_OPERATOR = st.sampled_from(_BARE) | st.sampled_from(list(_OPERANDS)).flatmap(
+    lambda name: st.tuples(*[_NUMBER.map(str)] * _OPERANDS[name], st.just(name)).map(" ".join)
+)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(_OPERATOR, min_size=8, max_size=30))
+def test_any_drawing_is_refused_or_passes_the_check(operators):
+    try:
+        document = produce(job(prepared().page(" ".join([TEXT, *operators])), REGION))
+    except Problem as problem:
+        reason = problem.reason
+    else:
+        reason = check(job(document.pdf)) or None
+    assert reason in (None, Reason.NOT_SHOWN_CLEAN, Reason.LEAK_FOUND)

@@ -108,7 +108,7 @@ def test_removing_too_much_is_caught(monkeypatch):
 
 def test_moving_the_rest_is_caught(monkeypatch):
     monkeypatch.setattr(glyphs, "_format_gap", lambda _: b"")
-    assert refusal(work(CASES["plain"](Doc()))) == Reason.NOT_SHOWN_CLEAN
+    assert refusal(work(CASES["plain"](Doc()))) == Reason.LEAK_FOUND  # It has slid under the black box.
 
 
 def test_losing_a_stamp_is_caught(monkeypatch):

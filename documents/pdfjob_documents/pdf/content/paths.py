@@ -2,7 +2,7 @@
 
 from pdfjob_documents.pdf.colours import LIGHT
 from pdfjob_documents.pdf.content.colouring import ColourOperators
-from pdfjob_documents.pdf.geometry import bounds
+from pdfjob_documents.pdf.geometry import bounds, determinant
 from pdfjob_documents.pdf.page_content import FILLS, SEGMENTS, STROKES, Clip, Shape
 
 
@@ -48,7 +48,9 @@ class PathOperators(ColourOperators):
         fills, strokes = operator in FILLS, operator in STROKES
         is_seen = self.is_seen and not self.is_hidden and (fills or strokes)
         is_light = (not fills or state.fill >= LIGHT) and (not strokes or state.stroke >= LIGHT)
+        width = abs(state.pen.width) * abs(determinant(state.ctm)) ** 0.5 if strokes else 0
         for shape in self.path:
+            shape.width = width
             shape.paint, shape.paint_with, shape.is_seen, shape.is_light = index, operator, is_seen, is_light
         if fills and self.path:
             self.record_paint(self.path)
