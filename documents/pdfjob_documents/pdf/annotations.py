@@ -26,24 +26,43 @@ class Appearance(NamedTuple):
 
 def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appearance]:
     """Yield the form XObject that shows each annotation, with the matrix that fits it to the annotation's Rect."""
-    marks = []
     for annotation in values.items(get(page, "/Annots")):
         place = values.rectangle(get(annotation, "/Rect"))
         is_hidden, own = _is_hidden(annotation, layers), _fit_own_appearance(annotation)
         if own:
             yield Appearance(*own, is_hidden)
-        if values.name(get(annotation, "/Subtype")) == "/Redact":
-            marks.append(annotation)
-        elif _covers_in_print(annotation) or not own:
-            is_shown = not is_hidden or _covers_in_print(annotation)
-            if (form := markup.draw(pdf, annotation)) is not None:
-                yield Appearance(form, IDENTITY, not is_shown)
+        if not _is_a_redaction_mark(annotation) and (form := _draw_shapes(pdf, annotation, layers)) is not None:
+            yield Appearance(form, IDENTITY, False)
         if place and get(annotation, "/AP", "/N") is None and (text := _fit(_draw_text(pdf, annotation, place), place)):
             yield Appearance(*text, is_hidden)
     # A mark for redaction is applied, over all else. Its own appearance is only a frame.
-    for annotation in marks:
-        if (form := markup.draw(pdf, annotation)) is not None:
+    for annotation in filter(_is_a_redaction_mark, values.items(get(page, "/Annots"))):
+        if (form := _draw_shapes(pdf, annotation, layers)) is not None:
             yield Appearance(form, IDENTITY, False)
+
+
+def stamp_covers(pdf: pikepdf.Pdf) -> bool:
+    """Add a stamp over each dark annotation that PDFium might not draw. Return whether there was any."""
+    layers, has_any = Layers(pdf), False
+    for page in pdf.pages:
+        listed = values.items(get(page.obj, "/Annots"))
+        forms = (_draw_shapes(pdf, annotation, layers) for annotation in listed if markup.is_dark(annotation))
+        if stamps := [
+            Dictionary(Subtype=Name.Stamp, Rect=form.BBox, AP=Dictionary(N=form)) for form in forms if form is not None
+        ]:
+            page.obj.Annots, has_any = [*listed, *map(pdf.make_indirect, stamps)], True
+    return has_any
+
+
+def _is_a_redaction_mark(annotation: Value) -> bool:
+    return values.name(get(annotation, "/Subtype")) == "/Redact"
+
+
+def _draw_shapes(pdf: pikepdf.Pdf, annotation: Value, layers: Layers) -> Value:
+    """Make a form with an annotation's shapes, if the page must show them and the file has no appearance that does."""
+    is_left_to_viewers = not _is_hidden(annotation, layers) and _fit_own_appearance(annotation) is None
+    is_needed = is_left_to_viewers or _is_a_redaction_mark(annotation) or _covers_in_print(annotation)
+    return markup.draw(pdf, annotation) if is_needed else None
 
 
 def _fit_own_appearance(annotation: Value) -> tuple[Value, Matrix] | None:

@@ -96,7 +96,9 @@ def add_text_layers(
                 continue
             with closing(document[number - 1]) as drawn:
                 scale = _SIDE / max(*drawn.get_size(), 1)
-                shown = _Shown(layout, [*change.cleared, *change.boxes], pdfium.draw_page(drawn, scale), scale)
+                shown = _Shown(
+                    layout, [*change.cleared, *change.boxes, *change.covered], pdfium.draw_page(drawn, scale), scale
+                )
             words = _read_page(shown, number, scanner, finder)
             if placed := _leave_out_findings(list(_place(words)), layout.content.box, finder, max_pixels):
                 _append(pdf, page, *invisible_text.write_words(pdf, placed, inverse(layout.content.to_view)))

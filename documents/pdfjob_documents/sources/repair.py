@@ -43,8 +43,11 @@ def as_pictures(data: bytes) -> bytes:
 
     Raises MalformedError if a page that has content shows nothing, since its content would be lost without a word.
     """
-    from pdfjob_documents.pdf import pdfium
+    from pdfjob_documents.pdf import annotations, pdfium
 
+    with files.open_pdf(data) as original:
+        if annotations.stamp_covers(original):
+            data = files.save(original)
     with pdfium.open_untrusted(data) as document, files.open_pdf(data) as original, pikepdf.new() as pdf:
         for index in range(len(document)):
             with closing(document[index]) as source:

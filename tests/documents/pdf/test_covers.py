@@ -15,7 +15,8 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.api import check, produce
 from pdfjob_documents.pdf import images, polygons
 from pdfjob_documents.redact import editor, erase
-from tests.documents.making import SSN, Doc, line, outlined, picture, simple, work
+from pdfjob_documents.sources import repair
+from tests.documents.making import SSN, Doc, line, outlined, picture, saved, simple, work
 
 #: A policy that looks for nothing, so that no page needs OCR.
 NOTHING = Rules(regions=(Region(pages=(9,), box=(0, 0, 1, 1)),))
@@ -136,6 +137,22 @@ def test_covered_text_goes_and_the_place_stays_dark(case, judge):
     assert not check(job(document.pdf))
     if case != "turned and cropped":
         assert np.median(judge.page(document.pdf).convert("L").crop((118, 94, 150, 100))) < 64
+
+
+@pytest.mark.parametrize("case", ["polygon", "text box", "field", "mark for redaction"])
+def test_a_damaged_file_keeps_its_covers_in_the_pictures_of_its_pages(case, judge):
+    drawn = judge.page(repair.as_pictures(saved(COVERED[case]())))
+    assert np.max(drawn.convert("L").crop((113, 90, 154, 102))) < 64
+
+
+def test_typed_blocks_are_a_cover_only_over_other_text(judge):
+    doc = Doc()
+    font = doc.type3("X", X="-10 -200 700 1100 re f")
+    font.ToUnicode = doc.unicode_map({"X": "█"})
+    blocks = line("XXXXX", 112, font="T", size=13)
+    assert WORD not in judge.text(produce(job(doc.page(TEXT + blocks))).pdf, "-raw")
+    del doc.pdf.pages[0]
+    assert not check(job(doc.page(blocks)))
 
 
 def test_a_label_on_a_cover_stays(judge):
