@@ -1,5 +1,6 @@
 """Each step of the editor, switched off, must be caught."""
 
+import json
 import re
 
 import pikepdf
@@ -210,3 +211,11 @@ def test_a_stand_in_that_cannot_be_seen_is_caught(monkeypatch):
     monkeypatch.setattr(verified, "_LAYER", re.compile(layer))
     monkeypatch.setattr(stand_ins, "MIDDLE", pale)
     assert {doubt.kind for doubt in review(_styled_upload()).doubts} == {"replacement text that cannot be seen"}
+
+
+@pytest.mark.parametrize("fault", WORDING)
+def test_a_wrong_stand_in_in_a_template_is_caught(fault, monkeypatch):
+    *patch, reason = WORDING[fault]
+    monkeypatch.setattr(*patch)
+    template = Template(files={"main.typ": b'#json(bytes(sys.inputs.data)).texts.join(", ")'})
+    assert refusal(work(json.dumps({"texts": VALUES}).encode(), rules=STYLED, template=template)) == reason
