@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from pdfjob_documents.detect import TERM, Detector, read_terms
+from pdfjob_documents.detect import Detector, read_terms
 from pdfjob_documents.render.data import read_data
-from pdfjob_documents.render.redaction import MARKER
+from pdfjob_documents.render.markers import find_markers
 from pdfjob_documents.render.steps import redact_data
 from pdfjob_documents.work import Work
 
@@ -45,11 +45,12 @@ def try_text(work: Work) -> Trial:
 
 
 def try_data(work: Work) -> Trial:
-    after = dict(_leaves(redact_data(work).data))
+    redacted = redact_data(work)
+    after = dict(_leaves(redacted.data))
     removals = [
-        Removal(path, ", ".join(kind or TERM for kind in kinds), len(text))
+        Removal(path, ", ".join(kinds), len(text))
         for path, text in after.items()
-        if (kinds := MARKER.findall(text))
+        if (kinds := [kind for *_, kind in find_markers(text, redacted.replacements)])
     ]
     return Trial("\n".join(text for _, text in _leaves(read_data(work))), "\n".join(after.values()), tuple(removals))
 

@@ -49,12 +49,12 @@ def is_a_label(text: str) -> bool:
     words = vocabulary.words_of(text)
     if not words or sum(map(str.isdigit, text)) > 2 or "@" in text:
         return False
-    if len(words) == 1 and is_a_known_name(words[0]):
+    if len(words) == 1 and _may_be_a_name(words[0]):
         return False
     labels, more = vocabulary.load().labels, read_words("names", "term_labels") | read_words("names", "remark_labels")
     if "".join(words) in labels or "".join(words) in vocabulary.load().titles or fold(text).strip(_QUOTES) in more:
         return True
-    is_all_wording = all(word in more or _is_wording(word) for word in words)
+    is_all_wording = all(word in more or is_wording(word) for word in words)
     return is_all_wording and any(word in labels or word in more for word in words)
 
 
@@ -89,8 +89,13 @@ def split_line(line: str, *, is_a_remark: bool = False) -> list[str]:
     return found + [number for number in _FORMATTED.findall(fold(line)) if number not in keys]
 
 
-def _is_wording(word: str) -> bool:
-    return vocabulary.is_printed(word) and not is_a_known_name(word)
+def is_wording(word: str) -> bool:
+    """Tell whether forms print this folded word, and nobody is called by it."""
+    return vocabulary.is_printed(word) and not _may_be_a_name(word)
+
+
+def _may_be_a_name(word: str) -> bool:
+    return is_a_known_name(word) or word in read_words("names", "short_names")
 
 
 def _is_everyday(word: str) -> bool:
@@ -110,7 +115,7 @@ def _is_an_address(text: str) -> bool:
 
 def _split_at_commas(piece: str) -> list[str]:
     """Split a list, but neither "Okafor, Ines" nor a date nor the lines of an address."""
-    cells = [cell.strip(_QUOTES) for cell in re.split(r",(?!\d|(?<=\d,) (?:19|20)\d\d\b)", piece)]
+    cells = [cell.strip(_QUOTES) for cell in re.split(r",(?!\d|(?<=\d,) (?:19|20)\d\d(?![-./]?\d))", piece)]
     for index, cell in enumerate(cells):
         if _is_an_address(cell):
             return [
@@ -156,7 +161,7 @@ def _read_value(value: str, *, is_first: bool) -> Iterator[str]:
         is_a_phrase = len(keys) > 1 and all(key in read_everyday_words() for key in keys) and not value.istitle()
         if len(words) > _MOST_NAME_WORDS:
             yield from (value, *_read_remark(value))
-        elif is_first or not (all(map(_is_wording, keys)) or len(value) < 2):
+        elif is_first or not (all(map(is_wording, keys)) or len(value) < 2):
             yield value if is_a_phrase else _without_labels(words)
     elif len(words) == 1 or _is_an_address(value) or DATE.fullmatch(fold(value)):
         if is_first or sum(map(str.isalnum, value)) >= _SHORTEST_IDENTIFIER:
@@ -173,16 +178,21 @@ def _without_labels(words: list[str]) -> str:
     if len(words) > 1:
         words = "".join(sign if _is_in_a_name(sign) else " " for sign in " ".join(words)).split()
         words = [word for word in words if any(map(str.isalpha, word))]
-    while (
-        len(words) > 1
-        and vocabulary.key_of(words[0]) in vocabulary.load().labels
-        and is_a_label(words[0])
-        and not _is_wording(fold(words[1]))
-    ):
+    while len(words) > 1 and _labels_a_person(words[0]) and not is_wording(fold(words[1])):
         words = words[1:]
-    while len(words) > 2 and is_a_label(words[-1]):
+    while len(words) > 2 and _labels_a_person(words[-1]):
         words = words[:-1]
     return " ".join(words)
+
+
+def _labels_a_person(word: str) -> bool:
+    """Tell whether a word is a role or a label such as "DOB". Any other of a form's words may be part of a name."""
+    meaning = vocabulary.load().labels.get(vocabulary.key_of(word))
+    if not meaning or not is_a_label(word):
+        return False
+    return meaning.kind == vocabulary.ROLE or not (
+        meaning.is_weak or meaning.kind in (vocabulary.OTHER, vocabulary.REFERENCE)
+    )
 
 
 def _is_in_a_name(sign: str) -> bool:
@@ -221,12 +231,13 @@ def _read_names_and_numbers(words: list[str]) -> Iterator[str]:
     text = " ".join(words)
     if date := DATE.search(fold(text)) if text.isascii() else None:
         yield text[slice(*date.span())]
-        words = f"{text[: date.start()]} 0 {text[date.end() :]}".split()
+        yield from _read_names_and_numbers(text[: date.start()].split())
+        words = text[date.end() :].split()
     for is_number, run in _group_numbers(words):
         part = " ".join(run).strip(_QUOTES + "-/#")
         if not is_number:
             keys = vocabulary.words_of(part)
-            if len(part) > 1 and not all(key in read_everyday_words() or _is_wording(key) for key in keys):
+            if len(part) > 1 and not all(key in read_everyday_words() or is_wording(key) for key in keys):
                 yield from _read_value(part, is_first=False)
         elif sum(map(str.isdigit, part)) > _SHORTEST_IDENTIFIER:
             yield part

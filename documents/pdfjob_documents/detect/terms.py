@@ -1,14 +1,16 @@
 """Terms: one person's known names and identifiers, and the other ways in which each of them is written."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import vocabulary
+from pdfjob_documents.detect.date_terms import list_date_spellings
 from pdfjob_documents.detect.models.word_lists import read_everyday_words, read_words
 from pdfjob_documents.detect.phrases import Phrases, words
-from pdfjob_documents.detect.term_lines import is_a_label, split_line
+from pdfjob_documents.detect.term_lines import is_a_label, is_wording, split_line
 from pdfjob_documents.detect.views import fold
 from pdfjob_documents.detect.word_names import follows_a_title, is_a_known_name, is_also_a_word, is_used_as_a_name
 
@@ -19,6 +21,9 @@ _CELL = re.compile(r' ?"((?:[^"]|"")*+)" *+(?![^,;\t])|((?:[^,;\t]|, )+)')
 _DOCUMENT = re.compile(r"\s*(?:\{\\rtf|%PDF-|<\?xml|<!doctype|<html)", re.IGNORECASE)
 _NAME_AND_MORE = re.compile(r"[^<(\[]{3,80}[<(\[][^<(\[]{2,80}[>)\]]")
 _LETTERS = re.compile(r"[^\W\d_]+")
+_ENTITY, _ODD_SPACE = re.compile(r"&#?\w{2,8};"), re.compile(r"[^\S\t ]")
+#: As a data frame saves a column of numbers that has a gap.
+_WHOLE_NUMBER = re.compile(r"\d{4,}\.0")
 _NOT_TEXT = re.compile(r"[\x00-\x08\ufffd]")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _NAME_WORD = re.compile(r"[^\W\d_]+(?:['.][^\W\d_]+)*\.?")
@@ -52,9 +57,13 @@ def read_terms(data: bytes) -> list[str]:
             raise Problem(Reason.INVALID_TERMS, cause=f"a spreadsheet rounded the long number on line {number}")
         if "\x1b" in line:
             raise Problem(Reason.INVALID_TERMS, cause=f"line {number} holds a terminal's colour codes")
-        cells = [] if line.startswith("sep=") else _split_cells(line)
+        cells = [] if line.startswith(("sep=", "```")) else _split_cells(line)
         if _is_a_header(cells):
             header = cells
+        elif any(map(_is_a_serial_date, cells, header)):
+            raise Problem(
+                Reason.INVALID_TERMS, cause=f"a spreadsheet saved the date on line {number} as a count of days"
+            )
         else:
             terms += _read_row(cells, header)
     if not terms and any(map(str.isalnum, text)):
@@ -64,10 +73,13 @@ def read_terms(data: bytes) -> list[str]:
 
 def _split_cells(line: str) -> list[str]:
     """Split a row of CSV or of a Markdown table. Empty cells keep their places."""
+    line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
+    line = _ODD_SPACE.sub(" ", line).strip("|").replace("|", "\t")
     cells, done = [], 0
-    for cell in _CELL.finditer(line.strip("|").replace("|", "\t")):
+    for cell in _CELL.finditer(line):
         cells += [""] * (cell.start() - done - bool(done))
-        cells.append(" ".join((cell[2] or cell[1].replace('""', '"')).split()))
+        text = " ".join((cell[2] or cell[1].replace('""', '"')).split())
+        cells.append(text.removesuffix(".0") if _WHOLE_NUMBER.fullmatch(text) else text)
         done = cell.end()
     return cells
 
@@ -81,15 +93,26 @@ def _is_a_header(cells: list[str]) -> bool:
     return all(key == "#" or key in read_everyday_words() for key in keys)
 
 
+def _is_a_serial_date(cell: str, heading: str) -> bool:
+    return bool(re.fullmatch(r"\d{5}", cell)) and _read_kind(heading) == "birthdate"
+
+
+def _read_kind(heading: str) -> str:
+    meaning = vocabulary.load().labels.get(vocabulary.key_of(heading))
+    return meaning.kind if meaning else ""
+
+
 def _read_row(cells: list[str], header: list[str]) -> Iterator[str]:
     has_columns = len(cells) - cells.count("") > 1
     for index, cell in enumerate(cells):
         heading = fold(header[index]) if has_columns and index < len(header) else ""
+        if cell.isalpha() and len(cell) > 1 and _read_kind(heading) == "person":
+            yield cell  # whatever else the word means
+            continue
         for term in split_line(cell, is_a_remark=heading in read_words("names", "remark_labels")):
             # A row's number, an age, an initial or "yes" would go from every page.
             is_a_flag = len(term) < (4 if term.isdigit() else 2) and term.isascii()
-            is_wording = term.isalpha() and vocabulary.is_printed(fold(term)) and not is_a_known_name(fold(term))
-            if not (has_columns and (is_a_flag or is_wording)):
+            if not (has_columns and (is_a_flag or is_wording(fold(term)))):
                 yield term
 
 
@@ -102,7 +125,7 @@ class Terms:
         self._names: dict[str, list[str]] = {}
         self._as_given: set[str] = set()
         for term in terms:
-            spellings += list_spellings(term)
+            spellings += [*list_spellings(term), *list_date_spellings(fold(term))]
             surname, _, given = term.partition(",")
             self._as_given.add("".join(words(fold(f"{given} {surname}"))))
             parts = name_parts(f"{given} {surname}")

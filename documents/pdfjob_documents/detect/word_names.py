@@ -161,7 +161,11 @@ def _is_a_name_in_lower_case(
         return True
     if previous.gap == ", " and re.match(r"[.!?]", after):  # "sure, grace."
         return True
-    if following.key in ("is", "was", "has") and _SENTENCE_START.search(before) and not vocabulary.is_printed(word):
+    if (
+        following.key in ("is", "was", "has", "and")
+        and _SENTENCE_START.search(before)
+        and not vocabulary.is_printed(word)
+    ):
         return True
     introduction = _ending_in("introductions", ",? ").search(before)
     return bool(introduction) and not (goes_on and _reads_on(word, following))

@@ -62,6 +62,14 @@ def test_only_the_name_becomes_a_term(saved):
         (f"{NAME}, MD, 3rd", "«Okafor» MD 3rd"),
         (f"{NAME}'s", "Ms «Okafor»"),
         (f"{NAME} from upstairs", "From: «Okafor», Upstairs"),
+        (f"{NAME},4471902.0", "«4471902»"),
+        ("Okafor,\xa0Ines&nbsp;", "«Ines Okafor»"),
+        ("Bin Zhao\nTin,Le", "«Bin» and «Tin» and Ms «Le»"),
+        ("First name,Last name\nInes,Nurse", "Ms «Nurse»"),
+        ("1978-07-30", "«30.07.1978» or «7/30/1978» or «July 30, 1978» or «30-JUL-1978», not 30.07.1979"),
+        ("3 Feb 1981", "«1981-02-03» or «03/02/1981», not 1981-03-02"),
+        ("01/02/1980", "«1980-01-02» or «1 February 1980»"),
+        ("Visit Okafor III", "«Visit Okafor III»"),
         ("Price", "Ms «Price»"),
         ("1840", "«1840»"),
         ("0532013000", "DE89 3704 0044 «0532 0130 00», 99«0532013000»7, 053201300"),
@@ -78,7 +86,10 @@ def test_a_field_with_more_than_a_name_matches_too():
     assert marked(Detector(Rules(), [f"{NAME} <{EMAIL}>"]), case) == case
 
 
-@pytest.mark.parametrize(("saved", "cause"), [(b"Name,Email\n", "only headings"), (rb"{\rtf1 Ines}", "plain text")])
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [(b"Name,Email\n", "only headings"), (rb"{\rtf1 Ines}", "plain text"), (b"Name,DOB\nInes,28701", "line 2")],
+)
 def test_a_file_that_would_match_nothing_is_refused(saved, cause):
     with pytest.raises(Problem, match=cause):
         read_terms(saved)
