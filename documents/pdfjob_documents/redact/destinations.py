@@ -83,4 +83,4 @@ def write_destination(destination: Destination, pages: list[Value]) -> Value:
 
 
 def _round_position(number: Value) -> float | None:
-    return round(float(number), 2) if isinstance(number, int | Decimal) and abs(number) <= _FARTHEST else None
+    return round(float(number), 2) if isinstance(number, int | Decimal) and abs(float(number)) <= _FARTHEST else None

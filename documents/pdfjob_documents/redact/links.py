@@ -12,6 +12,7 @@ from pdfjob_documents.pdf.values import Value, get
 from pdfjob_documents.redact.destinations import Destination, Destinations
 
 _HIDDEN = 2 | 32  # the annotation flags Hidden and NoView
+_PRINTED = 4  # the flag Print, which PDF/A demands of every annotation
 _PLACE = frozenset(("/Rect", "/QuadPoints"))
 
 
@@ -42,6 +43,7 @@ class Links:
             if key not in copies:
                 copies[key] = copier.target.make_indirect(copier.copy_entries(annotation, _PLACE))
                 copies[key].Type, copies[key].Subtype, copies[key].Border = Name.Annot, Name.Link, [0, 0, 0]
+                copies[key].F = _PRINTED
                 written.append(copies[key])
             self.kept.append(Link(copies[key], index, destination))
             self.by_source[key] = self.kept[-1]

@@ -1,7 +1,7 @@
 """Makes a result's scans searchable, with an invisible layer of the words that OCR reads in their final pixels.
 
 The verifier's engine reads them. Its scanner remembers equal pixels, so verifying then needs no OCR of its own. Where
-it reads much less than the page is known to hold, as in a photo or in Chinese, the finder's engine reads them too.
+it misses much that the page is known to hold, as in a photo or in Chinese, the finder's engine reads them too.
 """
 
 import math
@@ -54,7 +54,7 @@ _SMALLEST_SCAN = 0.05
 _SURE, _LIKELY = 0.8, 0.5
 #: OCR reads any speck as one or two characters, so those alone need this confidence.
 _SHORTEST_WORD, _SURE_OF_A_SPECK = 3, 0.9
-#: The verifier's engine is good enough if it reads this share of the characters that should be left.
+#: The verifier's engine is good enough if it reads this share of the words that should be left, weighed by their length.
 _ENOUGH = 0.85
 #: It is not if more than this share of them are Chinese or Japanese, which it usually has no data for.
 _MOST_IDEOGRAPHS = 0.03
@@ -142,24 +142,32 @@ class _Shown:
 def _read_page(shown: _Shown, number: int, scanner: OcrScanner, finder: Finder) -> list[Word]:
     """Read the words that a page's scans show and its text lacks.
 
-    The reading of the original only tells how much there should be. None of its words is used.
+    The reading of the original only tells how good this one is. None of its words is used.
     """
     before = (word for page in finder.surveys[number].read for line in page.lines for word in line.words)
     expected = [word for word in before if word.confidence >= _SURE and shown.shows(word)]
-    lacking = "".join(word.text for word in expected if not shown.has_text_at(word))
-    if 2 * len(lacking) < _count_characters(expected) and not all(run.is_seen for run in shown.layout.content.runs):
+    lacking = [word for word in expected if not shown.has_text_at(word)]
+    if 2 * _count_characters(lacking) < _count_characters(expected) and not all(
+        run.is_seen for run in shown.layout.content.runs
+    ):
         return []  # The scan has its own layer.
     # The finder's engine is the better one, and where nothing was removed it remembers these very pixels.
     words = list(_read_scans(shown, number, scanner if shown.removed else finder.scanner))
-    has_ideographs = len(_IDEOGRAPH.findall(lacking)) > _MOST_IDEOGRAPHS * len(lacking)
-    if has_ideographs or _count_characters(words) < _ENOUGH * len(lacking):
+    has_ideographs = sum(bool(_IDEOGRAPH.search(word.text)) for word in lacking) > _MOST_IDEOGRAPHS * len(lacking)
+    if has_ideographs or _count_agreed(words, lacking) < _ENOUGH * _count_characters(lacking):
         again = list(_read_scans(shown, number, finder.scanner, hides_boxes=True))
-        words = again if has_ideographs else max(words, again, key=_count_characters)
+        words = again if has_ideographs else max(words, again, key=lambda each: _count_agreed(each, lacking))
     return [] if is_too_crowded(words) else words
 
 
 def _count_characters(words: Sequence[Word]) -> int:
     return sum(len(word.text) for word in words)
+
+
+def _count_agreed(words: Sequence[Word], expected: Sequence[Word]) -> int:
+    """Count the characters of the expected words that a reading has. Engines differ in where they see spaces."""
+    text = "".join(word.text for word in words)
+    return _count_characters([word for word in expected if word.text in text])
 
 
 def _read_scans(shown: _Shown, number: int, scanner: OcrScanner, *, hides_boxes: bool = False) -> Iterator[Word]:

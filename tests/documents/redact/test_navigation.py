@@ -64,7 +64,14 @@ def test_inner_links_stay_explicit_and_right_after_joining(judge):
         (1, "/FitH", 120),
         (2, "/Fit"),
     ]
-    assert {key for each in links for key, _ in each.items()} <= {"/Type", "/Subtype", "/Rect", "/Border", "/Dest"}
+    assert {key for each in links for key, _ in each.items()} <= {
+        "/Type",
+        "/Subtype",
+        "/Rect",
+        "/Border",
+        "/F",
+        "/Dest",
+    }
 
 
 def outline(doc, items, parent=None):

@@ -43,7 +43,7 @@ def subset(data: bytes, request: Request) -> Subset:
         renamed = {name: name if name in kept else f"empty{number}" for number, name in enumerate(top.charset)}
         top.charset = list(renamed.values())
         top.CharStrings.charStrings = {renamed[name]: index for name, index in top.CharStrings.charStrings.items()}
-    is_recoded = bool(request.recoded) and request.ids == request.recoded.keys() and not is_by_number
+    is_recoded = bool(request.recoded) and request.ids == frozenset(request.recoded) and not is_by_number
     if is_recoded:
         _renumber(top, request.recoded)
     table.cff.fontNames = [request.name]

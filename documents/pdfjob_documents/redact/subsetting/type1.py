@@ -79,8 +79,8 @@ def subset(data: bytes, request: Request) -> Subset:
             parts.append(private[start:end])
         done = end
     tag = request.name[:7].encode()
-    ending, closed, _ = private[done:].partition(b"closefile")
-    secret = eexec.encrypt(b"".join([*parts, _TAG.sub(tag, ending), closed, b"\n"]), _PRIVATE_KEY)[0]
+    rest, closed, _ = private[done:].partition(b"closefile")
+    secret = eexec.encrypt(b"".join([*parts, _TAG.sub(tag, rest), closed, b"\n"]), _PRIVATE_KEY)[0]
     header = _TAG.sub(tag, _ENCODED.sub(lambda entry: entry[0] if int(entry[1]) in request.names else b"", header))
     lengths = {"/Length1": len(header), "/Length2": len(secret), "/Length3": len(_TRAILER)}
     return Subset(header + secret + _TRAILER, "/FontFile", lengths, len(set(names) - kept))
