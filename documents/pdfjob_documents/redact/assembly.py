@@ -27,6 +27,8 @@ from pdfjob_documents.redact.tags import Content, Element
 
 class WrittenSource(NamedTuple):
     pages: list[Value]
+    marked: set[int]
+    """The indices of those that have marked content."""
     language: str
     elements: list[Element]
     """The top of its structure tree. Empty if it has none, or a broken one."""
@@ -69,9 +71,8 @@ class Assembly:
     def _tag_the_rest(self, source: WrittenSource) -> Iterator[Element]:
         """Make paragraphs of the content that is in no element, since a screen reader reads only the tree."""
         contents = list(source.unclaimed)
-        marked = {content.page for content in contents}
-        for index, page in enumerate(() if source.elements else source.pages):
-            if index not in marked:
+        for index, page in enumerate(source.pages):
+            if index not in source.marked:
                 data = b"/P<</MCID 0>>BDC\n%b\nEMC\n" % limits.decode(page.Contents)
                 page.Contents = images.make_compressed_stream(self.target, data)
                 contents.append(Content(index, page, 0))

@@ -54,7 +54,7 @@ _SMALLEST_SCAN = 0.05
 _SURE, _LIKELY = 0.8, 0.5
 #: OCR reads any speck as one or two characters, so those alone need this confidence.
 _SHORTEST_WORD, _SURE_OF_A_SPECK = 3, 0.9
-#: The verifier's engine is good enough if it reads this share of the words that should be left, weighed by their length.
+#: The verifier's engine is good enough if it reads this share of the words that should be left, by their length.
 _ENOUGH = 0.85
 #: It is not if more than this share of them are Chinese or Japanese, which it usually has no data for.
 _MOST_IDEOGRAPHS = 0.03

@@ -106,9 +106,8 @@ class Writer:
         pdf, assembly = self._reader.pdf, self._assembly
         with suppress(pikepdf.PikepdfError):
             assembly.bookmarks += bookmarks.read_bookmarks(pdf, self._destinations, self._pages, self._edited_pages)
-        assembly.sources.append(
-            WrittenSource(self._pages, tags.read_language(get(pdf.Root, "/Lang")), *self._read_structure())
-        )
+        marked, language = {page for page, _, _ in self._contents}, tags.read_language(get(pdf.Root, "/Lang"))
+        assembly.sources.append(WrittenSource(self._pages, marked, language, *self._read_structure()))
 
     def _read_structure(self) -> tuple[list[Element], list[Content]]:
         """Read the source's structure tree, unless it is broken, and list the content that is in no element."""

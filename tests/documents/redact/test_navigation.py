@@ -1,6 +1,7 @@
 """Links, bookmarks and tags."""
 
 import io
+import random
 from itertools import pairwise
 
 import pikepdf
@@ -230,6 +231,28 @@ def test_a_broken_tree_is_dropped(make, monkeypatch):
     monkeypatch.setattr("pdfjob_documents.redact.tags._MOST_NODES", 5000)
     doc, _, clean = two_pages()
     assert "/StructTreeRoot" not in redact(tag(doc, make(doc, clean))).Root
+
+
+KEYS = "S K Pg A C ID Alt Lang Obj MCID Stm Headers RowSpan BBox RoleMap ClassMap First Next Title Dest D Names Kids"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_trees_of_anything_never_reject_a_file(seed):
+    chance, (doc, edited, clean) = random.Random(seed), two_pages()
+    nodes = [doc.pdf.make_indirect(Dictionary()) for _ in range(60)]
+    odd = [pikepdf.Object.parse(spelling) for spelling in (b"/#ff", b"/", b"<feffd800>", b"[]")]
+    plain = [0, 1, -5, 2**40, 1.5, True, Name.P, Name.GoTo, Name.XYZ, String("x"), edited, clean, doc.stream(""), *odd]
+
+    def pick():
+        return chance.choice(chance.choice((nodes, plain)))
+
+    for node in nodes:
+        for key in chance.sample(KEYS.split(), 16):
+            node[f"/{key}"] = pick() if chance.random() < 0.6 else Array([pick() for _ in range(4)])
+    doc.pdf.Root.Outlines, doc.pdf.Root.Names = Dictionary(First=nodes[0]), Dictionary(Dests=nodes[1])
+    clean.Annots = [link(doc, Dest=pick(), A=pick()) for _ in range(20)]
+    result = redact(tag(doc, element(doc, "P", 0, Pg=clean), *nodes, RoleMap=pick(), ClassMap=pick()))
+    assert describe(result.Root.StructTreeRoot.K)[1] == ("P", 0)
 
 
 def test_replacement_text_on_an_edited_page_stays_only_for_a_ligature(judge):
