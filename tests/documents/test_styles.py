@@ -133,6 +133,15 @@ def test_what_does_not_fit_or_make_sense_falls_back_and_tells_no_more():
     assert drawn(produce(job).pdf) == ["A", "•••• 8163"]
 
 
+def test_no_style_uncovers_what_the_uploader_blacked_out():
+    doc = Doc()
+    doc.page(
+        lines(CARD, "and", SSN, "and", EMAIL) + "0 g 127 226 32 14 re 38 163 140 14 re f " + line("5425 2334", y=30)
+    )
+    source = doc.page(line("3010 9903 on Friday", y=230) + "0 g 38 226 60 14 re f")
+    assert drawn(produce(styled(source, default="Last4", email="Label")).pdf) == ["•••• 8163"]
+
+
 def test_letters_stay_when_the_verifier_sends_the_editor_back(monkeypatch):
     cut = editor.Editor._cut_text
     monkeypatch.setattr(

@@ -72,7 +72,7 @@ class Places:
 
     def __init__(self, rules: Rules, detector: Detector) -> None:
         self._detector = detector
-        #: Any other kind, such as a region, stays a box with all that it covers.
+        #: Any other kind, such as a region, stays a box with all that it covers, as an uploader's black-out does.
         self._kinds = frozenset(list_kinds(rules))
         self.pages: list[PageRemovals] = []
         #: What runs on into the next page: each one's text so far, and its removal.
@@ -82,10 +82,14 @@ class Places:
         content = layout.content
         found, scanned = read_hits(layout, decision.hits, self._detector)
         found += read_marks(decision, self._detector)
-        readings = [Removal(each.value, each.lines) for each in found]
         emptied = *changes.boxes, *changes.cleared, *changes.covered, *scanned
         areas = [area for area in dict.fromkeys(emptied) if is_usable(area.matrix)]
-        opaque = _Shapes([area.matrix for area in areas if area.kind not in self._kinds])
+        opaque = _Shapes([area.matrix for area in (*changes.covered, *(a for a in areas if a.kind not in self._kinds))])
+
+        def is_open(places: Sequence[Matrix]) -> bool:
+            return not any(opaque.find(place, _UNDER_A_REGION) for place in places)
+
+        readings = [Removal(each.value, each.lines) for each in found if is_open(each.lines)]
         areas = [
             area
             for area in areas
@@ -93,8 +97,8 @@ class Places:
         ]
         areas = list(_divide(areas, [line for each in found if each.is_a_share for line in each.lines]))
         direction = _find_direction(layout, decision)
-        removals = _join_addresses(_sort(list(_claim(areas, readings, direction)), direction))
-        removals = [each for each in removals if not any(opaque.find(place, _UNDER_A_REGION) for place in each.places)]
+        removals = [each for each in _claim(areas, readings, direction) if is_open(each.places)]
+        removals = _join_addresses(_sort(removals, direction))
         self._join_across_pages("".join(layout.drawn), shares, removals)
         self.pages.append(PageRemovals(content.to_view, content.box, removals))
 
@@ -103,8 +107,10 @@ class Places:
         by_text = {_squeeze(each.value.text): each for each in removals} if shares else {}
         halves = [(half := text[span.start : span.end], by_text.get(_squeeze(half))) for span in shares]
         for (beginning, first), (ending, second) in zip(self._unfinished, halves, strict=False):
+            # Where one half is under a region or a cover, the other must not tell of it.
+            whole = f"{beginning}\n{ending}" if first and second else ""
             for removal in filter(None, (first, second)):
-                removal.value, removal.also = replace(removal.value, text=f"{beginning}\n{ending}"), []
+                removal.value, removal.also = replace(removal.value, text=whole), []
             if first and second:
                 second.runs_on = True
         self._unfinished = halves[len(self._unfinished) :]
