@@ -99,5 +99,6 @@ def _list_cleared_words(finder: Finder, changes: Sequence[Changes]) -> Iterator[
     for number, survey in finder.surveys.items():
         words = [word for page in survey.read for line in page.lines for word in line.words]
         middles = [apply(word.matrix, 0.5, 0.5) for word in words]
-        for area in changes[number - 1].cleared if words else ():
+        change = changes[number - 1]
+        for area in (*change.cleared, *change.covered) if words else ():
             yield from (word.text for word, is_held in zip(words, area.holds(middles), strict=True) if is_held)
