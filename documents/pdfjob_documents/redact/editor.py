@@ -83,7 +83,8 @@ class Editor:
             if self.places:
                 self.places.add_page(layout, decision, shares, changes)
             marks = annotations.list_kept(page, reader.layers)
-            writer.write_page(content, changes.boxes, marks, is_edited=bool(changes.touched or changes.cleared))
+            is_edited = bool(changes.touched or changes.cleared or changes.covered)
+            writer.write_page(content, changes.boxes, marks, is_edited=is_edited)
             changes.touched += [bounds(content.to_view, box) for box in annotations.find_redrawn(page)]
             edit.changes.append(changes)
             for glyph in map(Layout, writer.write_procedures()):

@@ -121,6 +121,13 @@ def test_bookmarks_stay_only_where_they_can_repeat_nothing():
     assert pikepdf.Page(result.Root.Outlines.Last.Dest[0]).index == 2
 
 
+def test_a_page_with_something_under_a_cover_counts_as_edited():
+    doc, _, clean = two_pages()
+    covered = doc.page(line("Probation") + "0 g 35 195 100 16 re f").pages[2].obj
+    outline(doc, [("Pets", clean), ("History", covered)])
+    assert titles(redact(doc.pdf)) == ["Pets"]
+
+
 def test_an_outline_that_is_too_large_is_dropped(monkeypatch):
     monkeypatch.setattr(bookmarks, "_MOST_ITEMS", 5)
     doc, _, clean = two_pages()
