@@ -17,7 +17,7 @@ RUN uv venv /opt/pdfjob \
 
 FROM build AS fonts
 # Noto, for emoji and for other scripts than Latin, Greek and Cyrillic: the same files that the command line fetches.
-RUN /opt/pdfjob/bin/python -m pdfjob_documents.render.font_packages
+RUN /opt/pdfjob/bin/python -c "from pdfjob_documents.render.font_packages import install_all; install_all()"
 
 FROM ${BASE} AS system
 # Tesseract's data for scans and photos, of which PDFJOB_OCR_LANGUAGES chooses; Pango and HarfBuzz for HTML templates.

@@ -11,9 +11,9 @@ LETTER = json.loads((EXAMPLES / "letter.json").read_bytes())
 
 def test_a_template_in_a_configmap_gives_the_bytes_of_its_preview_and_an_edit_is_new_work(platform, tmp_path):
     folder, name = shutil.copytree(EXAMPLES / "letter", tmp_path / "letter"), platform.unique("letter")
-    (folder / "peaks.ttf").write_bytes(font("Peaks", "山"))
+    (folder / "peaks.ttf").write_bytes(font("Peaks", "\ue000"))
     data = tmp_path / "data.json"
-    data.write_text(json.dumps(LETTER | {"application": "山"}))
+    data.write_text(json.dumps(LETTER | {"application": "\ue000"}))
     platform.cluster.kubectl("create", "configmap", name, f"--from-file={folder}")
     platform.cluster.kubectl("label", "configmap", name, "pdfjob.dev/input=true")
     platform.secret(name, data=data.read_bytes())
@@ -26,7 +26,7 @@ def test_a_template_in_a_configmap_gives_the_bytes_of_its_preview_and_an_edit_is
     assert (tmp_path / "job.pdf").read_bytes() == (tmp_path / "preview.pdf").read_bytes()
 
     platform.api("PATCH", f"configmaps/{name}", {"binaryData": None})
-    second = platform.again(job).ends("Rejected", "MissingGlyph")
+    second = platform.again(job).ends("Completed")
     assert second["workID"] != first["workID"]
 
 

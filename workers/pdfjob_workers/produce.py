@@ -13,6 +13,7 @@ from pdfjob.signing.evidence import Evidence, Predicate, ReviewSummary, Verifier
 from pdfjob.tenant import Tenant
 from pdfjob_documents import models
 from pdfjob_documents.jobs import build_work, current_transform, list_looked_for
+from pdfjob_documents.render.font_packages import with_fonts
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Document, Work
 from pdfjob_workers.remote_render import RemoteRendering
@@ -90,7 +91,7 @@ async def ensure_evidence(
     await _check_transform(tenant, job, snapshot)
     await asyncio.to_thread(models.prepare, snapshot.inputs.rules)
     work = build_work(snapshot.inputs, job.status.resolution)
-    document = await remote.produce(work, sandbox, stage_seconds)
+    document = await with_fonts(lambda: remote.produce(work, sandbox, stage_seconds))
     reporter.enter(Phase.SIGNING)
     timed = list(document.detector_seconds.items())[:_MAX_TIMED_DETECTORS]
     reporter.note(detector_seconds={name: round(seconds, 6) for name, seconds in timed})

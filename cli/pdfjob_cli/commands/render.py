@@ -9,13 +9,13 @@ import click
 from pdfjob.resources.profile import PROFILES
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_cli.support import offline
+from pdfjob_cli.support.fonts import with_fonts
 from pdfjob_cli.support.policy_file import load_rules
 from pdfjob_cli.support.progress import Progress
 from pdfjob_cli.support.templates import read_template
 from pdfjob_cli.support.terms import terms_option
 from pdfjob_documents.models import prepare
 from pdfjob_documents.render import explain_fault
-from pdfjob_documents.render.font_packages import FontPackage, with_fonts
 from pdfjob_documents.work import Document, Work
 
 
@@ -53,7 +53,7 @@ def render(
         async with offline.sandbox() as sandbox:
             with Progress(data.name) as progress:
                 try:
-                    return await with_fonts(lambda: sandbox.produce(work, progress.stage, timeout=timeout), _announce)
+                    return await with_fonts(lambda: sandbox.produce(work, progress.stage, timeout=timeout))
                 except Problem as problem:
                     if problem.reason is not Reason.INVALID_TEMPLATE:
                         raise
@@ -66,10 +66,6 @@ def render(
     click.echo(f"{output}: {offline.summarize(document, work)}")
 
 
-def _announce(package: FontPackage) -> None:
-    click.echo(f"Fetching {package.name} from conda-forge ({package.megabytes} MB)", err=True)
-
-
 def _make_printable(report: str) -> str:
     """Drop the control characters that a terminal would obey, and the full stop that the message adds."""
-    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", report).rstrip(".")
+    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", report).removesuffix(".")

@@ -17,6 +17,7 @@ from pdfjob.record.submissions import Submissions
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Reason
 from pdfjob_cli.support import offline, previews
+from pdfjob_cli.support.fonts import with_fonts
 from pdfjob_cli.support.ocr_data import with_ocr
 from pdfjob_cli.support.problems import with_namespace
 from pdfjob_cli.support.session import Session, in_cluster
@@ -84,7 +85,7 @@ async def review(session: Session, name: str, folder: Path, timeout: int) -> Non
     await asyncio.to_thread(models.prepare, inputs.rules)
     async with offline.sandbox() as sandbox:
         work = replace(build_work(inputs, status.resolution), reply=await Submissions(store, job).reply())
-        result = await with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout))
+        result = await with_fonts(lambda: with_ocr(sandbox, partial(sandbox.review, work, timeout=timeout)))
     _save(result, folder)
     message = with_namespace(status.message or "")
     click.echo(f"{name}: {message}\nWrote {offline.count(len(result.pages), 'page')} to {folder}.")

@@ -46,6 +46,7 @@ _BY_REASON: dict[str | None, tuple[str, str]] = {
     Reason.MODEL_UNAVAILABLE: ("the workers to get the model", _WORKER_LOGS),
     Reason.NO_OCR: ("workers that have Tesseract's language data", _WORKERS),
     Reason.NO_HTML_ENGINE: ("workers that can lay out HTML", _WORKERS),
+    Reason.NO_FONT: ("the workers to get the fonts", _WORKER_LOGS),
     Reason.WORKER_MISMATCH: ("workers with the operator's release and OCR languages", _WORKERS),
     Reason.INTERNAL_ERROR: ("a fix to pdfjob; the log has the stack frames", _WORKER_LOGS),
     Reason.NO_LANDLOCK: ("a node with Landlock", _WORKERS),

@@ -13,6 +13,7 @@ from pdfjob.providers.client import Provider, ProviderError
 from pdfjob.providers.settings import Renderer, key_of
 from pdfjob.resources.profile import paper
 from pdfjob.resources.reasons import Problem, Reason
+from pdfjob_cli.support.fonts import with_fonts
 from pdfjob_documents import api
 from pdfjob_documents.sandbox import Sandbox
 from pdfjob_documents.work import Measures, Work
@@ -52,7 +53,7 @@ class Bench:
         return bench
 
     async def _run_in_sandbox(self, function: Callable[[Work], bytes], work: Work) -> bytes:
-        return await self.sandbox.wrap(function, timeout=self.timeout)(work)
+        return await with_fonts(lambda: self.sandbox.wrap(function, timeout=self.timeout)(work))
 
     async def _measure(self, raw: bytes) -> Measures | None:
         with suppress(Problem):  # The trial has the reason why this is no PDF.
@@ -61,7 +62,7 @@ class Bench:
 
     async def _produce(self, work: Work, trial: RendererRun, began: float) -> RendererRun:
         try:
-            trial.final = (await self.sandbox.produce(work, timeout=self.timeout)).pdf
+            trial.final = (await with_fonts(lambda: self.sandbox.produce(work, timeout=self.timeout))).pdf
         except Problem as problem:
             trial.problem = problem
         trial.seconds = time.monotonic() - began

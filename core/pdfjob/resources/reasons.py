@@ -110,6 +110,12 @@ class Reason(StrEnum):
     )
 
     NO_HTML_ENGINE = "NoHTMLEngine", Effect.WAIT, "HTML templates need {what}. Install it."
+    NO_FONT = (
+        "NoFont",
+        Effect.WAIT,
+        "The document needs the font package {package}, which {cause}. The image has it. Elsewhere it is fetched from "
+        "conda-forge into the folder that PDFJOB_MODEL_DIR names.",
+    )
 
     # Remote renderers. `name` is the renderer's, in the chart.
     PROVIDER_WORKING = "ProviderWorking", Effect.WAIT, "The renderer {name} has the job."
@@ -281,6 +287,7 @@ BLOCKING = frozenset(
         Reason.NO_OCR,
         Reason.MODEL_UNAVAILABLE,
         Reason.NO_HTML_ENGINE,
+        Reason.NO_FONT,
         Reason.NO_LANDLOCK,
         Reason.WORKER_MISMATCH,
         Reason.INTERNAL_ERROR,

@@ -71,7 +71,7 @@ PACKAGES = (CJK, SCRIPTS, EMOJI)
 
 def locate(package: FontPackage) -> Path:
     """Give the folder of a package's fonts: in the installation, as in the image, or else beside the models."""
-    installed = Path(sys.prefix, "share/pdfjob/fonts", package.release)
+    installed = _installed_folder(package)
     return installed if installed.is_dir() else models_folder() / "fonts" / package.release
 
 
@@ -90,8 +90,8 @@ async def with_fonts(call: Callable[[], Awaitable[T]], on_fetch: Callable[[FontP
         try:
             return await call()
         except Problem as problem:
-            package = untried.pop(str(problem.facts.get("model")), None)
-            if problem.reason is not Reason.MODEL_UNAVAILABLE or package is None:
+            package = untried.pop(str(problem.facts.get("package")), None)
+            if problem.reason is not Reason.NO_FONT or package is None:
                 raise
         if on_fetch:
             on_fetch(package)
@@ -112,6 +112,16 @@ def fetch(package: FontPackage, folder: Path | None = None) -> None:
                 _install(package, folder)
     except OSError:
         raise _lacking(package, "cannot be written to its folder") from None
+
+
+def install_all() -> None:
+    """Put every package into the installation, as the Dockerfile does."""
+    for package in PACKAGES:
+        fetch(package, _installed_folder(package))
+
+
+def _installed_folder(package: FontPackage) -> Path:
+    return Path(sys.prefix, "share/pdfjob/fonts", package.release)
 
 
 def _install(package: FontPackage, folder: Path) -> None:
@@ -147,9 +157,4 @@ async def _download(package: FontPackage, target: Path) -> None:
 
 
 def _lacking(package: FontPackage, cause: str) -> Problem:
-    return Problem(Reason.MODEL_UNAVAILABLE, model=package.name, cause=cause)
-
-
-if __name__ == "__main__":  # Puts every package into the installation, as the Dockerfile does.
-    for each in PACKAGES:
-        fetch(each, Path(sys.prefix, "share/pdfjob/fonts", each.release))
+    return Problem(Reason.NO_FONT, package=package.name, cause=cause)

@@ -1,5 +1,6 @@
 """The built-in transcript: its data, and what it prints."""
 
+import unicodedata
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -10,8 +11,13 @@ from pdfjob_documents.render.schema import DataModel, Filled, ShortText, unfit
 
 MAX_MESSAGES = 20_000
 
-_CUSTOMER_ROLES = ("customer", "user", "end-user", "end_user", "client", "visitor", "patient", "guest")
+_CUSTOMER_ROLES = ("customer", "user", "enduser", "client", "visitor", "patient", "guest")
 _NOT_NAMES = (*_CUSTOMER_ROLES, "", "you", "me", "anonymous", "unknown")
+
+
+def _fold(word: str) -> str:
+    """Keep a word's letters and digits in lower case, so that "End user" and "Customer:" are known roles."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", word).casefold()))
 
 
 def _parse_time(value: Any) -> datetime:
@@ -36,7 +42,7 @@ class Message(DataModel):
 
     @property
     def from_customer(self) -> bool:
-        return self.role.strip().lower() in _CUSTOMER_ROLES
+        return _fold(self.role) in _CUSTOMER_ROLES
 
 
 class Transcript(DataModel):
@@ -67,4 +73,4 @@ class Transcript(DataModel):
     def customer_names(self) -> list[str]:
         """List the names of whoever writes as the customer, whether or not `customer` names them."""
         authors = dict.fromkeys(message.author for message in self.messages if message.from_customer)
-        return [author for author in authors if author.strip().lower() not in _NOT_NAMES]
+        return [author for author in authors if _fold(author) not in _NOT_NAMES]

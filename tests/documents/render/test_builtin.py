@@ -159,3 +159,9 @@ def test_a_customer_named_like_a_heading_leaves_the_heading(judge):
     text = judge.text(produce(work(data)).pdf)
     assert "UNIT PRICE" in text
     assert "Ms [removed] will collect." in text
+
+
+@pytest.mark.parametrize("role", ["Customer.", "customer:", "End User", "end_user", "Ｃｌｉｅｎｔ"])
+def test_a_customers_name_goes_however_the_role_is_typed(role, judge, fonts):
+    message = {"at": "2026-03-14T09:02:11Z", "role": role, "author": "Ines Okafor", "text": "Hello"}
+    assert "Okafor" not in judge.text(produce(work({"title": "Parcel", "messages": [message]}, "transcript")).pdf)

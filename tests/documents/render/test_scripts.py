@@ -204,6 +204,12 @@ async def test_only_what_a_document_needs_is_fetched_and_only_once(downloads):
     assert downloads["packages"] == [EMOJI]
 
 
+def test_the_image_keeps_its_fonts_in_the_installation(downloads, tmp_path):
+    font_packages.install_all()
+    assert locate(CJK).is_relative_to(tmp_path / "share")
+    assert produce(said("山 👍 ש")).pages == 1
+
+
 async def test_a_download_with_another_checksum_is_not_installed(downloads):
     downloads["digest"] = "00" * 32
     with pytest.raises(Problem, match="another checksum"):

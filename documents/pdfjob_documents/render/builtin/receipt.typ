@@ -47,7 +47,10 @@
   if value.len() > calc.max(longest * scale, 9) { text(size: longest * scale / value.len() * 1em, body) } else { body }
 }
 // No digit is wider than 5.3pt, no heading than 9 digits, and the cells' insets come to 106pt.
-#let beside-figures = room(100%, less: lengths.map(length => calc.max(length * scale, 9)).sum() * 5.3pt + 106pt)
+#let figures-width = lengths.map(length => calc.max(length * scale, 9)).sum() * 5.3pt + 106pt
+#let beside-figures = room(100%, less: figures-width)
+// Measuring a word takes time, so only those are measured that might not fit on A4, the narrower paper.
+#let in-description = unbroken(int((210mm - 2 * margin - figures-width) / 10.5pt))
 
 #table(
   columns: (1fr, auto, auto, auto), align: (left, right, right, right),
@@ -55,7 +58,8 @@
   stroke: (_, y) => (bottom: hairline), fill: (_, y) => if y == 0 { tint },
   table.header(..("Description", "Qty", "Unit price", "Amount").map(caption)),
   ..data.items.map(item => (
-    paragraph(item.description, room: beside-figures), ..figures.zip(lengths).map(((key, longest)) => shown-figure(item.at(key), longest)),
+    paragraph(item.description, room: beside-figures, long: in-description),
+    ..figures.zip(lengths).map(((key, longest)) => shown-figure(item.at(key), longest)),
   )).flatten(),
 )
 

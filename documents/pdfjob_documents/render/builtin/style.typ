@@ -12,20 +12,29 @@
     + "email|phone|ssn|card|iban|ip|url|date|mrn|passport|address|person|birthdate|account|id|term)\]",
 )
 
+// Most documents have only Latin, Greek or Cyrillic text. They are spared the patterns for other scripts, which are
+// slow to compile.
+#let is-latin = not sys.inputs.data.contains(regex("[^\u{0}-\u{52f}\u{1e00}-\u{205f}\u{20a0}-\u{2319}]"))
+#let script(pattern) = if not is-latin { regex(pattern) }
+#let has(value, script) = script != none and value.contains(script)
+
 // Matches each run of at least so many characters that may have no place to break, and any word with a very wide sign.
-// A line never breaks before punctuation, even after a space. Chinese, Japanese and Korean letters break anywhere,
-// unless they are glued together.
-#let unbroken(length) = regex(
-  "(?:[^ \n\p{Han}\p{Hangul}]| +\p{P}|[\p{Han}\p{Hangul}][\u{a0}\u{2007}\u{202f}\u{200d}\u{2060}]){" + str(length)
-    + ",}|[^ \n]*[\u{fdfd}\u{2e3a}\u{2e3b}][^ \n]*",
-)
-#let in-cell = unbroken(7)
+// A line never breaks before punctuation, even after a space. Chinese and Korean letters break anywhere, unless they
+// are glued together.
+#let unbroken(length) = {
+  let times = "{" + str(length) + ",}"
+  if is-latin { return regex("(?:[^ \n]| +[[:punct:]»«])" + times) }
+  let glued = "[\p{Han}\p{Hangul}][\u{a0}\u{2007}\u{202f}\u{200d}\u{2060}]"
+  regex("(?:[^ \n\p{Han}\p{Hangul}]| +\p{P}|" + glued + ")" + times + "|[^ \n]*[\u{fdfd}\u{2e3a}\u{2e3b}][^ \n]*")
+}
+// Fewer characters than these fit the narrowest cell, and a line of the page.
+#let in-cell = unbroken(12)
 #let in-line = unbroken(36)
 #let fixed-space = regex("[\u{a0}\u{2007}\u{202f}]")
 // Thai and Japanese have no spaces, but the engine knows where their lines may break. A drawn-out sound is no word.
-#let spaceless = regex("[\p{Thai}\p{Lao}\p{Khmer}\p{Hiragana}\p{Katakana}]")
+#let spaceless = script("[\p{Thai}\p{Lao}\p{Khmer}\p{Hiragana}\p{Katakana}]")
 #let is-prose(clusters) = clusters.chunks(12, exact: true).all(part => {
-  part.dedup().len() > 4 and part.filter(each => each.contains(spaceless)).len() > 4
+  part.dedup().len() > 4 and part.filter(each => has(each, spaceless)).len() > 4
 })
 
 #let map-matches(value, pattern, matched, other) = {
@@ -53,17 +62,18 @@
 // The width of a share of the page's text, less some length.
 #let room(share, less: 0pt) = () => (page.width - 2 * margin) * share - less
 
-#let kana = regex("[\p{Hiragana}\p{Katakana}]")
-#let hangul = regex("\p{Hangul}")
+#let kana = script("[\p{Hiragana}\p{Katakana}]")
+#let hangul = script("\p{Hangul}")
 // These scripts reach far above and below the line.
-#let tall = regex("[\u{600}-\u{109f}\u{1780}-\u{17ff}\u{fb50}-\u{fdff}\u{fe70}-\u{fefc}]")
-#let leading = if sys.inputs.data.contains(tall) { 0.95em } else { 0.65em }
+#let tall = script("[\u{600}-\u{109f}\u{1780}-\u{17ff}\u{fb50}-\u{fdff}\u{fe70}-\u{fefc}]")
+#let leading = if has(sys.inputs.data, tall) { 0.95em } else { 0.65em }
 
 // pdfjob starts each line that runs from right to left with this isolate.
 #let is-rtl(value) = "\u{2067}" in value
 
 // Text from the data, kept within `room`. A show rule would search every text, so this splits only those that need it.
 #let shown(value, room: room(100%), long: in-cell) = {
+  if is-latin and "[" not in value and not value.contains(long) { return value }
   let plain(part) = if part.contains(long) { map-matches(part, long, run => fitted(run, room), it => it) } else { part }
   let body = if "[" in value {
     // The halves of a marker that wraps in right-to-left text would stand with their brackets inward.
@@ -73,14 +83,16 @@
     plain(value)
   }
   // The language chooses between the Chinese, Japanese and Korean forms of a character.
-  if value.contains(kana) { text(lang: "ja", body) } else if value.contains(hangul) { text(lang: "ko", body) } else { body }
+  if has(value, kana) { text(lang: "ja", body) } else if has(value, hangul) { text(lang: "ko", body) } else { body }
 }
+
+#let two-words = script("\p{L}.* .*\p{L}")
 
 // Text from the data in a place of its own, where right-to-left text stands on the right.
 #let paragraph(value, ..options) = if is-rtl(value) {
   // A line that runs the other way stays on the left, unless it has no word of its own, such as an amount.
   block(width: 100%, above: leading, below: leading, for line in value.split("\n") {
-    let stays = not is-rtl(line) and line.replace(marker, "").contains(regex("\p{L}.* .*\p{L}"))
+    let stays = not is-rtl(line) and line.replace(marker, "").contains(two-words)
     block(width: 100%, spacing: leading, align(if stays { left } else { right }, {
       set text(dir: if stays { ltr } else { rtl })
       if line == "" { hide[.] } else { shown(line, ..options) }
