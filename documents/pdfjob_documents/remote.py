@@ -6,6 +6,7 @@ from dataclasses import replace
 from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import Detector, context_free
+from pdfjob_documents.locate import covered
 from pdfjob_documents.pipeline import redact_and_verify
 from pdfjob_documents.redact.editor import REGION
 from pdfjob_documents.render.html import importing
@@ -48,7 +49,8 @@ def redact_reply(work: Work, reply: bytes, on_stage: Callable[[Phase], None]) ->
             raise Problem(Reason.PROVIDER_REPLY_UNUSABLE) from None
         raise
     # No personal data was sent, so a reply that has some is not of this page alone.
-    attempt.doubts += [Doubt(each.page, _STRANGE, each.box) for each in attempt.findings if each.kind != REGION]
+    strange = (each for each in attempt.findings if each.kind not in (REGION, covered.KIND))
+    attempt.doubts += [Doubt(each.page, _STRANGE, each.box) for each in strange]
     if wording.count_missing(
         wording.extract_shown(page), wording.extract_printed(reply if work.regions else attempt.pdf)
     ):
