@@ -17,7 +17,7 @@ from shapely import Geometry
 from pdfjob_documents.locate.covers import DARK_LEVEL, Cover, Covers, Patches, Picture, draw_alone
 from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.pdf import limits, polygons
-from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, is_flat
+from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, intersects, is_flat
 from pdfjob_documents.pdf.page_content import PageContent, Placement, Run, Shape
 
 KIND, REASON = "covered", "it was blacked out in the source"
@@ -36,6 +36,8 @@ _RIM = 0.5
 _MUCH_OF_A_PATH, _POINTS_OF_A_FRAME = 0.4, 5 * polygons.CURVE_STEPS
 #: Paths that have at most this many points under one cover are a rule or a cell's background, and say nothing.
 _POINTS_OF_A_RULE = 10
+#: In points: a smaller cover is a chart's dot or a code's square, which overlaps drawings without hiding a word.
+_DOT = 10
 #: In points: an image with larger pixels is a backdrop, which holds no print.
 _COARSEST_PIXEL = 4
 #: Of 255: an image holds something where it varies by more than this.
@@ -179,9 +181,12 @@ class Search:
         shapes = self._content.shapes
         found: dict[Cover, list[tuple[Shape, Geometry]]] = defaultdict(list)
         points: dict[Cover, int] = defaultdict(int)
-        for index, covers in self._pair([shape.box for shape in shapes] if self._covers else []).items():
+        for index, met in self._pair(
+            [shape.box for shape in shapes] if any(map(_is_long, self._covers)) else []
+        ).items():
             shape = shapes[index]
-            if not shape.is_seen:
+            covers = [cover for cover in met if _is_long(cover) and intersects(grown(cover.box, -_RIM), shape.box)]
+            if not shape.is_seen or not covers:
                 continue
             later = [cover for cover in covers if index < cover.paint.shapes_before and not cover.holds(shape)]
             if shape.corners <= _POINTS_OF_A_RULE:  # A backdrop or a frame is around a cover, and not under it.
@@ -226,9 +231,9 @@ class Search:
         for index, covers in self._pair([bounds(each.matrix) for each in placements] if self._covers else []).items():
             placement = placements[index]
             pixel = measure_pixel(placement)
-            if not placement.is_seen or pixel > _COARSEST_PIXEL:
+            if placement.is_hidden or not placement.is_seen or pixel > _COARSEST_PIXEL:
                 continue
-            place = self._unite([cover for cover in covers if index < cover.paint.placements_before])
+            place = self._unite([each for each in covers if index < each.paint.placements_before and _is_long(each)])
             parts = polygons.list_polygons(place.intersection(polygons.make_parallelogram(placement.matrix)))
             inner = [(part, part.buffer(-max(margin * pixel, 1))) for part in parts]
             inner = [(part, core) for part, core in inner if not core.is_empty]
@@ -242,6 +247,11 @@ class Search:
 
 def _bound(run: Run) -> Box:
     return bounds(run.span(run.piece.start, run.piece.end))
+
+
+def _is_long(cover: Cover) -> bool:
+    x0, y0, x1, y1 = cover.box
+    return max(x1 - x0, y1 - y0) > _DOT
 
 
 def _contains(outer: Box, inner: Box) -> bool:

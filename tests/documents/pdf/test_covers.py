@@ -113,6 +113,7 @@ NOT_COVERED = {
     "clipped away": f"{TEXT} q 0 0 30 30 re W n 0 0 400 300 re f Q /Cropped Do",
     "letters filled through a clip": f"q BT /M 12 Tf 7 Tr 40 200 Td ({WORD}) Tj ET 30 190 300 30 re f Q",
     "a bar code": TEXT + "".join(f"{40 + 6 * n} 150 {1 + n % 4} 48 re f " for n in range(30)),
+    "a chart's dots": "".join(f"{100 + n % 7} {100 + n % 5} 6 6 re B " for n in range(60)),
     "a scan over its own text": f"{TEXT} q 400 0 0 50 28 174 cm /Scan Do Q",
     "a header over a table's rules": f"30 100 300 120 re S 100 100 m 100 220 l S 30 190 300 30 re f {WHITE}",
 }
