@@ -27,7 +27,7 @@ PROGRAMS = ("/FontFile", "/FontFile2", "/FontFile3")
 _BUILT_IN = {"Symbol": SYMBOL_BUILTIN_ENCODING, "ZapfDingbats": ZAPFDINGBATS_BUILTIN_ENCODING}
 # TeX draws an accent as a glyph of its own. As a combining mark it no longer splits the word.
 _ACCENTS = dict(
-    zip("¨´ˆ˜ˇ˘˙˚¸˝˛¯", "\u0308\u0301\u0302\u0303\u030c\u0306\u0307\u030a\u0327\u030b\u0328\u0304", strict=True)
+    zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
 )
 _SECTION = re.compile(rb"beginbf(char|range)((?:(?!endbf|beginbf).)*+)", re.DOTALL)
 _TOKEN = re.compile(rb"%b|\[[^\[\]]*+\]" % syntax.STRING, re.DOTALL)

@@ -25,6 +25,8 @@ _WORD_GAP, _CELL_GAP = 0.15, 1.3
 _GUTTER, _FEWEST_ROWS = 0.6, 3
 #: Lines of one block are at most this many heights apart.
 _LINE_GAP = 1.1
+#: In heights of the print: a footnote mark is smaller than the first, and its foot is higher than the second.
+_MARK_SIZE, _MARK_RISE = 0.85, 0.2
 
 #: A page of small print has 2,000 words. Piled up, each would be compared with every other.
 MOST_WORDS, _MOST_IN_ONE_PLACE = 15_000, 50
@@ -235,10 +237,21 @@ def _make_lines(words: Sequence[Word], boxes: Sequence[Box]) -> list[Line]:
         for before, index in itertools.pairwise(chain):
             gap, height = boxes[index][0] - boxes[before][2], boxes[index][3] - boxes[index][1]
             is_one_word = words[index].part and words[before].part and gap < _WORD_GAP * height
+            if _is_a_footnote_mark(words[index], boxes[index], boxes[before]) or _is_a_footnote_mark(
+                words[before], boxes[before], boxes[index]
+            ):
+                is_one_word = False
             is_in_the_next_box = _centre(boxes[index]) - _centre(boxes[before]) < 1.5 * pitch
             pieces.append(("" if is_one_word or is_in_the_next_box else " ", words[index]))
         lines.append(Line(pieces, [boxes[index] for index in chain]))
     return sorted(lines, key=lambda line: (line.top, line.left))
+
+
+def _is_a_footnote_mark(word: Word, box: Box, beside: Box) -> bool:
+    """Say whether a word is a number or one letter, smaller than its neighbour and raised. The "st" of 1st is not."""
+    height = beside[3] - beside[1]
+    is_raised = box[3] - box[1] < _MARK_SIZE * height and beside[3] - box[3] > _MARK_RISE * height
+    return is_raised and (len(word.text) == 1 or not word.text.isalpha())
 
 
 def _part_at_gutters(words: Sequence[Word], boxes: Sequence[Box], following: dict[int, int]) -> dict[int, int]:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from pdfjob_documents.detect import Detector, Span
 from pdfjob_documents.pdf.page_content import PageContent
+from pdfjob_documents.read.rereading import APART
 from pdfjob_documents.read.text_layer import Layout
 
 #: So many lines at each end of a page are tried, and so many characters of each.
 _LINES, _REACH = 3, 32
-#: Parts texts that are searched together, so that no match runs from one into the next.
-_APART = "\n;x;\n"
 
 
 class _Edge(NamedTuple):
@@ -58,7 +57,7 @@ def _find_across(before: str, after: str, detector: Detector) -> Iterator[tuple[
     tails = [_take_tail(line) for line in _list_lines(before)[-_LINES:]]
     heads = [_take_head(line) for line in _list_lines(after)[:_LINES]]
     pairs = list(product(tails, heads))
-    spans = detector.find("".join(f"{tail.text}\n{head.text}{_APART}" for tail, head in pairs))
+    spans = detector.find("".join(f"{tail.text}\n{head.text}{APART}" for tail, head in pairs))
     if not spans:
         return
     offset = 0
@@ -70,4 +69,4 @@ def _find_across(before: str, after: str, detector: Detector) -> Iterator[tuple[
                     Span(tail.start + start - offset, tail.start + len(tail.text), kind),
                     Span(head.start, head.start + end - page_break - 1, kind),
                 )
-        offset = page_break + 1 + len(head.text) + len(_APART)
+        offset = page_break + 1 + len(head.text) + len(APART)

@@ -2,12 +2,12 @@
 
 A file may draw its text in any order, so no one reading is right. Text is read as it is drawn, line by line, and
 column by column, and what any reading finds is found. Nor does a file say where its words end, so a doubtful gap is
-read both as a space and as none.
+read both as a space and as none. Right-to-left lines, ligatures that lost letters and words that a cell breaks are
+then read again.
 """
 
-import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -16,15 +16,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdfjob_documents.detect import Detector, Span
-from pdfjob_documents.pdf.geometry import Box
+from pdfjob_documents.pdf.fonts import Font
+from pdfjob_documents.pdf.geometry import Box, apply
 from pdfjob_documents.pdf.glyphs import TIGHT_SPACE, WORD_GAP
 from pdfjob_documents.pdf.page_content import PageContent, Replacement, Run
+from pdfjob_documents.read import accents, ligatures, rereading, right_to_left, wraps
 from pdfjob_documents.read.page import Part
+from pdfjob_documents.read.rereading import Rereading
 
 Indices = NDArray[np.intp]
 
 _SEPARATORS = ("", " ", "\n")
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+#: The first of the combining marks. Detectors ignore them all, so it can stand for any.
+_COMBINING = "\u0300"
 #: A gap of this many times the font size separates columns.
 _COLUMN_GAP = 1.5
 #: A gap of up to this many may be kerning: in an operator that draws its spaces, in a font that does, and anywhere.
@@ -37,6 +41,8 @@ _TURN_COSINE = 0.7
 _COLUMN_GRID = 4
 #: So many letters or digits are a word by themselves, as "Mac" is not.
 _WORD_LENGTH = 4
+#: A ligature is more than this many times as wide as its first letter.
+_WIDER_AS_A_LIGATURE = 1.5
 
 
 class Hit(NamedTuple):
@@ -67,6 +73,26 @@ class Layout:
         low, high = ends - 0.5 * up * table[:, 8], ends + up * table[:, 8]
         around = np.concatenate([low, high])
         self._boxes = around.real.min(0), around.imag.min(0), around.real.max(0), around.imag.max(0)
+        #: By run: each accent that another run draws on one of its letters.
+        self._accents: dict[int, list[accents.Accent]] = {}
+        self._is_an_accent = np.zeros(len(runs), bool)
+        for accent in accents.find_accents(runs):
+            self._attach(accent)
+
+    def _attach(self, accent: accents.Accent) -> None:
+        """Make an accent a combining mark that takes no room, so that it parts no word."""
+        index, place, _ = accent.part
+        run, text = self.content.runs[index], self.texts[index]
+        self._accents.setdefault(accent.letter.run, []).append(accent)
+        if text[place] < _COMBINING or text[place] == "’":
+            self.texts[index] = text[:place] + _COMBINING + text[place + 1 :]
+        _, starts, ends = run.glyphs()
+        if len(starts) == 1:
+            self._is_an_accent[index] = True
+        elif place:
+            self.end[index] = complex(*apply(run.matrix, ends[-2], 0))
+        else:
+            self.start[index] = complex(*apply(run.matrix, starts[1], 0))
 
     def near(self, box: Box) -> list[Run]:
         """List the runs that may reach into a box."""
@@ -99,14 +125,52 @@ class Layout:
             text = "".join(pieces)
             if text in read:
                 continue
-            spans = [*(() if read else known), *detector.find(text), *_find_backwards(detector, text)]
+            starts = [0, *accumulate(map(len, pieces))]
+            findings = [[span] for span in (*(() if read else known), *detector.find(text))]
+            findings += rereading.search(detector, self._reread(text, order, starts, is_first=not read))
             read.add(text)
-            starts = [0, *accumulate(map(len, pieces))] if spans else []
-            for span in spans:
-                parts = tuple(self._split_span(span, order, starts))
+            for spans in findings:
+                parts = tuple(dict.fromkeys(part for span in spans for part in self._split_span(span, order, starts)))
                 if parts and parts not in found:
                     found.add(parts)
-                    yield Hit(span.kind, list(parts), span.score, span.reason)
+                    # Accents come last, so that one which is raised does not part the boxes of its line.
+                    in_line = sorted(parts, key=lambda part: bool(self._is_an_accent[part.run]))
+                    yield Hit(spans[0].kind, in_line, spans[0].score, spans[0].reason)
+
+    def _reread(self, text: str, order: Indices, starts: list[int], is_first: bool) -> Iterator[Rereading]:
+        """Yield the other ways to read one reading. `starts` are where its runs begin."""
+        runs = self.content.runs
+        placed = list(zip(order.tolist(), starts, strict=False))
+        is_right_to_left = not text.isascii() and right_to_left.LETTER.search(text)
+        joined = (
+            {start + place for run, start in placed for place in _list_joined(runs[run])} if is_right_to_left else ()
+        )
+        yield from right_to_left.reread(text, joined)
+        if is_first:
+            yield from ligatures.reread(text, self._find_doubtful_glyphs(starts))
+            yield from wraps.reread(text, self._list_fragments(starts))
+
+    def _find_doubtful_glyphs(self, starts: list[int]) -> dict[int, Hashable]:
+        """Find the glyphs that may be ligatures which lost letters, by their positions in the text as drawn."""
+        doubtful = {font: _find_doubtful_codes(font) for font in {run.style.font for run in self.content.runs}}
+        found: dict[int, Hashable] = {}
+        for run, start in zip(self.content.runs, starts, strict=False):
+            font = run.style.font
+            if doubtful[font] and not doubtful[font].isdisjoint(run.content_stream.shown[run.at][1]):
+                codes = run.glyphs().codes
+                places = accumulate((len(font.text[code]) for code in codes), initial=start)
+                found |= {at: (font, code) for code, at in zip(codes, places, strict=False) if code in doubtful[font]}
+        return found
+
+    def _list_fragments(self, starts: list[int]) -> Iterator[wraps.Fragment]:
+        """Yield where each run stands, on the page and in the text as drawn."""
+        degrees = np.round(np.angle(self.direction, deg=True)).astype(int) % 360
+        level = np.exp(-1j * np.radians(degrees))
+        start, end = self.start * level, self.end * level
+        columns = (start.real, end.real, start.imag, self.em, degrees)
+        for index, place in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
+            if not self._is_an_accent[index]:
+                yield wraps.Fragment(starts[index], starts[index] + len(self.texts[index]), *place)
 
     def _list_readings(self, found: set[tuple[Part, ...]]) -> Iterator[tuple[Indices, list[str]]]:
         """Yield each order and spacing in which the runs can be read.
@@ -141,6 +205,8 @@ class Layout:
         borders = self._find_borders(found)
         for index in close.tolist():
             one, other = runs[index], runs[index + 1]
+            if self._is_an_accent[index : index + 2].any():
+                continue
             if texts[index][-1] == " " or texts[index + 1][0] == " ":
                 continue
             if self.drawn[index] == texts[index]:
@@ -181,14 +247,20 @@ class Layout:
             order = np.arange(len(texts))
             pieces = self._list_pieces(order, texts)
             starts = [0, *accumulate(map(len, pieces))]
-            for span in detector.find("".join(pieces)):
+            text = "".join(pieces)
+            joined = {place for run in owners for place in range(starts[run] + 1, starts[run] + len(texts[run]))}
+            reordered = rereading.search(detector, right_to_left.reread(text, joined))
+            for span in (*detector.find(text), *(span for spans in reordered for span in spans)):
                 touched = order[bisect_right(starts, span.start) - 1 : bisect_right(starts, span.end - 1)].tolist()
                 found += [(owners[index], span.kind) for index in touched if index in owners]
         return found
 
     def with_twins(self, part: Part) -> list[Part]:
-        """List a part, and the same part of each run that prints its run again."""
-        return [part._replace(run=run) for run in (part.run, *self.twins.get(part.run, ()))]
+        """List a part, the same part of each run that prints its run again, and the accents on their letters."""
+        runs = (part.run, *self.twins.get(part.run, ()))
+        near = (accent for run in runs for accent in self._accents.get(run, ()))
+        own = [accent.part for accent in near if part.start <= accent.letter.start < part.end]
+        return [*(part._replace(run=run) for run in runs), *own]
 
     def _split_span(self, span: Span, order: Indices, starts: list[int]) -> Iterator[Part]:
         """Split a span of one reading into its part of each run. `starts` are where the runs begin in that reading."""
@@ -205,6 +277,10 @@ class Layout:
 
     def _list_pieces(self, order: Indices, texts: Sequence[str]) -> list[str]:
         """List the text of each run with what separates it from the next."""
+        is_a_letter = ~self._is_an_accent[order]
+        if is_a_letter.any() and not is_a_letter.all():
+            spaced = iter(self._list_pieces(order[is_a_letter], texts))
+            return [texts[run] if self._is_an_accent[run] else next(spaced) for run in order.tolist()]
         step, em = self._measure_steps(order)
         turned = (self.direction[order[1:]] / self.direction[order[:-1]]).real < _TURN_COSINE
         breaks = turned | (np.abs(step.imag) > _LINE_STEP * em) | (step.real < -em)
@@ -277,11 +353,25 @@ def _is_plain(word: str) -> bool:
     return word.rstrip(".,;:!?").isalpha()
 
 
-def _find_backwards(detector: Detector, text: str) -> list[Span]:
-    """Search the text in reverse, since Arabic and Hebrew are mostly drawn from left to right, last letter first."""
-    if text.isascii() or not _RIGHT_TO_LEFT.search(text):
-        return []
-    spans = [
-        span._replace(start=len(text) - span.end, end=len(text) - span.start) for span in detector.find(text[::-1])
-    ]
-    return [span for span in spans if _RIGHT_TO_LEFT.search(text, span.start, span.end)]
+def _list_joined(run: Run) -> Iterator[int]:
+    """Yield the positions in a run of the characters that share a glyph with the one before."""
+    if len(run.piece.text) > run.piece.last - run.piece.first:
+        place = 0
+        for code in run.glyphs().codes:
+            length = len(run.style.font.text[code])
+            yield from range(place + 1, place + length)
+            place += length
+
+
+def _find_doubtful_codes(font: Font) -> set[int]:
+    """Find the drawn codes that stand for no letter, or for one that is much narrower than their glyph."""
+    is_monospaced = len({font.width[code] for code, text in font.text.items() if text.isalpha()}) < 2
+    narrowest = {text: font.width[code] for code, text in sorted(font.text.items(), key=lambda e: -font.width[e[0]])}
+
+    def is_doubtful(code: int, text: str) -> bool:
+        if text in ligatures.WIDEST_LETTER and not is_monospaced:
+            widest = min(ligatures.WIDEST_LETTER[text] * abs(font.em), _WIDER_AS_A_LIGATURE * narrowest[text])
+            return font.width[code] > widest
+        return bool(ligatures.NO_LETTER.fullmatch(text))
+
+    return {code for code, text in font.text.items() if is_doubtful(code, text)}

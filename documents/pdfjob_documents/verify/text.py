@@ -9,6 +9,8 @@ from pypdfium2 import raw
 
 from pdfjob_documents.detect import Detector
 from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, bounds, intersects, inverse, union
+from pdfjob_documents.read import rereading
+from pdfjob_documents.verify.extracted import ExtractedText
 
 #: Line feed, carriage return, space and no-break space.
 _WHITE_SPACE = (10, 13, 32, 160)
@@ -20,12 +22,13 @@ def find_leaks(
     """Yield what the detector finds, line by line; and any character that is left in a cleared area."""
     with closing(page.get_textpage()) as text_page:
         text = _extract_text(text_page)
-        for start, end, kind, *_ in detector.find(text):
-            first, last = (_find_index(text_page, text, position) for position in (start, end - 1))
-            for box in _join_into_lines([bounds(to_view, box) for box in _list_boxes(text_page, first, last)]) or [
-                (0, 0, 0, 0)
-            ]:
-                yield kind, box
+        findings = [[span] for span in detector.find(text)]
+        findings += rereading.search(detector, ExtractedText(text_page, text).reread())
+        for spans in findings:
+            ends = ([_find_index(text_page, text, place) for place in (span.start, span.end - 1)] for span in spans)
+            boxes = [bounds(to_view, box) for first, last in ends for box in _list_boxes(text_page, first, last)]
+            for box in _join_into_lines(boxes) or [(0, 0, 0, 0)]:
+                yield spans[0].kind, box
         everything: list[Box] = []
         for area in cleared:
             own = bounds(inverse(to_view), area.box)

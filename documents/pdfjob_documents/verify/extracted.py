@@ -1,0 +1,163 @@
+"""Reads PDFium's text again by the places of its characters, where the order or the letters that it gives mislead."""
+
+import cmath
+import ctypes
+import math
+import re
+from collections.abc import Hashable, Iterator
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from pypdfium2 import raw
+
+from pdfjob_documents.pdf.pdfium import PdfiumTextPage
+from pdfjob_documents.read import ligatures, right_to_left, wraps
+from pdfjob_documents.read.rereading import Rereading
+
+#: PDFium gives U+FFFE or U+0002 for a hyphen that ends a line, and then no line end.
+_HYPHENS = "\x02\ufffe"
+_WORD = re.compile(rf"[^\s{_HYPHENS}]+[{_HYPHENS}]?")
+_ACCENTS = "`´ˆ˜¯˘˙¨˚˝ˇ¸˛^~\u0300-\u036f"
+#: An accent by a letter; and the same with the space that PDFium may put where the pen steps to it or from it.
+_LOOSE_ACCENTS = [
+    re.compile(pattern) for pattern in (f"[{_ACCENTS}]", rf"\s{{0,2}}[{_ACCENTS}]", rf"\s{{0,2}}[{_ACCENTS}]\s{{0,2}}")
+]
+_MAY_BE_A_LIGATURE = re.compile(f"[{''.join(ligatures.WIDEST_LETTER)}]|[^ -~\r\n]")
+#: In ems: no ligature is wider, a wider gap parts words, and a longer step across the baseline starts a line.
+_WIDEST_LIGATURE, _WORD_GAP, _LINE_STEP = 1.4, 0.15, 0.5
+#: A footnote mark is at most this share of the size of the text that it follows.
+_MARK_SIZE = 0.85
+#: A page with more characters is not meant to be read, and each would cost several calls into PDFium.
+_MOST_CHARACTERS = 100_000
+
+
+class _Place(NamedTuple):
+    """Where a character stands, with its line level and y downwards."""
+
+    left: float
+    right: float
+    baseline: float
+    em: float
+    degrees: int
+
+
+class ExtractedText:
+    def __init__(self, text_page: PdfiumTextPage, text: str) -> None:
+        self._page, self._text = text_page.raw, text
+        self._places: dict[int, _Place] = {}
+        #: PDFium counts in UTF-16.
+        self._offsets = list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
+
+    def reread(self) -> Iterator[Rereading]:
+        """Yield the other ways to read the text."""
+        text = self._text
+        if len(text) > _MOST_CHARACTERS:
+            return
+        yield from self._drop_accents()
+        yield from self._reorder()
+        yield from ligatures.reread(text, self._find_doubtful_glyphs())
+        words = [word.span() for word in _WORD.finditer(text)]
+        yield from self._part_footnote_marks(words)
+        yield from wraps.reread(re.sub(f"[{_HYPHENS}]", "-", text), (self._measure(*word) for word in words))
+
+    def _drop_accents(self) -> Iterator[Rereading]:
+        for pattern in _LOOSE_ACCENTS:
+            if dropped := {place for match in pattern.finditer(self._text) for place in range(*match.span())}:
+                kept = [place for place in range(len(self._text)) if place not in dropped]
+                seams = [index for index, (one, other) in enumerate(pairwise(kept), 1) if other > one + 1]
+                yield Rereading("".join(self._text[place] for place in kept), kept, seams)
+
+    def _reorder(self) -> Iterator[Rereading]:
+        """Read right-to-left lines from the page. PDFium's own order turns ligatures round, and scatters numbers."""
+        if not right_to_left.LETTER.search(self._text):
+            yield from right_to_left.reread(self._text)
+            return
+        signs, origins, joined = list[str](), list[int](), set[int]()
+        for line in self._sort_into_lines():
+            last = None
+            for position in line:
+                place = self._locate(position)
+                if last and place.left == last.left:
+                    joined.add(len(signs))
+                elif last and place.left - last.right > _WORD_GAP * place.em:
+                    signs.append(" ")
+                    origins.append(origins[-1])
+                signs.append(self._text[position])
+                origins.append(position)
+                last = place._replace(right=max(place.right, last.right)) if last else place
+            signs.append("\n")
+            origins.append(origins[-1])
+        for each in right_to_left.reread("".join(signs), joined):
+            yield each._replace(origins=[origins[place] for place in each.origins])
+
+    def _sort_into_lines(self) -> list[list[int]]:
+        """Sort the positions of the characters from the top down, and each line's from left to right."""
+        places = {position: self._locate(position) for position, sign in enumerate(self._text) if not sign.isspace()}
+        lines: list[list[int]] = []
+        for position in sorted(places, key=lambda each: (places[each].degrees, places[each].baseline)):
+            place = places[position]
+            if not lines or abs(place.baseline - places[lines[-1][-1]].baseline) > _LINE_STEP * place.em:
+                lines.append([])
+            lines[-1].append(position)
+        return [sorted(line, key=lambda each: (places[each].left, each)) for line in lines]
+
+    def _find_doubtful_glyphs(self) -> dict[int, Hashable]:
+        """Find the characters that stand for no letter, or for one that is much narrower than their glyph."""
+        found: dict[int, Hashable] = {}
+        for match in _MAY_BE_A_LIGATURE.finditer(self._text):
+            position, sign = match.start(), match[0]
+            if sign in ligatures.WIDEST_LETTER:
+                if self._is_too_wide(position):
+                    place = self._locate(position)
+                    found[position] = sign, round((place.right - place.left) / place.em, 2)
+            elif ligatures.NO_LETTER.match(sign) or raw.FPDFText_HasUnicodeMapError(self._page, self._index(position)):
+                found[position] = sign
+        return found
+
+    def _is_too_wide(self, position: int) -> bool:
+        place = self._locate(position)
+        widest = ligatures.WIDEST_LETTER[self._text[position]] * place.em
+        width = place.right - place.left
+        if not widest < width < _WIDEST_LIGATURE * place.em:
+            return False
+        around = (each for each in (position - 1, position + 1) if 0 <= each < len(self._text))
+        others = [self._locate(each) for each in around if self._text[each].isalpha()]
+        # An italic f reaches over the next letter, and the letters of a well-mapped ligature share their place.
+        overlaps = any(0 <= other.left - place.left < widest for other in others)
+        is_monospaced = all(abs(other.right - other.left - width) < 0.005 * place.em for other in others)
+        return not overlaps and not is_monospaced
+
+    def _part_footnote_marks(self, words: list[tuple[int, int]]) -> Iterator[Rereading]:
+        """Read the text with a break wherever small print begins or ends inside a word."""
+        breaks = set[int]()
+        for start, end in words:
+            last = start + len(self._text[start:end].rstrip(".,;:)")) - 1
+            smaller, larger = sorted(self._locate(each).em for each in (start, max(last, start)))
+            if smaller < _MARK_SIZE * larger:
+                is_small = [self._locate(each).em < _MARK_SIZE * larger for each in range(start, end)]
+                breaks |= {place for place, (one, other) in enumerate(pairwise(is_small), start + 1) if one != other}
+        if breaks:
+            spelt = [" ; " + sign if place in breaks else sign for place, sign in enumerate(self._text)]
+            yield Rereading("".join(spelt), [place for place, signs in enumerate(spelt) for _ in signs])
+
+    def _measure(self, start: int, end: int) -> wraps.Fragment:
+        return wraps.Fragment(start, end, *self._locate(start)._replace(right=self._locate(end - 1).right))
+
+    def _index(self, position: int) -> int:
+        return int(raw.FPDFText_GetCharIndexFromTextIndex(self._page, self._offsets[position]))
+
+    def _locate(self, position: int) -> _Place:
+        if position not in self._places:
+            index = self._index(position)
+            matrix, box, x, y = raw.FS_MATRIX(), raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
+            raw.FPDFText_GetMatrix(self._page, index, matrix)
+            raw.FPDFText_GetLooseCharBox(self._page, index, box)
+            raw.FPDFText_GetCharOrigin(self._page, index, x, y)
+            angle = math.degrees(math.atan2(matrix.b, matrix.a))
+            degrees = round(angle) % 360 if math.isfinite(angle) else 0
+            level = cmath.rect(1, -math.radians(degrees))
+            origin = complex(x.value, y.value) * level
+            right = max((complex(box.left, box.top) * level).real, (complex(box.right, box.bottom) * level).real)
+            em = abs(raw.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d)
+            self._places[position] = _Place(origin.real, right, -origin.imag, max(em, 1e-6), degrees)
+        return self._places[position]
