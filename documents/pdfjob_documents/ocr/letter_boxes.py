@@ -16,6 +16,12 @@ ONE_CHARACTER = 1.8
 _GAP = 3.5
 #: So many single characters in a row are in boxes. Two may be a table's cells.
 _FEWEST_LETTERS = 3
+#: So many filled boxes in a row hold a value. Fewer may be ticked boxes.
+_FEWEST_BOXES = 6
+#: Digits in boxes are this many of their widths apart. Those of ordinary print are nearer.
+_SPACED_OUT = 1.6
+#: A step of this many times the usual one leads to the next group of boxes.
+_NEXT_GROUP = 1.25
 
 
 def measure_aspect(line: Matrix) -> float:
@@ -39,6 +45,20 @@ def join_letters(lines: Sequence[Matrix]) -> list[Matrix]:
     return joined
 
 
+def list_box_rows(filled: Sequence[Box], lines: Sequence[Matrix]) -> list[tuple[Matrix, list[Box]]]:
+    """List each long row of filled boxes as a line that runs like the longest of these, and with its boxes."""
+    if len(filled) < _FEWEST_BOXES:
+        return []
+    longest = max(lines, key=measure_aspect)
+    level = turning(-math.atan2(longest[1], longest[0]))
+    boxes = [bounds(level, box) for box in filled]
+    return [
+        (multiply(onto(union(boxes[index] for index in row)), inverse(level)), [filled[index] for index in row])
+        for row in _list_rows(boxes, [True] * len(boxes))
+        if len(row) >= _FEWEST_BOXES
+    ]
+
+
 def spell_words(words: Sequence[OcrWord]) -> list[OcrWord]:
     """Put a level line that was read letter by letter together again. An empty box parts two words."""
     if sum(len(word.text) == 1 and word.text.isalpha() for word in words) < max(_FEWEST_LETTERS, len(words) / 2):
@@ -47,6 +67,29 @@ def spell_words(words: Sequence[OcrWord]) -> list[OcrWord]:
     gaps = [other[0] - one[2] for one, other in pairwise(boxes)]
     height = statistics.median(box[3] - box[1] for box in boxes)
     starts = [0, *(index + 1 for index, gap in enumerate(gaps) if gap > statistics.median(gaps) + 0.7 * height)]
+    return _join_from(starts, words)
+
+
+def group_digits(characters: Sequence[OcrWord]) -> list[OcrWord]:
+    """Join the digits of a level line as their boxes are grouped, which tells what kind of number it is.
+
+    Return nothing unless they stand one to a box, in several groups.
+    """
+    if len(characters) < 2 * _FEWEST_LETTERS or not all(each.text.isdigit() for each in characters):
+        return []
+    boxes = [bounds(each.matrix) for each in characters]
+    steps = [(other[0] + other[2] - one[0] - one[2]) / 2 for one, other in pairwise(boxes)]
+    pitch = statistics.median(steps)
+    starts = [0, *(index + 1 for index, step in enumerate(steps) if step > _NEXT_GROUP * pitch)]
+    is_grouped = len(starts) > 1 and all(end - start > 1 for start, end in pairwise([*starts, len(boxes)]))
+    is_spaced_out = pitch > _SPACED_OUT * statistics.median(box[2] - box[0] for box in boxes)
+    return _join_from(starts, characters) if is_grouped and is_spaced_out else []
+
+
+def _join_from(starts: Sequence[int], words: Sequence[OcrWord]) -> list[OcrWord]:
+    """Make one word from each of these indices to the next."""
+    boxes = [bounds(word.matrix) for word in words]
+    height = statistics.median(box[3] - box[1] for box in boxes)
     joined = []
     for start, end in pairwise([*starts, len(words)]):
         left, top, right, bottom = union(boxes[start:end])

@@ -15,11 +15,18 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from pdfjob_documents.ocr import word_boxes
+from pdfjob_documents.ocr import combs, word_boxes
 from pdfjob_documents.ocr.engine import OcrLine, Picture
-from pdfjob_documents.ocr.letter_boxes import ONE_CHARACTER, join_letters, measure_aspect, spell_words
+from pdfjob_documents.ocr.letter_boxes import (
+    ONE_CHARACTER,
+    group_digits,
+    join_letters,
+    list_box_rows,
+    measure_aspect,
+    spell_words,
+)
 from pdfjob_documents.ocr.word_boxes import Character
-from pdfjob_documents.pdf.geometry import Matrix, inverse, multiply, rectangle, scaling
+from pdfjob_documents.pdf.geometry import Area, Box, Matrix, apply, inverse, multiply, rectangle, scaling
 
 _DETECTOR, _RECOGNIZER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 
@@ -39,12 +46,18 @@ _STRIP_HEIGHT, _LONGEST_STRIP = 48, 4800
 _WELL_READ = 0.85
 #: So many of the longest lines decide which way up the picture is.
 _VOTERS = 5
+#: A line with this many digits, and more of them than letters, may be written in boxes.
+_FEWEST_DIGITS = 4
+#: A reading without the boxes is kept unless it is this much less sure, since a stroke is read as a 1 with confidence.
+_LESS_SURE = 0.03
 
 #: Other ways to lay the unit square on the same line.
 _AS_IS: Matrix = (1, 0, 0, 1, 0, 0)
 _UPSIDE_DOWN: Matrix = (-1, 0, 0, -1, 1, 1)
 _MIRRORED: tuple[Matrix, ...] = ((-1, 0, 0, 1, 1, 0), (1, 0, 0, -1, 0, 1))
 _QUARTER_TURN: Matrix = (0, 1, -1, 0, 1, 0)
+#: The line with half its height more on either side, where the edges of its boxes lie.
+_WITH_MARGINS: Matrix = (1, 0, 0, 2, 0, -0.5)
 
 
 class _Reading(NamedTuple):
@@ -71,7 +84,10 @@ def read(picture: Picture) -> list[OcrLine]:
     if not lines:
         return []
     lines = _turn_like_the_longest(picture, join_letters(lines))
-    return [_as_line(_read_any_way_up(picture, line)) for line in lines]
+    readings = [_read_without_comb(picture, _read_any_way_up(picture, line)) for line in lines]
+    for row, boxes in list_box_rows(list(combs.find_filled_boxes(picture)), lines):
+        readings = _read_box_row(picture, row, boxes, readings)
+    return [_as_line(reading) for reading in readings]
 
 
 @cache
@@ -196,8 +212,43 @@ def _read_any_way_up(picture: Picture, line: Matrix) -> _Reading:
     return best
 
 
+def _read_without_comb(picture: Picture, reading: _Reading) -> _Reading:
+    """Read a number again without the boxes or the comb that it is written in, if it has any."""
+    if not _is_a_number(reading):
+        return reading
+    around = _cut_strip(picture, multiply(_WITH_MARGINS, reading.matrix), 2 * _STRIP_HEIGHT)
+    comb = combs.find_comb(around, _STRIP_HEIGHT)
+    if comb is None:
+        return reading
+    around[comb] = np.median(around, axis=(0, 1))
+    other = _read_strip(around[_STRIP_HEIGHT // 2 : -_STRIP_HEIGHT // 2], reading.matrix)
+    return other if _is_a_number(other) and other.confidence > reading.confidence - _LESS_SURE else reading
+
+
+def _read_box_row(picture: Picture, row: Matrix, boxes: list[Box], readings: list[_Reading]) -> list[_Reading]:
+    """Read a number from the insides of its boxes, in place of the readings there, if they left some boxes out."""
+    is_within = Area(row, "").holds(apply(each.matrix, 0.5, 0.5) for each in readings)
+    within = [each for each, inside in zip(readings, is_within, strict=True) if inside]
+    if sum(character.text.isalnum() for each in within for character in each.characters) >= len(boxes):
+        return readings
+    insides, (left, top, _, _) = combs.keep_insides(picture, boxes)
+    number = _read_strip(_cut_strip(insides, multiply(row, (1, 0, 0, 1, -left, -top))), row)
+    if not _is_a_number(number) or number.confidence < _WELL_READ or number.merit <= sum(each.merit for each in within):
+        return readings
+    return [*(each for each, inside in zip(readings, is_within, strict=True) if not inside), number]
+
+
+def _is_a_number(reading: _Reading) -> bool:
+    digits = sum(each.text.isdigit() for each in reading.characters)
+    return digits >= _FEWEST_DIGITS and digits > sum(each.text.isalpha() for each in reading.characters)
+
+
 def _read_line(picture: Picture, line: Matrix) -> _Reading:
-    strip = _stretch_contrast(_cut_strip(picture, line))
+    return _read_strip(_cut_strip(picture, line), line)
+
+
+def _read_strip(strip: Picture, line: Matrix) -> _Reading:
+    strip = _stretch_contrast(strip)
     # Without some room at its end, the recognizer drops a last character.
     answers = _run(_RECOGNIZER, np.pad(strip, ((0, 0), (0, 16 + -strip.shape[1] % 8), (0, 0)), constant_values=127))
     choices, characters = answers.argmax(1), list[Character]()
@@ -211,17 +262,17 @@ def _read_line(picture: Picture, line: Matrix) -> _Reading:
     return _Reading(line, strip, characters)
 
 
-def _cut_strip(picture: Picture, line: Matrix) -> Picture:
-    """Cut a line out of a picture, upright and at the recognizer's height."""
-    width = min(max(round(_STRIP_HEIGHT * measure_aspect(line)), 8), _LONGEST_STRIP)
+def _cut_strip(picture: Picture, line: Matrix, height: int = _STRIP_HEIGHT) -> Picture:
+    """Cut a line out of a picture, upright and at this height."""
+    width = min(max(round(height * measure_aspect(line)), 8), _LONGEST_STRIP)
     # Large print is cut out at its own size and then shrunk, or thin strokes would fall between the samples.
-    factor = min(max(round(_height(line) / _STRIP_HEIGHT), 1), 4)
-    size = width * factor, _STRIP_HEIGHT * factor
+    factor = min(max(round(_height(line) / height), 1), 4)
+    size = width * factor, height * factor
     a, b, c, d, e, f = multiply(inverse((size[0], 0, 0, size[1], -0.5, -0.5)), line)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warp = np.array([[a, c, e - 0.5], [b, d, f - 0.5]])
     strip = cv2.warpAffine(picture, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(cv2.resize(strip, (width, _STRIP_HEIGHT), interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(cv2.resize(strip, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _stretch_contrast(strip: Picture) -> Picture:
@@ -235,5 +286,7 @@ def _as_line(reading: _Reading) -> OcrLine:
     height, width = reading.strip.shape[:2]
     to_picture = multiply((1 / width, 0, 0, 1 / height, 0, 0), reading.matrix)
     words = spell_words(word_boxes.split_words(reading.strip, reading.characters))
+    if _is_a_number(reading):
+        words = group_digits(word_boxes.split_characters(reading.strip, reading.characters)) or words
     placed = [word._replace(matrix=multiply(word.matrix, to_picture)) for word in words]
     return OcrLine(placed, reading.matrix, reading.confidence)

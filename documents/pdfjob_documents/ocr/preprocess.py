@@ -15,6 +15,8 @@ _STEP, _WINDOW = 8, 11
 _DARKER = 0.9
 #: A marker's stroke is at most this share as bright as the paper.
 _BAND = 0.43
+#: A black box is darker than this level, is thicker in pixels than a pen's stroke, and fills this share of its outline.
+_BLACK, _THINNEST_BOX, _SOLID = 24, 15, 0.95
 
 
 def measure_ink(picture: Picture) -> Grey:
@@ -25,6 +27,19 @@ def measure_ink(picture: Picture) -> Grey:
     # The channel that differs most, since print may differ from its paper in hue alone.
     red, green, blue = cv2.split(cv2.absdiff(picture, paper))
     return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
+
+
+def blank_black_boxes(ink: Grey, picture: Picture) -> None:
+    """Take the solid black rectangles out of the ink. Their edges would pass for letters, and hide the lines."""
+    black = cv2.inRange(picture, (0, 0, 0), (_BLACK, _BLACK, _BLACK))
+    solid = cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((_THINNEST_BOX, _THINNEST_BOX), np.uint8))
+    for outline in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(outline)
+        _, (across, down), _ = cv2.minAreaRect(outline)
+        # Counted in pixels, so that a dark band with light print on it stays.
+        if cv2.countNonZero(solid[y : y + height, x : x + width]) > _SOLID * across * down:
+            around = slice(max(y - 2, 0), y + height + 2), slice(max(x - 2, 0), x + width + 2)
+            ink[around][cv2.dilate(solid[around], np.ones((5, 5), np.uint8)) > 0] = 0
 
 
 def level(ink: Grey) -> Grey | None:

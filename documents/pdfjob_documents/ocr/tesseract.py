@@ -73,6 +73,7 @@ def is_available() -> bool:
 def read(picture: Picture) -> list[OcrLine]:
     """Level a picture, set it upright and read it."""
     ink = preprocess.measure_ink(picture)
+    preprocess.blank_black_boxes(ink, picture)
     if (level := preprocess.level(ink)) is None:
         return []
     upright, back = orientation.turn_picture(level, orientation.find_turn(level, ink, _try_sample))

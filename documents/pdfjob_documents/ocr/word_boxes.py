@@ -52,6 +52,11 @@ def split_words(strip: Picture, characters: list[Character]) -> list[OcrWord]:
     return [_fit(group, left, right, contrast, columns) for group, (left, right) in zip(groups, ranges, strict=True)]
 
 
+def split_characters(strip: Picture, characters: list[Character]) -> list[OcrWord]:
+    """Make a word of each character."""
+    return split_words(strip, [spaced for each in characters for spaced in (each, each._replace(text=" "))])
+
+
 def _contrast(strip: Picture) -> NDArray[np.int16]:
     """Say how far each pixel is from the paper's colour, which may change along the strip."""
     height, width = strip.shape[:2]
