@@ -231,19 +231,19 @@ class CompositeFont(Font):
                 return cmapdb.get_cmap(name)
         return None
 
-    def _cid(self, code: int) -> int:
+    def cid(self, code: int) -> int:
         return code if self._cmap is None else self._seen[code][1]
 
     def _guess_text(self, code: int) -> str:
         """Guess the text of a code that ToUnicode lacks: from its character collection, or else as UTF-16."""
         with suppress(KeyError):
             if self._collection:
-                return self._collection.get_unichr(self._cid(code))
+                return self._collection.get_unichr(self.cid(code))
         is_identity = values.name(get(self.spec, "/ToUnicode")).startswith("/Identity")
         return chr(code) if is_identity and code < 0xD800 else ""  # Surrogates start there.
 
     def _look_up_width(self, code: int) -> float:
-        return self._widths.get(self._cid(code), self._default)
+        return self._widths.get(self.cid(code), self._default)
 
 
 def load(spec: Value) -> Font:

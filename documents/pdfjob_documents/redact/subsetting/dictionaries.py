@@ -32,7 +32,7 @@ def unshare(target: pikepdf.Pdf, spec: Value) -> None:
 
 
 def map_to_cids(font: CompositeFont, codes: set[int]) -> dict[int, int]:
-    return {code: font._cid(code) for code in sorted(codes)}
+    return {code: font.cid(code) for code in sorted(codes)}
 
 
 def read_differences(spec: Value) -> dict[int, Value]:
