@@ -29,6 +29,8 @@ _BUILT_IN = {"Symbol": SYMBOL_BUILTIN_ENCODING, "ZapfDingbats": ZAPFDINGBATS_BUI
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
 )
+#: Of Hebrew and Arabic.
+_VOWEL_MARKS = re.compile("[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0670]")
 _SECTION = re.compile(rb"beginbf(char|range)((?:(?!endbf|beginbf).)*+)", re.DOTALL)
 _TOKEN = re.compile(rb"%b|\[[^\[\]]*+\]" % syntax.STRING, re.DOTALL)
 #: The most codes that a ToUnicode CMap may cover. A range of a few bytes can stand for billions.
@@ -158,6 +160,8 @@ class Font:
     def _look_up_text(self, code: int) -> str:
         """Look up a code's text, or UNKNOWN, and note the code in `blanks` if it is a space."""
         text = self.to_unicode.get(code) or self._guess_text(code)
+        if len(text) > 1 and (marks := _VOWEL_MARKS.findall(text)) and not self.width[code]:
+            text = "".join(marks)  # Some producers give a mark's glyph the text of the whole syllable that it is in.
         if text == " ":
             self.blanks.add(code)
         return _ACCENTS.get(text, text) if text.strip("\0") else UNKNOWN

@@ -27,6 +27,8 @@ _LEFT_TO_RIGHT = [
 #: A telephone number that was laid out in a right-to-left paragraph, which need not hold a single letter.
 _PLUS_ON_THE_RIGHT = re.compile(r"\(?\d[\d ().-]{6,22}(?<=[\d)])\+(?! ?\d)")
 _BRACKETS = re.compile(r"[()](\+?\d{1,5})[()]")
+#: With this share of its letters from right to left, a page may have lines of figures alone that run so too.
+_THROUGHOUT = 0.2
 _LINE = re.compile(r"[^\n]+")
 
 
@@ -37,7 +39,12 @@ def reread(text: str, ligatures: Collection[int] = ()) -> Iterator[Rereading]:
     glyph's letters in logical order, and some in visual order.
     """
     if not text.isascii() and LETTER.search(text):
-        lines = [line.span() for line in _LINE.finditer(text)]
+        is_throughout = len(LETTER.findall(text)) > _THROUGHOUT * sum(map(str.isalpha, text))
+        lines = [
+            line.span()
+            for line in _LINE.finditer(text)
+            if is_throughout or LETTER.search(line[0]) or _PLUS_ON_THE_RIGHT.search(line[0])
+        ]
         for kept in _LEFT_TO_RIGHT:
             for joined in (ligatures, ()) if ligatures else ((),):
                 origins = [place for line in lines for place in (*_reverse(text, *line, kept, joined), line[1])]

@@ -25,6 +25,8 @@ _LOOSE_ACCENTS = [
 _MAY_BE_A_LIGATURE = re.compile(f"[{''.join(ligatures.WIDEST_LETTER)}]|[^ -~\r\n]")
 #: In ems: no ligature is wider, a wider gap parts words, and a longer step across the baseline starts a line.
 _WIDEST_LIGATURE, _WORD_GAP, _LINE_STEP = 1.4, 0.15, 0.5
+#: In heights of its line: no ligature is narrower. This spares most letters a closer look.
+_NARROWEST_LIGATURE = 0.3
 #: A footnote mark is at most this share of the size of the text that it follows.
 _MARK_SIZE = 0.85
 #: A page with more characters is not meant to be read, and each would cost several calls into PDFium.
@@ -45,8 +47,16 @@ class ExtractedText:
     def __init__(self, text_page: PdfiumTextPage, text: str) -> None:
         self._page, self._text = text_page.raw, text
         self._places: dict[int, _Place] = {}
-        #: PDFium counts in UTF-16.
-        self._offsets = list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
+        self._box, self._matrix, self._x, self._y = (
+            raw.FS_RECTF(),
+            raw.FS_MATRIX(),
+            ctypes.c_double(),
+            ctypes.c_double(),
+        )
+        #: PDFium counts in UTF-16, and leaves some characters out of its text. On most pages neither matters.
+        self._offsets: list[int] = []
+        if len(text) != text_page.count_chars() or max(text, default="") > "\uffff":
+            self._offsets = list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
 
     def reread(self) -> Iterator[Rereading]:
         """Yield the other ways to read the text."""
@@ -115,6 +125,9 @@ class ExtractedText:
         return found
 
     def _is_too_wide(self, position: int) -> bool:
+        box = self._read_box(position)
+        if box.right - box.left < _NARROWEST_LIGATURE * (box.top - box.bottom):
+            return False
         place = self._locate(position)
         widest = ligatures.WIDEST_LETTER[self._text[position]] * place.em
         width = place.right - place.left
@@ -131,6 +144,8 @@ class ExtractedText:
         """Read the text with a break wherever small print begins or ends inside a word."""
         breaks = set[int]()
         for start, end in words:
+            if self._text[start:end].isalpha() and self._text[start].islower():  # Most words, and hardly a value.
+                continue
             last = start + len(self._text[start:end].rstrip(".,;:)")) - 1
             smaller, larger = sorted(self._locate(each).em for each in (start, max(last, start)))
             if smaller < _MARK_SIZE * larger:
@@ -141,23 +156,35 @@ class ExtractedText:
             yield Rereading("".join(spelt), [place for place, signs in enumerate(spelt) for _ in signs])
 
     def _measure(self, start: int, end: int) -> wraps.Fragment:
-        return wraps.Fragment(start, end, *self._locate(start)._replace(right=self._locate(end - 1).right))
+        left, _, baseline, em, degrees = self._locate(start)
+        return wraps.Fragment(start, end, left, self._find_right(end - 1, degrees), baseline, em, degrees)
 
     def _index(self, position: int) -> int:
+        if not self._offsets:
+            return position
         return int(raw.FPDFText_GetCharIndexFromTextIndex(self._page, self._offsets[position]))
+
+    def _read_box(self, position: int) -> raw.FS_RECTF:
+        """Read the box of a character's advance and its font's height. The next call overwrites it."""
+        raw.FPDFText_GetLooseCharBox(self._page, self._index(position), self._box)
+        return self._box
+
+    def _find_right(self, position: int, degrees: int) -> float:
+        """Find where a character ends along a line of this direction."""
+        box = self._read_box(position)
+        if not degrees:
+            return float(box.right)
+        level = cmath.rect(1, -math.radians(degrees))
+        return max((complex(box.left, box.top) * level).real, (complex(box.right, box.bottom) * level).real)
 
     def _locate(self, position: int) -> _Place:
         if position not in self._places:
-            index = self._index(position)
-            matrix, box, x, y = raw.FS_MATRIX(), raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
+            index, matrix = self._index(position), self._matrix
             raw.FPDFText_GetMatrix(self._page, index, matrix)
-            raw.FPDFText_GetLooseCharBox(self._page, index, box)
-            raw.FPDFText_GetCharOrigin(self._page, index, x, y)
+            raw.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
             angle = math.degrees(math.atan2(matrix.b, matrix.a))
             degrees = round(angle) % 360 if math.isfinite(angle) else 0
-            level = cmath.rect(1, -math.radians(degrees))
-            origin = complex(x.value, y.value) * level
-            right = max((complex(box.left, box.top) * level).real, (complex(box.right, box.bottom) * level).real)
-            em = abs(raw.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d)
-            self._places[position] = _Place(origin.real, right, -origin.imag, max(em, 1e-6), degrees)
+            origin = complex(self._x.value, self._y.value) * cmath.rect(1, -math.radians(degrees))
+            em = max(1e-6, abs(raw.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d))
+            self._places[position] = _Place(origin.real, self._find_right(position, degrees), -origin.imag, em, degrees)
         return self._places[position]

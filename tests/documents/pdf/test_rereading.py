@@ -77,6 +77,11 @@ def test_a_name_with_lam_alef_goes(ligature, backwards, detector):
     assert boxes
 
 
+def test_a_name_goes_although_its_vowel_mark_claims_the_whole_syllable(detector):
+    left, _ = read(mapped(["ل", "لَا", "لا", "ب"], {"لَا": 0}), detector)
+    assert left == ""
+
+
 @pytest.mark.parametrize("word", ["ןופלט", "فتاه", ""])
 @pytest.mark.parametrize(
     "number", ["972 52 555 0187+", "0187 555 52 972+", "0187-555-52-972+", "972525550187+", "٠١٨٧ ٥٥٥ ٥٢ ٩٧٢+"]
