@@ -8,6 +8,7 @@ bound on memory.
 import math
 from functools import cache
 from importlib.resources import files
+from itertools import compress
 from typing import Any, NamedTuple
 
 import cv2
@@ -228,13 +229,13 @@ def _read_without_comb(picture: Picture, reading: _Reading) -> _Reading:
 def _read_box_row(picture: Picture, row: Matrix, boxes: list[Box], readings: list[_Reading]) -> list[_Reading]:
     """Read a number from the insides of its boxes, in place of the readings there, unless one has all of it."""
     is_within = Area(row, "").holds(apply(each.matrix, 0.5, 0.5) for each in readings)
-    within = [each for each, inside in zip(readings, is_within, strict=True) if inside]
+    within = compress(readings, is_within)
     if any(sum(character.text.isalnum() for character in each.characters) >= len(boxes) for each in within):
         return readings
     insides, (left, top, _, _) = combs.keep_insides(picture, boxes)
     number = _read_strip(_cut_strip(insides, multiply(row, (1, 0, 0, 1, -left, -top))), row)
-    is_better = number.confidence >= _WELL_READ and number.merit > (1 - _LESS_SURE) * sum(each.merit for each in within)
-    if not (is_better and _is_a_number(number)):
+    is_whole = sum(character.text.isalnum() for character in number.characters) == len(boxes)
+    if not (is_whole and number.confidence >= _WELL_READ and _is_a_number(number)):
         return readings
     return [*(each for each, inside in zip(readings, is_within, strict=True) if not inside), number]
 

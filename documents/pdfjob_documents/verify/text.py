@@ -17,13 +17,17 @@ _WHITE_SPACE = (10, 13, 32, 160)
 
 
 def find_leaks(
-    page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area] = ()
+    page: Any, to_view: Matrix, detector: Detector, cleared: Sequence[Area] = (), *, is_upload: bool = False
 ) -> Iterator[tuple[str, Box]]:
-    """Yield what the detector finds, line by line; and any character that is left in a cleared area."""
+    """Yield what the detector finds, line by line; and any character that is left in a cleared area.
+
+    An upload's text is also read by the places of its characters. A template's data was searched before its layout.
+    """
     with closing(page.get_textpage()) as text_page:
         text = _extract_text(text_page)
         findings = [[span] for span in detector.find(text)]
-        findings += rereading.search(detector, ExtractedText(text_page, text).reread())
+        if is_upload:
+            findings += rereading.search(detector, ExtractedText(text_page, text).reread())
         for spans in findings:
             ends = ([_find_index(text_page, text, place) for place in (span.start, span.end - 1)] for span in spans)
             boxes = [bounds(to_view, box) for first, last in ends for box in _list_boxes(text_page, first, last)]

@@ -93,7 +93,7 @@ class Verifier:
                 drawn |= glyph.streams
             with closing(document[number - 1]) as page:
                 cleared = changes[number - 1].cleared if changes else ()
-                for kind, box in text.find_leaks(page, content.to_view, self.detector, cleared):
+                for kind, box in text.find_leaks(page, content.to_view, self.detector, cleared, is_upload=True):
                     self._record_leak(number, Area(onto(grown(box, 0.5)), kind), has_place=box != NOWHERE)
                 edits = changes[number - 1] if changes else None
                 for kind, box in covers.find_left_under(content, page, patches, edits):

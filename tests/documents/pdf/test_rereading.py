@@ -49,7 +49,7 @@ def read(pdf, detector):
             if not run.is_cut(position)
         )
     with pdfium.open_document(data) as document, closing(document[0]) as page:
-        boxes = [box for _, box in find_leaks(page, content.to_view, detector)]
+        boxes = [box for _, box in find_leaks(page, content.to_view, detector, is_upload=True)]
     return left.replace(" ", "").removeprefix(HEADING), boxes
 
 
