@@ -172,7 +172,9 @@ def _cut_crossing_shapes(content: PageContent, area: Area, changes: Changes) -> 
     for shape in (shape for shape in content.shapes if shape.is_seen and intersects(shape.box, box)):
         line = polygons.trace([shape])
         inside = line.intersection(place).length
-        if inside and (inside > _MUCH_OF_A_RULE * line.length or not polygons.is_rectilinear(shape)):
+        # A path that was trimmed before is in pieces, and one of them may lie wholly inside.
+        is_a_rule = inside <= _MUCH_OF_A_RULE * line.length and not shape.remains and polygons.is_rectilinear(shape)
+        if inside and not is_a_rule:
             polygons.trim(shape, place)
             changes.touched.append(shape.bound_ink())
 
