@@ -48,7 +48,8 @@ def test_a_document_is_completed_without_its_personal_data(platform, programs, t
     assert [each for each in stay if each not in text] == []
 
     (manifest,) = job.manifests()
-    assert manifest["intake"]["sources"][0]["sha256"] == hashlib.sha256(source).hexdigest()
+    assert manifest["intake"]["sources"][0]["digest"] == job.predicate()["sourceDigests"][0]
+    assert hashlib.sha256(source).hexdigest() not in json.dumps(manifest)
     assert (manifest["artifact"], manifest["transitions"]) == (status["artifact"], status["history"][:-1])
     assert job.stored("inputs") == []
 
