@@ -43,6 +43,17 @@ async def test_a_rejected_upload_stays_rejected(sim):
     assert sim.state(name) == "Rejected DamagedFile"
 
 
+async def test_an_upload_that_expired_in_review_is_in_review_again(sim):
+    await sim.start_worker()
+    name = await submit_upload(sim)
+    await sim.report(name, reason="NotShownClean")
+    await sim.store.delete(layout.inbox_key(UPLOAD))
+    await restore_without_status(sim, name)
+    assert (sim.state(name), sim.status(name).cleanup) == ("NeedsReview NotShownClean", "Done")
+    await sim.resolve(name, "Reject")
+    assert sim.state(name) == "Rejected ReviewRejected"
+
+
 async def test_a_manifest_is_not_enough_for_completed(sim):
     await sim.start_worker()
     name = await submit_upload(sim)

@@ -339,7 +339,10 @@ def _record(at: Situation, status: JobStatus) -> JobDecision:
     if ending.outcome != status.outcome:
         status = copy_results(status, ending)
     status = status.replace(manifests=ending.number)  # It is further on only after a restore of etcd.
-    return _go_on(settle(status, ending.outcome, facts.manifest.cleanup, at.latest))
+    cleanup = facts.manifest.cleanup
+    if cleanup == "Retained" and status.cleanup == "Done":  # There was nothing left to retain.
+        cleanup = "Done"
+    return _go_on(settle(status, ending.outcome, cleanup, at.latest))
 
 
 def _check_outcome(facts: Facts, status: JobStatus) -> JobDecision:

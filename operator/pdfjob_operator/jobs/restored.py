@@ -1,13 +1,13 @@
 """Finding what became of a job that a backup has brought back, without its status or with an old one.
 
-A finished job's inputs may be gone for good, so it cannot be done again. Its manifest says how it ended.
+Once a job has an outcome, its inputs may be gone for good, so it cannot be done again. Its manifest says how it ended.
 """
 
 from pdfjob.record import layout, manifests
 from pdfjob.record.manifests import Manifest
 from pdfjob.resources.job import PdfJob
 from pdfjob.resources.meta import GROUP
-from pdfjob.resources.phases import FINISHED, Phase
+from pdfjob.resources.phases import Phase
 from pdfjob.resources.reasons import Reason
 from pdfjob.store import Store
 from pdfjob_operator.jobs.facts import Ending, WorkName
@@ -47,13 +47,13 @@ def _is_about(manifest: Manifest, job: PdfJob) -> bool:
 
 
 async def find_outcome(store: Store, job: PdfJob) -> Ending | None:
-    """Return the job's last outcome, if it had finished."""
+    """Return the job's last outcome, if it had one."""
     own = [each for each in await manifests.list_for_subject(store, job.spec.subject) if _is_about(each, job)]
     # The sweep writes `Deleted` for a job that it misses, which says only that the backup came back late.
     own = [each for each in own if each.transitions and each.outcome.reason != Reason.DELETED]
     # By its own time: a store that was copied has lost the order of its objects.
     last = max(own, key=lambda each: each.transitions[-1].at, default=None)
-    return _summarize(last) if last and last.outcome.phase in FINISHED else None
+    return _summarize(last) if last else None
 
 
 def _still_stands(manifest: Manifest, job: PdfJob, proposal: Manifest) -> bool:

@@ -132,7 +132,7 @@ def copy_results(status: JobStatus, ending: Ending) -> JobStatus:
 def adopt_outcome(status: JobStatus, ending: Ending, now: datetime) -> JobStatus:
     """Give a restored job the outcome that it had. `Recording` then checks it against the evidence and the ledger."""
     outcome = ending.outcome
-    status = enter(copy_results(status, ending), Phase.RECORDING, now)
+    status = mark_inputs_deleted(enter(copy_results(status, ending), Phase.RECORDING, now))
     return status.replace(
         outcome=outcome, reason=outcome.reason, message=outcome.message, next_attempt_at=None, blocked=None
     )
