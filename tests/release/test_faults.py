@@ -9,12 +9,15 @@ from tests.chaos import checker, deck
 from tests.chaos.campaign import SETTINGS, TENANTS, Campaign
 from tests.chaos.rig import running
 
+#: "restore etcd" has one of these erasures in it.
+_WITHIN_THE_RESTORE = ("erase before intake", "erase a queued subject")
+
 
 @pytest.mark.cluster
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_the_promises_hold_under_every_fault(tmp_path):
-    names = [name for name, fault in deck.FAULTS.items() if not fault.is_costly]
+    names = [name for name, fault in deck.FAULTS.items() if not fault.is_costly and name not in _WITHIN_THE_RESTORE]
     with running(tmp_path, *SETTINGS, tenants=TENANTS) as rig, Campaign(rig, seed=0) as campaign:
         campaign.play(jobs=60, rounds=deck.deal(campaign.random, decks=1, at_once=7, names=names))
         campaign.settle()
@@ -22,7 +25,7 @@ def test_the_promises_hold_under_every_fault(tmp_path):
         assert checker.violations(scenes) == []
         summary = checker.summary(scenes)
         assert all(summary[each] for each in ("Completed", "Rejected", "deleted", "tried again", "emails"))
-        assert all(summary[each] for each in ("erased before intake", "erased queued", "replaced after etcd restore"))
+        assert all(summary[each] for each in ("erased finished", "replaced after etcd restore"))
 
 
 @pytest.mark.parametrize("seed", range(20))
