@@ -114,6 +114,16 @@ async def test_a_job_that_etcd_sets_back_ends_as_its_last_manifest_says(sim):
     assert sim.recorded_reasons(name) == ["NotShownClean", "Completed"]
 
 
+async def test_a_job_that_etcd_sets_back_is_in_review_again_although_its_inputs_have_expired(sim):
+    await sim.start_worker()
+    name = await sim.submit()
+    backup = sim.api.read(JOBS, name)
+    await sim.report(name, reason="NotShownClean")
+    await sim.store.delete(*sim.store.keys_in(layout.SNAPSHOTS))
+    await set_back(sim, name, backup)
+    assert (sim.state(name), sim.status(name).cleanup) == ("NeedsReview NotShownClean", "Done")
+
+
 async def test_a_cancellation_that_etcd_has_lost_stands(sim):
     await sim.start_worker()
     name = await sim.submit()

@@ -23,6 +23,7 @@ from pdfjob_operator.jobs.transitions import (
     copy_results,
     enter,
     enter_stage,
+    mark_inputs_deleted,
     merge_provider_report,
     restart,
     set_outcome,
@@ -338,6 +339,8 @@ def _record(at: Situation, status: JobStatus) -> JobDecision:
     ending = facts.manifest.ending
     if ending.outcome != status.outcome:
         status = copy_results(status, ending)
+        if status.reason == Reason.INPUTS_GONE:
+            status = mark_inputs_deleted(status)
     status = status.replace(manifests=ending.number)  # It is further on only after a restore of etcd.
     cleanup = facts.manifest.cleanup
     if cleanup == "Retained" and status.cleanup == "Done":  # There was nothing left to retain.

@@ -60,7 +60,7 @@ def _still_stands(manifest: Manifest, job: PdfJob, proposal: Manifest) -> bool:
     """Say whether the job's last manifest is its outcome, although its status does not count that manifest."""
     outcome, proposed = manifest.outcome, proposal.outcome
     is_earlier_try = outcome.reason == proposed.reason or job.status.history[-1] in manifest.transitions
-    took_the_inputs = proposed.reason == Reason.INPUTS_GONE and outcome.reason in (Reason.CANCELLED, Reason.WITHDRAWN)
+    took_the_inputs = proposed.reason == Reason.INPUTS_GONE and outcome.reason != Reason.DELETED
     return is_earlier_try or took_the_inputs or outcome.phase in (Phase.COMPLETED, Phase.REJECTED)
 
 
