@@ -43,6 +43,17 @@ async def test_a_rejected_upload_stays_rejected(sim):
     assert sim.state(name) == "Rejected DamagedFile"
 
 
+async def test_an_upload_that_expired_in_review_is_in_review_again(sim):
+    await sim.start_worker()
+    name = await submit_upload(sim)
+    await sim.report(name, reason="NotShownClean")
+    await sim.store.delete(layout.inbox_key(UPLOAD))
+    await restore_without_status(sim, name)
+    assert (sim.state(name), sim.status(name).cleanup) == ("NeedsReview NotShownClean", "Done")
+    await sim.resolve(name, "Reject")
+    assert sim.state(name) == "Rejected ReviewRejected"
+
+
 async def test_a_manifest_is_not_enough_for_completed(sim):
     await sim.start_worker()
     name = await submit_upload(sim)
@@ -101,6 +112,16 @@ async def test_a_job_that_etcd_sets_back_ends_as_its_last_manifest_says(sim):
     after = sim.status(name)
     assert (sim.state(name), after.artifact, after.manifests) == ("Completed Completed", before.artifact, 2)
     assert sim.recorded_reasons(name) == ["NotShownClean", "Completed"]
+
+
+async def test_a_job_that_etcd_sets_back_is_in_review_again_although_its_inputs_have_expired(sim):
+    await sim.start_worker()
+    name = await sim.submit()
+    backup = sim.api.read(JOBS, name)
+    await sim.report(name, reason="NotShownClean")
+    await sim.store.delete(*sim.store.keys_in(layout.SNAPSHOTS))
+    await set_back(sim, name, backup)
+    assert (sim.state(name), sim.status(name).cleanup) == ("NeedsReview NotShownClean", "Done")
 
 
 async def test_a_cancellation_that_etcd_has_lost_stands(sim):
