@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 from pdfjob.resources.policy import Region, Rules
 
 #: Part of the work ID. Raise it when the same work would give other bytes.
-TRANSFORM_VERSION: int = 2
+TRANSFORM_VERSION: int = 3
 
 #: The kind of doubt about a remote renderer's PDF that lacks some of the page's text.
 TEXT_MISSING = "text is missing"
