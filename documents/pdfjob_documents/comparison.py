@@ -21,7 +21,7 @@ _THUMBNAIL, _BLUR = (210, 297), 2
 
 def measure(work: Work, pdf: bytes, reference: bytes | None) -> Measures:
     page, redacted = build_html_page(work)
-    detector = Detector(context_free(work.rules), redacted.terms, redacted.keep)
+    detector = Detector(context_free(work.rules), redacted.terms, redacted.keep).after_layout()
     with files.parse_errors_as(1), files.open_pdf(pdf) as opened:
         in_objects = list(objects.find_leaks(opened, detector, redacted.terms, None))
         info = [key[1:40] for key in map(str, opened.trailer.get("/Info", {}).keys()) if key.isprintable()]

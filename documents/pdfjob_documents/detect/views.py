@@ -26,6 +26,11 @@ _SPELLINGS = {
     **dict.fromkeys("‘’ʼ`´", "'"),
     **dict.fromkeys("\x02\ufffe", "-\n"),
     **dict.fromkeys("\x0b\x0c\x85\u2028\u2029", "\n"),
+    "\N{ARABIC TATWEEL}": "",
+    # A font has one glyph for the joined forms of each of these, so a PDF may name either letter.
+    **dict.fromkeys("\u06cc\u0649", "\u064a"),  # Persian yeh and alef maksura, as yeh
+    "\u06a9": "\u0643",  # keheh, as kaf
+    **dict.fromkeys("\u06be\u06c1", "\u0647"),  # Urdu's hehs, as heh
     "\N{MINUS SIGN}": "-",
     "\N{INCREMENT}": "Δ",  # what many fonts say for that letter
 }

@@ -26,6 +26,7 @@ from tests.documents.detect.marks import marked
         ("+1 415 555 0132", "«+1 415 555 0132», «(415) 555-0132», 2«4155550132»"),
         ("MRN-00482913", "«mrn 00482913» «00482913» MRN"),
         ("88 Alder Street, Apt 4, Oakland", "«88 Alder Street», Elm Street"),
+        ("\u0643\u0631\u064a\u0645", "«\u06a9\u0631\u06cc\u0640\u0645»"),
         ("1840", "«1840» 18.40 11840"),
     ],
 )
