@@ -16,6 +16,7 @@ _ESCAPE = re.compile(
     r"|=(?:\r?\n|C[2-5]=[89AB][0-9A-F]|(?:20|40)(?![0-9]{5})|2[BDE]|3D|0[AD])"  # a raw email's quoted-printable
     r"|\+(?<=[0-9)]\+)(?=[0-9])"  # a space in a URL's query
 )
+_ESCAPE_SIGN = re.compile(r"[%&\\=]")  # Most texts have none, which is seen sooner.
 _IN_A_QUERY = re.compile(r"[=%]\S*\Z")
 #: A query's name stands at most this many characters before a space in its value.
 _QUERY_REACH = 40
@@ -29,7 +30,7 @@ _MARK = re.compile(
 
 def decode(view: View) -> View:
     """Return a view with its escapes decoded and its marks set apart, or the same view if it has none."""
-    decoded = view.replaced(_ESCAPE, _unescape)
+    decoded = view.replaced(_ESCAPE, _unescape) if _ESCAPE_SIGN.search(view.text) else view
     # Some fonts call their hyphen a soft one.
     return (
         decoded if decoded.text.isascii() else decoded.replaced(_MARK, lambda mark: "-" if mark[0] == "\xad" else ";")

@@ -38,7 +38,7 @@ class Lines:
         distinct = {view.text: view for view in reversed(views)}.values()
         self._as_they_are = [_with_plain_line_ends(view) for view in distinct]
         self._plain = text.plain
-        self._joined = text.plain.unwrapped()
+        self._joined = [view for view in text.plain.unwrapped() if view is not text.plain]
 
     @cached_property
     def _joined_in_pairs(self) -> list[View]:
@@ -47,6 +47,8 @@ class Lines:
     def find(self, regex: Any, *, anchored: bool) -> list[Range]:
         """List the ranges that a compiled pattern matches. They may overlap."""
         within = sorted({place for view in self._as_they_are for place, _ in _search(regex, view)})
+        if not self._joined:
+            return within
         found, runs_on = set(within), anchored
         for place, matched in self._find_across(regex, self._joined):
             if not _takes_any_words(regex, matched) and self._is_a_wrapped_value(place, within):
@@ -54,7 +56,7 @@ class Lines:
             else:
                 runs_on = True
         # A match that ran on has hidden those after it. With only two lines joined, none runs far.
-        for place, matched in self._find_across(regex, self._joined_in_pairs) if runs_on and self._joined else ():
+        for place, matched in self._find_across(regex, self._joined_in_pairs) if runs_on else ():
             is_new = not _list_overlaps(place, within)
             if is_new or (
                 not anchored and not _takes_any_words(regex, matched) and self._is_a_wrapped_value(place, within)
