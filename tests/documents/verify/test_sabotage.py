@@ -124,10 +124,11 @@ def test_a_review_marks_a_leak_where_it_is(monkeypatch):
     assert (doubt.page, doubt.kind, doubt.box, doubt.is_leak) == (1, "ssn", (100, 92, 166, 102), True)
 
 
-def test_a_template_that_prints_what_was_redacted_is_caught(monkeypatch):
+def test_a_template_that_prints_what_was_redacted_is_caught(monkeypatch, request):
     rendered = render.Rendered(saved(simple(line("Dear Ms Quintero"))), 1, ("Marisol Quintero",), (), (), {})
     monkeypatch.setattr(render, "render", lambda _: rendered)
-    assert refusal(work(b"{}", template=Template("receipt"))) == Reason.LEAK_FOUND
+    data = (request.config.rootpath / "examples" / "receipt.json").read_bytes()
+    assert refusal(work(data, template=Template("receipt"))) == Reason.LEAK_FOUND
 
 
 def test_a_templates_metadata_is_caught(monkeypatch, request):
