@@ -84,4 +84,4 @@ def find_comb(strip: Picture, height: int) -> NDArray[np.bool_] | None:
         return None
     rules[top : bottom + 1] = 0  # A rule that runs through the digits holds some of their ink.
     dividers = cv2.dilate(is_a_divider[labels].astype(np.uint8), np.ones((5, 5), np.uint8))
-    return np.asarray((dividers | rules) > 0)
+    return np.asarray((dividers > 0) | (rules > 0))

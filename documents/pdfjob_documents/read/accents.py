@@ -36,7 +36,7 @@ def find_accents(runs: Sequence[Run]) -> Iterator[Accent]:
         for place, other in (len(text) - 1, index + 1), (0, index - 1):
             if not _may_be_an_accent(text[place]) or not 0 <= other < len(runs):
                 continue
-            if _is_a_mark(text[place]) or len(text) == 1 or _steps_back(*sorted((index, other)), runs=runs):
+            if _is_a_mark(text[place]) or len(text) == 1 or _steps_back(min(index, other), max(index, other), runs):
                 part, middle = Part(index, place, place + 1), _find_middle(run, place)
                 if letter := _find_letter(runs, other, middle):
                     yield Accent(part, letter)
