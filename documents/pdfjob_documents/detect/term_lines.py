@@ -28,12 +28,22 @@ _SEPARATOR = re.compile(
     r"|(?<=[^\W\d]{2})/(?=[^\W\d]{2})"
 )
 _LABEL = re.compile(r"([^:=@]{1,40}?)\s*[:=](?!//)(?!(?<=\d:)\d|:)\s*")
-_LINK = re.compile(r"[^\s<>()\[\]\"“”,;:=|]+@[^\s<>()\[\]\"“”,;:=|]+|(?:https?://|www\.)[^\s<>\"]+")
+#: Email, web, IPv6 and hardware addresses, whose signs part nothing.
+_LINK = re.compile(
+    r"[^\s<>()\[\]\"“”,;:=|]+@[^\s<>()\[\]\"“”,;:=|]+|(?:https?://|www\.)[^\s<>\"]+"
+    r"|(?<!\w)[0-9A-Fa-f]{1,4}(?::[0-9A-Fa-f]{0,4}){3,7}(?![\w:])"
+)
 _QUOTES = "\"'“”„‘’«»`*_†‡ ,.!?:="
 _WHOLE_IDENTIFIER = re.compile(r"\d{7}|[A-Za-z]-?\d{5}|\d{3}[-.]\d{2,3}[-.]\d{4}")
 _FORMATTED = re.compile(
     r"\(\d{3}\) ?\d{3}[-. ]\d{4}|\+\d(?:[-. ]?\(?\d\)?){7,14}|(?<![\w-])(?:[a-z]{1,4}-?\d{6,}\w*|\d{3}-\d{2,3}-\d{4})"
 )
+#: No house number or postcode is this long.
+_NOT_OF_AN_ADDRESS = re.compile(
+    r"(?<![^\s,])(?:(?:\+\d{1,3} )?(?:\(\d{3}\) ?|\d{3}[-. ])\d{2,3}[-. ]\d{4}|[^\s,]*(?:\d{7}|[A-Za-z]-?\d{6})[^\s,]*"
+    r"|\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})(?![^\s,])"
+)
+_POSTCODE = re.compile(r"\d{4,6}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]?")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 #: With fewer letters and digits, a number beside a name is its place in a list, an age or a count.
 _SHORTEST_IDENTIFIER = 4
@@ -102,15 +112,16 @@ def _is_everyday(word: str) -> bool:
     return word in read_everyday_words() or vocabulary.is_printed(word) or is_also_a_word(word)
 
 
-def _is_an_address(text: str) -> bool:
-    words = vocabulary.words_of(text)
+def _is_a_street_word(word: str) -> bool:
     keys = ("street_after", "maybe_street_after", "street_before", "units")
     endings = tuple(read_words("addresses", "street_endings") | read_words("addresses", "maybe_street_endings"))
-    has_a_street = any(
-        word.endswith(endings) or any(word in read_words("addresses", key) for key in keys) for word in words
-    )
+    return word.endswith(endings) or any(word in read_words("addresses", key) for key in keys)
+
+
+def _is_an_address(text: str) -> bool:
+    words = vocabulary.words_of(text)
     # A title and a list's number are no street, as in "2 Dr Okafor".
-    return has_a_street and any(map(str.isdigit, text)) and words[0] not in ("dr", "st")
+    return any(map(_is_a_street_word, words)) and any(map(str.isdigit, text)) and words[0] not in ("dr", "st")
 
 
 def _split_at_commas(piece: str) -> list[str]:
@@ -168,6 +179,8 @@ def _read_value(value: str, *, is_first: bool) -> Iterator[str]:
             yield value
         if len(words) > 1:
             yield from _split_off_a_name(words)
+        if len(words) > 1 and _is_an_address(value):
+            yield from _read_beside_an_address(value)
     else:
         yield value
         yield from _read_names_and_numbers(words)
@@ -204,8 +217,63 @@ def _split_off_a_name(words: list[str]) -> Iterator[str]:
     """Yield both halves of a name and an address that only a space parts."""
     first_number = next(index for index, word in enumerate(words) if word[0].isdigit() or index + 1 == len(words))
     name, rest = " ".join(words[:first_number]), " ".join(words[first_number:])
-    if first_number > 1 and _is_an_address(rest) and not _is_an_address(f"{name} 1"):
+    if first_number > 2 and vocabulary.key_of(words[first_number - 1]) in read_words("addresses", "flats"):
+        name, rest = " ".join(words[: first_number - 1]), " ".join(words[first_number - 1 :])
+    is_a_name = first_number > 1 or (first_number == 1 and _looks_like_a_name(name))
+    if is_a_name and _is_an_address(rest) and not _is_an_address(f"{name} 1"):
         yield from (name.strip(_QUOTES), rest)
+
+
+def _read_beside_an_address(address: str) -> Iterator[str]:
+    """Yield what shares a value with an address: identifiers, dates and full names, and the street without them."""
+    if others := _NOT_OF_AN_ADDRESS.findall(address):
+        yield from others
+        # Without its number, "Ines Lane 4471902" is no address.
+        for rest in _NOT_OF_AN_ADDRESS.split(address):
+            for cell in _split_at_commas(rest.strip(_QUOTES)):
+                yield from _read_cell(cell, is_first=False)
+        return
+    lines = [line.split() for line in address.split(",")]
+    for index, words in enumerate(lines):
+        end = _find_end_of_street(words)
+        if 2 < end < len(words) and _is_an_address(street := " ".join(words[:end])):
+            yield street
+        ahead = [*words[end:], *(word for line in lines[index + 1 : index + 2] for word in line)]
+        done = 0
+        for is_a_name, run in groupby(words[end:], _may_name_a_resident):
+            name = list(run)
+            done += len(name)
+            is_a_town = not read_words("names", "place_words").isdisjoint(map(fold, name)) or any(
+                _POSTCODE.fullmatch(word) or (word.isupper() and fold(word) in read_words("addresses", "region_codes"))
+                for word in ahead[done : done + 1]
+            )
+            if is_a_name and len(name) > 1 and not is_a_town:
+                yield " ".join(name)
+
+
+def _find_end_of_street(words: list[str]) -> int:
+    """Count the words of an address's line up to the end of its street or flat, with a number that follows."""
+    keys = [vocabulary.key_of(word) for word in words]
+    numbers = [index for index, word in enumerate(words) if any(map(str.isdigit, word))]
+    streets = [index for index, key in enumerate(keys) if _is_a_street_word(key)]
+    if not streets:
+        return 0
+    # Once a street has its number, a street's word that no number follows is a surname or a title.
+    last = next((index for index in streets if numbers and index > numbers[0]), streets[0])
+    last = max([last, *(index for index in streets if index + 1 in numbers)])
+    while last + 1 < len(keys) and keys[last + 1] in read_words("addresses", "street_after"):  # "12 Court Street"
+        last += 1
+    is_named_after = keys[last] in read_words("addresses", "street_before")
+    if is_named_after and not (last > 1 and keys[last] in read_words("addresses", "street_after")):
+        return next((index + 1 for index in numbers if index > last), len(words))  # as in "Calle Pablo Neruda 4"
+    return last + 1 + (last + 1 in numbers)
+
+
+def _may_name_a_resident(word: str) -> bool:
+    key = fold(word)
+    if any(map(str.isdigit, word)) or (word.isupper() and key in read_words("addresses", "region_codes")):
+        return False
+    return _may_be_a_name(key) or (_looks_like_a_name(word) and key not in read_words("addresses", "street_after"))
 
 
 def _group_numbers(words: list[str]) -> Iterator[tuple[bool, list[str]]]:
@@ -263,6 +331,8 @@ def _read_remark(remark: str) -> Iterator[str]:
 
 def _looks_like_a_name(word: str) -> bool:
     key = fold(word)
+    if word.istitle() and is_a_known_name(key) and key not in read_words("names", "months"):
+        return True
     if is_a_label(word) or key in _DAYS or vocabulary.is_printed(key):
         return False
     if _UNSPACED.match(word):

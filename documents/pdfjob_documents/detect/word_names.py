@@ -21,6 +21,7 @@ _WORD_AFTER = re.compile(rf"(,?{_GAP}|-)({_WORD})")
 _CELL_START = re.compile(r"(?:(?:\A|[\n\t|;]|   )[ \"'(\[*•-]*|[:,]\"?|(?:\]|\d:\d\d) |[:=] ?[\"'])\Z")
 _CELL_END = re.compile(r"[ \"')\]*]*(?:\Z|[\r\n\t|;:]|,(?! ))|   ")
 _SENTENCE_START = re.compile(r"(?:\A|[\n\t|.!?:;•*\]]|\d\)| -|  )[\s\"'“(\[-]*\Z")
+_QUESTION_START = re.compile(r"(?:\A|[\n.!?:,\]]|\b(?:hi|hello|hey))\s*(?:is|was|isn't) \Z", re.IGNORECASE)
 #: As in a user name, a file's name or a link.
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"(?:[_@=\d]|[a-z]\.|\w\.\w+/\S*)\Z"), re.compile(r"[_@\d]|\.[a-z]")
 _INITIAL_BEFORE, _INITIAL_AFTER = re.compile(r"(?<![\w.])[A-Z]\. ?\Z"), re.compile(r",? [A-Z]\.")
@@ -76,7 +77,8 @@ def is_used_as_a_name(text: str, start: int, end: int, parts: Sequence[str] = ()
     is_greeted = bool(_ending_in("greetings", r"[,!]?\s{1,4}").search(before) or _is_labelled(word, before))
     if word.islower():
         return _is_a_name_in_lower_case(word, before, after, previous, following, is_greeted=is_greeted)
-    if _INITIAL_BEFORE.search(before) or _INITIAL_AFTER.match(after):
+    has_its_initial = any(_is_its_initial(other, word, parts) for other in (previous, following))
+    if has_its_initial or _INITIAL_BEFORE.search(before) or _INITIAL_AFTER.match(after):
         return True
     if is_greeted and not (word.lower() in _listed("modals") and following.key in _listed("after_a_modal")):
         return True
@@ -138,6 +140,12 @@ def _is_beside_its_name(word: str, previous: _Neighbour, following: _Neighbour, 
     return False
 
 
+def _is_its_initial(other: _Neighbour, word: str, parts: Sequence[str]) -> bool:
+    """Tell whether a lone capital begins another part of the name, as in a bank's "G LONG RENT". A and I are words."""
+    initials = {part[0].upper() for part in parts if part != word.lower()} - {"A", "I"}
+    return other.gap == " " and other.word in initials
+
+
 def _is_a_month(key: str, before: str, after: str) -> bool:
     months = _listed("months") | _listed("short_months")
     if key not in months:
@@ -167,8 +175,17 @@ def _is_a_name_in_lower_case(
         and not vocabulary.is_printed(word)
     ):
         return True
+    if goes_on and _is_asked_for(word, before, following):
+        return True
     introduction = _ending_in("introductions", ",? ").search(before)
     return bool(introduction) and not (goes_on and _reads_on(word, following))
+
+
+def _is_asked_for(word: str, before: str, following: _Neighbour) -> bool:
+    """Tell whether a word with no article is the whole subject of a question, as in "is grace there?"."""
+    if word in _listed("adjectives") or vocabulary.is_printed(word):
+        return False
+    return bool(_QUESTION_START.search(before)) and following.key in _listed("whereabouts")
 
 
 def _ends_a_heading(word: str, previous: _Neighbour) -> bool:

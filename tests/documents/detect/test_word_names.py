@@ -21,6 +21,8 @@ CASES = [
     "«Grace» called. «Long» has signed. «May» is away. We told «Grace» everything. «Grace»'s card.",
     "Long delays until the end of May, or from May to June. «Long» takes two.",
     "[10:02] «grace»: hello\nsure, «grace».\n«grace» is my wife",
+    "is «grace» there? hi, is «grace» still in? is long acting better? is grace period over? it is grace in action",
+    "FASTER PAYMENT G «LONG» RENT\nCREDIT «LONG» G SALARY\nVITAMIN D LONG ACTING",
     "Patient «Long» Room 4\nMade for «Grace» Take one daily",
     "«Grace» may call. «Grace» will pay.",
     "Name\t«Long»\tOffice\t«Grace»\t41\n«Long»\n7,«grace»,x,«long»,x",
