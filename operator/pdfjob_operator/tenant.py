@@ -237,6 +237,7 @@ class TenantRuntime:
             # An upload or an artifact this young may belong to a job or to evidence that is about to appear.
             grace=timedelta(seconds=2 * self._settings.sweep_seconds),
             checked_until=self.last_sweep.checked_until,
+            may_act=self.may_act,
         )
         self.last_sweep = result = await sweep.run()
         if result.removed or result.failed:

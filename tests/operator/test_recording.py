@@ -196,3 +196,18 @@ async def test_a_snapshot_that_intake_saves_behind_an_erasure_goes_with_the_canc
     sim.sandbox.go_on.set()
     await sim.settle()
     assert (sim.state(name), sim.store.keys_in(layout.SNAPSHOTS)) == ("Cancelled Cancelled", [])
+
+
+async def test_a_leader_that_is_deposed_while_it_records_deletes_no_inputs(sim):
+    name, create = await sim.submit(), sim.store.create
+
+    async def create_and_lose_the_lease(key, data):
+        sim.leader.is_leading = not key.startswith(layout.MANIFESTS)
+        return await create(key, data)
+
+    sim.store.create = create_and_lose_the_lease
+    await sim.edit(name, cancel=True)
+    assert (sim.recorded_reasons(name), len(sim.store.keys_in(layout.SNAPSHOTS))) == (["Cancelled"], 1)
+    sim.store.create, sim.leader.is_leading = create, True
+    await sim.pass_time(1)
+    assert (sim.state(name), sim.store.keys_in(layout.SNAPSHOTS)) == ("Cancelled Cancelled", [])

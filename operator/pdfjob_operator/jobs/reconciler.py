@@ -116,7 +116,7 @@ class Reconciler:
             mail_is_out=pool.dispatcher.mail_is_out(self.clock.monotonic()),
             runbook_base_url=self.runbook_base_url,
         )
-        recorder = Recorder(self.cache.tenant, job)
+        recorder = Recorder(self.cache.tenant, job, self.may_act)
         decision = decide(situation)
         while not decision.action.ends_turn:
             facts = await self._find_fact(job, decision, situation.facts, recorder)

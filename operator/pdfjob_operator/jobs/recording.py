@@ -3,7 +3,7 @@
 Every one can be repeated. The temporary inputs are deleted only after the manifest is written.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from typing import Literal
 
@@ -32,11 +32,20 @@ async def delete_uploads(store: Store, subject: str, object_keys: Iterable[str])
             await store.delete(layout.inbox_key(key))
 
 
+def check_leading(may_act: Callable[[], bool]) -> None:
+    """Raise unless this replica still leads. Call it just before deleting a snapshot.
+
+    A deletion names no version. A leader that wakes from a pause would delete the one that a retry has made since.
+    """
+    if not may_act():
+        raise Problem(Reason.STORE_UNAVAILABLE, cause="the operator stopped leading before a deletion")
+
+
 class Recorder:
     """Serves one turn of one job."""
 
-    def __init__(self, tenant: Tenant, job: PdfJob) -> None:
-        self._tenant, self._store, self._job = tenant, tenant.store, job
+    def __init__(self, tenant: Tenant, job: PdfJob, may_act: Callable[[], bool]) -> None:
+        self._tenant, self._store, self._job, self._may_act = tenant, tenant.store, job, may_act
         self._lifecycle: lifecycle_events.Lifecycle | None = None
 
     async def _load_lifecycle(self) -> lifecycle_events.Lifecycle:
@@ -131,7 +140,9 @@ class Recorder:
         if not is_final and outcome.reason not in SNAPSHOT_IS_USELESS:
             return "Retained"
         if status.provider or is_erased:
+            check_leading(self._may_act)
             await Submissions(self._store, job).delete()
+        check_leading(self._may_act)
         await self._store.delete(layout.snapshot_key(job.metadata.uid, job.spec.subject))
         if is_final:
             uploads = list(filter(layout.parse_upload_subject, job.spec.object_keys))

@@ -19,7 +19,7 @@ from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import SCRATCH, Stored
 from pdfjob.telemetry.logs import log
 from pdfjob.tenant import Tenant
-from pdfjob_operator.jobs.recording import RELEASE, SNAPSHOT_IS_USELESS, delete_uploads
+from pdfjob_operator.jobs.recording import RELEASE, SNAPSHOT_IS_USELESS, check_leading, delete_uploads
 from pdfjob_operator.jobs.transitions import mark_inputs_deleted
 from pdfjob_operator.retention import installations
 from pdfjob_operator.settings import Retention
@@ -71,10 +71,11 @@ class Sweep:
         now: datetime,
         grace: timedelta,
         checked_until: datetime,
+        may_act: Callable[[], bool] = lambda: True,
     ) -> None:
         self._tenant, self._store, self._jobs, self._retention = tenant, tenant.store, jobs, retention
         self._now, self._grace, self._checked_until = now, grace, checked_until
-        self._write_status = write_status
+        self._write_status, self._may_act = write_status, may_act
         self._unjudged: dict[str, datetime] = {}
         needing_inputs = [job for job in jobs.values() if self._needs_inputs(job)]
         self._needed_objects = {layout.inbox_key(key) for job in needing_inputs for key in job.spec.object_keys}
@@ -126,6 +127,7 @@ class Sweep:
         """Delete the object if its folder's judge says so, and count what came of it."""
         try:
             if await must_go(stored):
+                check_leading(self._may_act)
                 await self._store.delete(stored.key)
                 result.removed[folder] += 1
         except _Held:
