@@ -47,7 +47,14 @@ DIGESTS = {
         "upload": "207bfaa8c99ed317",
         "labelled form": "8cbe3d30a321b71c",
         "region of a picture": "8188273482cce505",
-    }
+    },
+    3: {
+        "receipt": "1c821c599fc3dd60",
+        "archival transcript": "4c05e6b52a9254a9",
+        "upload": "7fdd2d4b1f941daa",
+        "labelled form": "685252233a9bd884",
+        "region of a picture": "8188273482cce505",
+    },
 }
 
 
