@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TESSDATA_PREFIX", str(tmp_path / "none"))
-    (tmp_path / "in.pdf").write_bytes(saved(simple(line(f"{NAME}, {SSN}") + "30 190 200 30 re f")))
+    (tmp_path / "in.pdf").write_bytes(saved(simple(line(f"{NAME}, {SSN}"))))
     (tmp_path / "scan.png").write_bytes(encoded(picture(), "PNG"))
     (tmp_path / "empty.pdf").touch()
     (tmp_path / "terms.txt").write_text(f"\ufeff{NAME}\r\n")
@@ -38,13 +38,15 @@ def policy(folder, **spec):
 
 
 def test_check_finds_text_under_a_box_and_passes_what_redact_wrote(folder):
+    (folder / "in.pdf").write_bytes(saved(simple(line(f"{NAME}, {SSN}") + "30 190 200 30 re f")))
     found = run("check in.pdf --terms terms.txt")
-    assert (found.exit_code, found.stdout.count("page 1: found")) == (4, 2)
+    assert (found.exit_code, found.stdout.count("page 1: found")) == (4, 3)
     assert run("redact in.pdf -o out.pdf --terms terms.txt --report report.json").exit_code == 0
     findings = json.loads((folder / "report.json").read_text())["findings"]
     assert [(finding["page"], finding["kind"], len(finding["box"])) for finding in findings] == [
         (1, "term", 4),
         (1, "ssn", 4),
+        (1, "covered", 4),
     ]
     assert run("check out.pdf --terms terms.txt").exit_code == 0
 

@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 from click.testing import CliRunner
 
+from pdfjob.record import layout
 from pdfjob_cli.main import main
 from tests.cluster.gateway.callers import Caller, SecondGateway
 
@@ -29,11 +32,14 @@ def caller(platform, tokens):
 
 @pytest.fixture(scope="package")
 def second(shared_platform, tokens, tmp_path_factory):
-    """`neighbour` has no operator, and copies of the first tenant's keys, policy and pool: only its name differs."""
+    """`neighbour` has no operator. Its keys, store header, policy and pool are copies of the first tenant's."""
     api = shared_platform.api
     for path in "secrets/pdfjob-keys", "configmaps/pdfjob-trust", "redactionpolicies/default", "pdfworkerpools/default":
         plural, name = path.split("/")
         api("POST", plural, api("GET", path) | {"metadata": {"name": name}}, "neighbour")
+    store = shared_platform.cluster.store
+    (store / "neighbour").mkdir(exist_ok=True)
+    shutil.copy(store / "default" / layout.STORE_HEADER, store / "neighbour")
     gateway = SecondGateway(shared_platform, tmp_path_factory.mktemp("gateway"))
     with gateway.relay:
         try:
