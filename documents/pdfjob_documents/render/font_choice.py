@@ -54,6 +54,11 @@ class FontChoice:
         """Find the visible characters of a text that neither these fonts nor a template's own have."""
         return _subtract_covered(set(_INVISIBLE.sub("", text)), self.list_folders(), files)
 
+    def find_lacking_emoji(self, text: str, files: Files) -> set[str]:
+        """Find the emoji of a text that no font has."""
+        emoji = "".join(set(_EMOJI.findall(text)))
+        return self.find_lacking(emoji, files) if emoji and EMOJI in self.packages else set()
+
 
 def choose_fonts(text: str, files: Files) -> FontChoice:
     """Choose the packages for a text's emoji, and for its letters that no font of the template or administrator has."""

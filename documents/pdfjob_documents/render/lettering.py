@@ -39,6 +39,10 @@ def lay_out_with_fonts(lay_out: Callable[[Data, FontChoice], T], data: Data, fil
     """
     written = json.dumps(data, ensure_ascii=False)
     fonts = choose_fonts(written + "".join(read_sources(files).values()), files)
+    # Typst reports no missing glyph of a colour font, and leaves a blank.
+    if too_new := fonts.find_lacking_emoji(written, files):
+        data = _spell_out(data, too_new)
+        written = json.dumps(data, ensure_ascii=False)
     while True:  # Each turn adds a package or spells the symbols out, so there are few.
         try:
             return lay_out(data, fonts)

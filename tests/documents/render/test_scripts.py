@@ -94,6 +94,11 @@ def test_a_symbol_that_no_font_has_is_printed_as_its_code_point(template, judge,
     assert judge.text(pdf).split() == ["My", "[U+F8FF]", "phone", "[U+1FAEF]", "✓", "👍"]
 
 
+def test_an_emoji_that_is_newer_than_the_font_is_no_blank(judge):
+    pdf = produce(work({"text": "so \U0001fa77 sweet"}, own("#data.text"))).pdf
+    assert judge.text(pdf).split() == ["so", "[U+1FA77]", "sweet"]
+
+
 @pytest.mark.parametrize("name", ["נועה ברק", "علاء الهلالي", "किरण वर्मा", "สั่งสม ตั้งใจ", "佐藤花子", "김민수"])
 def test_the_verifier_finds_a_name_in_each_script(name):
     # Spelt as escapes, since the template's own words may stay.
