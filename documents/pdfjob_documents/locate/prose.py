@@ -36,7 +36,7 @@ def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
     in_tables = {line for row in form.page.rows if any(values.AMOUNT.search(each.text) for each in row) for line in row}
     in_headings = {line for row in form.page.rows if _is_a_row_of_headings(form, row) for line in row}
     for span in detector.weigh("".join(line.text + gap for line, gap in zip(lines, gaps, strict=True))):
-        parts = []
+        parts: list[tuple[Line, Passage]] = []
         for index in range(bisect_right(starts, span.start) - 1, bisect_right(starts, span.end - 1)):
             line, offset = lines[index], starts[index]
             start, end = max(span.start - offset, 0), min(span.end - offset, len(line.text))
@@ -50,12 +50,12 @@ def find_in_blocks(form: Form, detector: Detector) -> Iterator[Mark]:
             is_a_shop = span.kind == "address" and line in in_tables and span.score < _SURE_ADDRESS
             is_a_heading = span.kind == "person" and span.score < SPREAD and line in in_headings
             if start < end and not is_a_shop and not is_a_heading and _is_plausible(form, span, line, start, end):
-                parts.append(line.select(start, end))
+                parts.append((line, line.select(start, end)))
         if span.kind == "address":
-            parts = _without_the_addressee([part for part in parts if not _BOX_NUMBER.fullmatch(part.text)])
+            parts = _without_the_addressee([each for each in parts if not _is_a_box_number(*each)])
         if parts:
             score = span.score if span.kind != "address" or span.score >= _SURE_ADDRESS else min(span.score, _HERE_ONLY)
-            yield Mark(span.kind, join(parts, "\n"), score, span.reason)
+            yield Mark(span.kind, join([part for _, part in parts], "\n"), score, span.reason)
 
 
 def _is_a_row_of_headings(form: Form, row: list[Line]) -> bool:
@@ -80,10 +80,24 @@ def _with_the_whole_handle(text: str, start: int, end: int) -> tuple[int, int]:
     return start, end + (joined.end() if joined else 0)
 
 
-def _without_the_addressee(parts: list[Passage]) -> list[Passage]:
-    """Drop the line over the street, where the model has taken it along. It is a name, and often a company's."""
-    has_street_second = len(parts) > 2 and re.match(r"\d+[A-Za-z]? [^\W\d]", parts[1].text)
-    return parts[1:] if has_street_second and not address_blocks.is_a_unit(parts[0].text) else parts
+def _is_prose(line: Line) -> bool:
+    return sum(word.islower() for word in line.text.split()) >= _PROSE
+
+
+def _is_a_box_number(line: Line, part: Passage) -> bool:
+    """Tell a form's number from a house number that ends a line, as in "lives at 88" or "Address: 88"."""
+    return bool(_BOX_NUMBER.fullmatch(part.text)) and not re.search(rf"(?:\b[a-z]+|:) {part.text}\Z", line.text)
+
+
+def _without_the_addressee(parts: list[tuple[Line, Passage]]) -> list[tuple[Line, Passage]]:
+    """Drop the line over the street, where the model has taken it along. It is a name, and often a company's.
+
+    In a sentence it is where the address begins.
+    """
+    if len(parts) < 3 or not re.match(r"\d+[A-Za-z]? [^\W\d]", parts[1][1].text):
+        return parts
+    line, first = parts[0]
+    return parts if _is_prose(line) or address_blocks.is_a_unit(first.text) else parts[1:]
 
 
 def _without_labels(form: Form, line: Line, start: int, end: int) -> tuple[int, int]:
@@ -100,7 +114,7 @@ def _without_labels(form: Form, line: Line, start: int, end: int) -> tuple[int, 
 
 def _is_plausible(form: Form, span: Span, line: Line, start: int, end: int) -> bool:
     text = line.text[start:end]
-    is_prose = sum(word.islower() for word in line.text.split()) >= _PROSE
+    is_prose = _is_prose(line)
     if span.kind == "address":
         # A town or a state in a heading is the issuer's, and says nothing of where anyone lives.
         if span.reason == NAMED_PLACE:

@@ -62,6 +62,15 @@ PAGES = {
         «Leeds»
         «LS6 2QT»
         """,
+    "a house number that ends a line": """
+        The tenant has lived since last year at «88»
+        «Alder Street, Oakland, CA 94607»
+        """,
+    "an address that begins in a sentence and wraps twice": """
+        The tenant has lived for years at «Rose Cottage,»
+        «14 Larch Road,»
+        «Leeds LS6 2AB»
+        """,
     "a row of stars": "*" * 90,
     "a relative's name before a known surname": """
         Member name: «BRYCE ALDERETE»
