@@ -1,4 +1,4 @@
-"""A second reading of a text, in which escapes are decoded and marks no longer cling to the value beside them.
+"""A second reading of a text, in which escapes are decoded, inline markup is gone and marks cling to no value.
 
 It is searched as well as the text itself, since "%20" or a raised digit may also be just what it seems.
 """
@@ -15,8 +15,9 @@ _ESCAPE = re.compile(
     r"|\\{1,2}(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt/.+()@-])"  # JSON, source code and Markdown
     r"|=(?:\r?\n|C[2-5]=[89AB][0-9A-F]|(?:20|40)(?![0-9]{5})|2[BDE]|3D|0[AD])"  # a raw email's quoted-printable
     r"|\+(?<=[0-9)]\+)(?=[0-9])"  # a space in a URL's query
+    r"|</?(?:[abiu]|em|strong|span|mark|font|code|wbr)(?: [^<>]{0,120})?/?>|(?<!\*)\*\*(?!\*)"  # emphasis in a value
 )
-_ESCAPE_SIGN = re.compile(r"[%&\\=]")  # Most texts have none, which is seen sooner.
+_ESCAPE_SIGN = re.compile(r"[%&\\=<*]")  # Most texts have none, which is seen sooner.
 _IN_A_QUERY = re.compile(r"[=%]\S*\Z")
 #: A query's name stands at most this many characters before a space in its value.
 _QUERY_REACH = 40
@@ -39,6 +40,8 @@ def decode(view: View) -> View:
 
 def _unescape(match: re.Match[str]) -> str:
     escape = match[0]
+    if escape[0] in "<*":
+        return ""
     if escape[0] == "%":
         return unquote(unquote(escape))
     if escape[0] == "&":

@@ -16,7 +16,7 @@ _NO_ONES_NUMBER = re.compile(rf"(?<![a-z\d])(?=[\da-f][\da-f./-])(?:{_UUID}|{_HA
 #: None of these endings is a top-level domain. The rest of "ann@example.com.pdf" is still an address.
 _FILE_OR_PACKAGE = re.compile(
     r"[\w-]+(?:\.min|\.9)?\.(?:png|jpe?g|gif|svg|webp|avif|heic|ico|bmp|tiff?|pdf|css|js|json|service|socket|timer)"
-    r"|[v^~]?\d+(?:\.\d+)+(?:x|[-.](?:alpha|beta|rc|dev|next|canary)[\w.-]*)?(?:\.(?:png|jpe?g|webp|tgz|js|min))*"
+    r"|[v^~]?\d+(?:\.\d+)+(?:x|[-.](?:alpha|beta|rc|dev|next|canary)[\w.-]*)?(?:\.(?:png|jpe?g|gif|svg|webp|avif|tgz|js|min))*"
 )
 _DECIMALS = re.compile(r",\d\d?(?![\d,])")
 _WHOLE_PART = re.compile(r"(?<![\w,./-])\d{1,3},\Z")

@@ -45,7 +45,13 @@ DETECTOR = Detector(Rules(detectors=("email", "phone", "ssn", "card", "iban", "i
         "?t=«%28212%29+555-0187»&c=«5555+5555+5555+4444»&s=«219%252D09%252D9998»",
         r"«219&#45;09&#x2d;9998» «212&nbsp;555&nbsp;0187» \t«2125550187»\n «ines\u0040example.org»",
         "250+300+4000 and 20%25 off",
-        # Other scripts
+        # Markup and other separators
+        '<b>«212</b>-555-<wbr>0187», **«219**-09-9998», «ines<span class="at">@</span>example.org»',
+        "scan_«212_555_0187».pdf, «DE89.3704.0044.0532.0130.00», 5555 **** **** 4444, 2**32",
+        # Other scripts and languages
+        "请致电«13912345678»或写信到«ines@example。com»。ok",
+        "मेरा फ़ोन «9876543210» है, ईमेल«ines@example.org»पर",
+        "Handynummer: «655 123 987»\nMóvil «655123988»\nCellulare: «347 1234567»",
         "メールは«ines@example.org»です。電話は«03ー1234ー5678»まで",
         "제 메일은«ines@example.org»입니다 전화번호는«01012345678»입니다",
         "อีเมล«ines@example.org»ครับ 我的手机号是«13912345678»谢谢,地址«198.51.100.7»不通",
@@ -55,7 +61,7 @@ DETECTOR = Detector(Rules(detectors=("email", "phone", "ssn", "card", "iban", "i
         "call 01.03.2026-31.03.2026, call 01.03.-31.03.26, call 03/2025 - 04/2026, call 20260301-20260331",
         "call 0830-1700, try 120.0.6099.109, phone 08.30-17.00",
         "55555555-5555-4444-a716-446655440000 e3b0c4a5555555555554444fc1c149afbf4c8996",
-        "icon@3x.webp hero@1.5x.png parser@2.0.0-beta.rc «ines@example.org.pdf»",
+        "icon@3x.webp hero@1.5x.png hero@1.5x.svg parser@2.0.0-beta.rc «ines@example.org.pdf»",
         "12-212-555-0187-44, 1 219-09-9998-1",
     ],
 )

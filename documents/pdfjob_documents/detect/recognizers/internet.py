@@ -12,15 +12,16 @@ _WRAP = r"[ \t]{0,2}\r?\n[ \t]{0,8}"
 _AT = re.compile(r"@|%40|[\[(]at[\])]")
 # Read backwards from the @, so that a long word costs nothing unless an @ follows it.
 _LOCAL_PART_REVERSED = re.compile(r"\s{0,3}(?:[\w.%+-]|(?<=\w)'(?=\w)|(?<=\w) {0,8}\n\r? ?(?=[-_]\w)){1,96}")
-_DOT = r"(?:\.| ?[\[(]dot[\])] ?)"
+# A Chinese keyboard types its own full stop, which elsewhere ends the sentence.
+_DOT = r"(?:\.|。(?=(?:com|net|org|cn|jp)(?![a-z]))| ?[\[(]dot[\])] ?)"
 _TOP_LEVEL = r"(?:xn--[a-z\d-]+|[^\W\d_]{2,24})"
 _DOMAIN = re.compile(rf"\s{{0,3}}(?:[\w-]{{1,63}}+{_DOT}){{1,8}}{_TOP_LEVEL}(?:-{_WRAP}[\w-]+(?:\.\w+)+)?")
 _WRAPPED_DOMAIN = re.compile(
     rf"[\w.-]{{1,63}}+{_WRAP}(?:(?<=\s)\.?(?:[\w-]{{1,63}}+\.){{1,8}}{_TOP_LEVEL}|\.?(?:com|org|net|edu|gov|om|rg)\b)"
     rf"|[\w-]{{1,63}}+(?:\.{_WRAP}| \. ?|\. (?=com\b|org\b|net\b))[a-z]{{2,3}}\b"
 )
-#: These scripts set no space before or after a Latin word. Hebrew and Arabic join their prefixes to one.
-_CLINGING = re.compile(rf"[{UNSPACED}\u0590-\u06ff]")
+#: These scripts set no space before or after a Latin word. Hebrew, Arabic and India's join affixes to one.
+_CLINGING = re.compile(rf"[{UNSPACED}\u0590-\u06ff\u0900-\u0dff]")
 
 _IPV4 = re.compile(r"(?=\d)(?<!\w)(?<![\d.]\.)(?<!\bv\.)\d{1,3}(?:\.(?:\r?\n)?\d{1,3}){3}(?!\w|\.\d)", re.ASCII)
 _IPV6 = re.compile(r"(?<![\w])(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}|:|(?<=::))(?!\w)", re.ASCII)

@@ -17,9 +17,9 @@ _ISSUED = re.compile(
 )
 _CARD = LabelPattern(r"cards?|cc|pan|visa|mastercard|maestro|amex|discover|diners|jcb|credit|debit", then=r"\D{0,40}")
 _CARD_NUMBER = LabelPattern(r"card ?(?:number|no|#)")
-_IBAN_START = re.compile(r"([a-z]{2}(?: (?<![a-z]{3} ))?\d\d)(?=[-\s]{0,3}[a-z\d])")
+_IBAN_START = re.compile(r"([a-z]{2}(?: (?<![a-z]{3} ))?\d\d)(?=[-.\s]{0,3}[a-z\d])")
 # A word may follow the last digit with no space.
-_IBAN_GROUP = re.compile(r"[-\s]{0,4}(\d{1,30}+|[a-z]{1,30}+)")
+_IBAN_GROUP = re.compile(r"[-.\s]{0,4}(\d{1,30}+|[a-z]{1,30}+)")
 _IN_A_WORD = re.compile(r"[a-z\d]")
 _IBAN_SHAPE = re.compile(r" ?[a-z\d]{4}(?: ?[a-z]{0,3}\d[a-z\d]*+)+")
 _IBAN = LabelPattern("iban")

@@ -15,12 +15,12 @@ Range = tuple[int, int]
 _SEPARATOR = r"(?:[ \t]?[-./][ \t]?(?:\r?\n)?|[ \t]{0,2}\r?\n[ \t]{0,8}|[ \t]{1,2})"
 _GROUP = r"(?:\( ?\+?\d{1,5} ?\)|\d++)"
 _RUN = re.compile(rf"(?=[+(\d])(?<!\+)(?:\+ ?)?{_GROUP}(?:{_SEPARATOR}?{_GROUP})*+")
-_ENOUGH_DIGITS = re.compile(r"\d(?:[-./()\s]*+\d){6}")
+_ENOUGH_DIGITS = re.compile(r"\d(?:[-./_()\s]*+\d){6}")
 _GROUPS = re.compile(rf"(?:\+ ?)?{_GROUP}")
 _EXTENSION = re.compile(r",? ?(?:x|ext\.?|extension) ?\d{1,6}\b", re.ASCII)
 _NORTH_AMERICAN = re.compile(r"(?:(?:00)?1[-. ]?)?(?:\(\d{3}\)[-.\s]*\d{3}[-.\s]*|\d{3} ?[-./]\s*\d{3} ?[-.]\s*)\d{4}")
 _NORTH_AMERICAN_ANYWHERE = re.compile(
-    r"(?:\([2-9]\d\d\)[-. ]{0,2}|(?<!\d)(?:1[-.])?[2-9]\d\d[-.])\d{3}(?P<separator>[-. ])(?:\r?\n)?\d{4}(?!\d)"
+    r"(?:\([2-9]\d\d\)[-. ]{0,2}|(?<!\d)(?:1[-.])?[2-9]\d\d[-._])\d{3}(?P<separator>[-._ ])(?:\r?\n)?\d{4}(?!\d)"
 )
 _SPACED_NORTH_AMERICAN = re.compile(r"(?:1[- ])?\d{3}[- ]\d{3}[- ]?\d{4}")
 _AREA_AND_NUMBER = re.compile(r"0\d{2,4}(?: ?/ ?| )\d{6,8}")
@@ -48,10 +48,13 @@ _CUE = LabelPattern(
     then=rf"(?:\D{{0,32}}\b(?:at|on|to|from|is|via|me|us|back|number|under|in case))?[?,]?{FILLER}",
 )
 _KINDS_IN_OTHER_SCRIPTS = fold(
-    "电话|電話|手机|手機|携帯|传真|전화|휴대폰|핸드폰|연락처|โทร|هاتف|رقمي|جوال|טלפון|נייד|телефон|тел"
+    "电话|電話|手机|手機|携帯|传真|致电|致電|拨打|撥打|联系|聯繫|連絡先|전화|휴대폰|핸드폰|연락처|โทร|มือถือ|ติดต่อ"
+    "|هاتف|هاتفي|رقمي|جوال|جوالي|موبايل|واتساب|تلفن|טלפון|נייד|телефон|тел|फोन|मोबाइल"
 )
+_KINDS_IN_OTHER_LANGUAGES = r"(?:telefon|handy|mobil|ruf|fax)(?:nummer|nr)|handy|telefoon|portable|movil|cell?ulare?"
 _TAG = LabelPattern(
-    rf"{_KINDS}|home|work|office|[tmpf](?=[:.])|wa\.me|(?:{_KINDS_IN_OTHER_SCRIPTS})[{UNSPACED}]{{0,12}}",
+    rf"{_KINDS}|{_KINDS_IN_OTHER_LANGUAGES}|home|work|office|[tmpf](?=[:.])|wa\.me"
+    rf"|(?:{_KINDS_IN_OTHER_SCRIPTS})[{UNSPACED}]{{0,12}}",
     then=rf"(?:/?{FILLER}|{FOR_A_BUSINESS})",
 )
 _TAG_AFTER = re.compile(rf"[ \t(-]{{1,3}}(?:{_KINDS}|home|work|office)\b(?![ .]*[:\d])")
