@@ -20,7 +20,9 @@ _LIST_MARK = re.compile(
 #: As JSON and links have them, and a footnote's mark. Any other escape may be part of a term.
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|(?:%[0-9A-F]{2})+|[²³¹\u2070-\u2079]")
 _COUNT = re.compile(r"\d{1,3}(?:st|nd|rd|th)?")
-_TAG = re.compile(r"</?[a-zA-Z]+/?>|mailto:")
+_TAG = re.compile(r"</?[a-zA-Z]+/?>|mailto:|\\b(?![a-z])")
+#: Words as a file's name or a query joins them, or with an ending or a footnote's number that clings to the last.
+_CLUNG_TO = re.compile(r"(?:[^\W\d_]{2,24}[ _+]){1,7}[^\W\d_]{2,24}(?=['’]s |\.[a-z]{3,4}\Z|\d\d?\Z|[_&]|\Z)")
 _COMMENT = re.compile(r"(?:\A|\s)(?:#+(?!\s?\d)|//|--\s)")
 _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]*)[)\]】]")
 _SEPARATOR = re.compile(
@@ -133,6 +135,7 @@ def _split_at_commas(piece: str) -> list[str]:
                 *_split_at_commas(", ".join(cells[:index])),
                 ", ".join(cells[index:]),
                 *_list_strays(cells[index + 1 :]),
+                *([] if index else _list_surname_first(cells[1:])),
             ]
     has_a_surname_first = (
         len(cells) > 1 and len(cells[0].split()) == 1 and cells[1] and not any(map(is_a_label, cells[:2]))
@@ -148,6 +151,15 @@ def _list_strays(lines: list[str]) -> Iterator[str]:
     words = vocabulary.words_of(lines[-1]) if lines and not any(map(str.isdigit, lines[-1])) else []
     if len(words) > 1 and min(map(len, words)) > 2 and read_words("names", "place_words").isdisjoint(words):
         yield lines[-1]
+
+
+def _list_surname_first(lines: list[str]) -> list[str]:
+    """List the "Okafor, Ines" that ends an address. "Headingley, Leeds" looks the same, and so goes too."""
+    pair = lines[-2:]
+    if len(pair) < 2 or not all(line.replace("-", "").isalpha() and _may_name_a_resident(line) for line in pair):
+        return []
+    is_a_region = fold(pair[1]) in read_words("names", "regions") or fold(pair[1]).endswith("shire")
+    return [] if is_a_region else [", ".join(pair)]
 
 
 def _read_cell(cell: str, *, is_first: bool) -> Iterator[str]:
@@ -167,6 +179,7 @@ def _read_value(value: str, *, is_first: bool) -> Iterator[str]:
     if not value or is_a_label(value):
         return
     words = value.split()
+    yield from _free_a_name(value)
     if not any(map(str.isdigit, value)):
         keys = vocabulary.words_of(value)
         is_a_phrase = len(keys) > 1 and all(key in read_everyday_words() for key in keys) and not value.istitle()
@@ -184,6 +197,15 @@ def _read_value(value: str, *, is_first: bool) -> Iterator[str]:
     else:
         yield value
         yield from _read_names_and_numbers(words)
+
+
+def _free_a_name(value: str) -> Iterator[str]:
+    """Yield the name in "Ines_Okafor_lease.pdf" or "Ines Okafor's file", whose parts would not match alone."""
+    clung_to = _CLUNG_TO.match(value)
+    if clung_to and (clung_to[0] != value or re.search("[_+]", value)):
+        words = [word for word in re.split("[ _+]", clung_to[0]) if word.istitle() and _looks_like_a_name(word)]
+        if len(words) > 1:
+            yield " ".join(words)
 
 
 def _without_labels(words: list[str]) -> str:

@@ -76,13 +76,16 @@ def is_used_as_a_name(text: str, start: int, end: int, parts: Sequence[str] = ()
         return True
     is_greeted = bool(_ending_in("greetings", r"[,!]?\s{1,4}").search(before) or _is_labelled(word, before))
     if word.islower():
-        return _is_a_name_in_lower_case(word, before, after, previous, following, is_greeted=is_greeted)
+        return _is_a_name_in_lower_case(word, before, after, previous, following, is_greeted=is_greeted) or (
+            word not in parts[1:] and _is_a_sender_or_recipient(word, previous, following)
+        )
     has_its_initial = any(_is_its_initial(other, word, parts) for other in (previous, following))
-    if has_its_initial or _INITIAL_BEFORE.search(before) or _INITIAL_AFTER.match(after):
+    has_an_initial = has_its_initial or _INITIAL_BEFORE.search(before) or _INITIAL_AFTER.match(after)
+    if has_an_initial or _is_a_party_to_a_payment(word, before, following, parts):
         return True
     if is_greeted and not (word.lower() in _listed("modals") and following.key in _listed("after_a_modal")):
         return True
-    if _ends_a_heading(word, previous):
+    if _ends_a_heading(word, previous) or _is_graded(word, previous):
         return False
     if "," in following.gap or not following.word or ("\n" in following.gap and not following.word.islower()):
         return True
@@ -146,6 +149,21 @@ def _is_its_initial(other: _Neighbour, word: str, parts: Sequence[str]) -> bool:
     return other.gap == " " and other.word in initials
 
 
+def _is_a_party_to_a_payment(word: str, before: str, following: _Neighbour, parts: Sequence[str]) -> bool:
+    """Tell whether a word stands as a bank prints a name: "TRANSFER FROM LONG REF", or "LONG GM" with all initials."""
+    initials = "".join(part[0].upper() for part in parts if part != word.lower())
+    is_a_word = following.key in _listed("followers") or following.key in _listed("determiners")
+    if len(initials) > 1 and following == (initials, " ") and not is_a_word:
+        return True
+    return bool(_ending_in("payments", " (?:to|from|by) ").search(before))
+
+
+def _is_graded(word: str, previous: _Neighbour) -> bool:
+    """Tell whether a heading grades an adjective, as "How Long" and "EXTRA LONG" do."""
+    is_in_a_heading = previous.gap == " " and not previous.word.islower()
+    return is_in_a_heading and previous.key in _listed("degrees") and word.lower() in _listed("adjectives")
+
+
 def _is_a_month(key: str, before: str, after: str) -> bool:
     months = _listed("months") | _listed("short_months")
     if key not in months:
@@ -169,16 +187,28 @@ def _is_a_name_in_lower_case(
         return True
     if previous.gap == ", " and re.match(r"[.!?]", after):  # "sure, grace."
         return True
-    if (
-        following.key in ("is", "was", "has", "and")
-        and _SENTENCE_START.search(before)
-        and not vocabulary.is_printed(word)
-    ):
+    is_a_subject = following.key in _listed("after_a_subject") and _SENTENCE_START.search(before)
+    if is_a_subject and not vocabulary.is_printed(word):
         return True
     if goes_on and _is_asked_for(word, before, following):
         return True
-    introduction = _ending_in("introductions", ",? ").search(before)
-    return bool(introduction) and not (goes_on and _reads_on(word, following))
+    return _is_introduced(word, before) and not (goes_on and _reads_on(word, following))
+
+
+def _is_introduced(word: str, before: str) -> bool:
+    """Tell whether a person may follow the words before one in lower case, as in "this is" and "i saw"."""
+    if _ending_in("introductions", ",? ").search(before):
+        return True
+    return not vocabulary.is_printed(word) and bool(_ending_in("before_a_person", ",? ").search(before))
+
+
+def _is_a_sender_or_recipient(word: str, previous: _Neighbour, following: _Neighbour) -> bool:
+    """Tell whether a given name follows "for" or "from". A surname there is the word, as in "made from wood"."""
+    if previous.gap != " " or previous.key not in _listed("prepositions") or vocabulary.is_printed(word):
+        return False
+    if any(word in _listed(key) for key in ("adjectives", "modals", "months")):
+        return False
+    return not (following.gap in (" ", "-") and _reads_on(word, following))
 
 
 def _is_asked_for(word: str, before: str, following: _Neighbour) -> bool:
