@@ -135,7 +135,6 @@ def _split_at_commas(piece: str) -> list[str]:
                 *_split_at_commas(", ".join(cells[:index])),
                 ", ".join(cells[index:]),
                 *_list_strays(cells[index + 1 :]),
-                *([] if index else _list_surname_first(cells[1:])),
             ]
     has_a_surname_first = (
         len(cells) > 1 and len(cells[0].split()) == 1 and cells[1] and not any(map(is_a_label, cells[:2]))
@@ -151,15 +150,6 @@ def _list_strays(lines: list[str]) -> Iterator[str]:
     words = vocabulary.words_of(lines[-1]) if lines and not any(map(str.isdigit, lines[-1])) else []
     if len(words) > 1 and min(map(len, words)) > 2 and read_words("names", "place_words").isdisjoint(words):
         yield lines[-1]
-
-
-def _list_surname_first(lines: list[str]) -> list[str]:
-    """List the "Okafor, Ines" that ends an address. "Headingley, Leeds" looks the same, and so goes too."""
-    pair = lines[-2:]
-    if len(pair) < 2 or not all(line.replace("-", "").isalpha() and _may_name_a_resident(line) for line in pair):
-        return []
-    is_a_region = fold(pair[1]) in read_words("names", "regions") or fold(pair[1]).endswith("shire")
-    return [] if is_a_region else [", ".join(pair)]
 
 
 def _read_cell(cell: str, *, is_first: bool) -> Iterator[str]:

@@ -57,10 +57,9 @@ def test_only_the_name_becomes_a_term(saved):
         (f"88 Alder Street, Oakland, CA 94607 {NAME}", "«Okafor» of Oakland, CA"),
         (f"88 Alder Street, {NAME}, 4471902", "«Okafor» «4471902» «88 Alder Street»"),
         (f"{NAME}, 88 Alder Street, 1978-07-30", "«Okafor» «30.07.1978»"),
-        ("88 Alder Street, Okafor, Ines", "«Ines Okafor» of «88 Alder Street», Ms «Okafor»"),
-        ("88 Alder Street, Oakland, Okafor, Ines", "Ms «Okafor» of Oakland"),
         ("88 Alder Street, Oakland, California", "«88 Alder Street» in Oakland, California"),
         (f"{NAME}, 3 Larch Road, Headingley, Leeds", "«Okafor» in Leeds"),
+        ("3 Larch Road, Headingley, Leeds", "«3 Larch Road», Leeds Building Society"),
         *(
             (line, "Ms «Okafor» and «Ines» sign the lease, a pdf file")
             for line in (f"{NAME}'s file", f"{NAME}.pdf", f"{NAME}2", "Ines_Okafor_lease.pdf", "name=Ines+Okafor&x=1")
