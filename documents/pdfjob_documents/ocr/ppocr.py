@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from pdfjob_documents.ocr import combs, word_boxes
+from pdfjob_documents.ocr import blackouts, combs, word_boxes
 from pdfjob_documents.ocr.engine import OcrLine, Picture
 from pdfjob_documents.ocr.letter_boxes import (
     ONE_CHARACTER,
@@ -51,6 +51,8 @@ _VOTERS = 5
 _FEWEST_DIGITS = 4
 #: A reading without the boxes is kept unless it is this much less sure, since a stroke is read as a 1 with confidence.
 _LESS_SURE = 0.03
+#: A line that is black for this share of its length is a box. The rest is the detector's margin.
+_BLACKED_OUT = 0.8
 
 #: Other ways to lay the unit square on the same line.
 _AS_IS: Matrix = (1, 0, 0, 1, 0, 0)
@@ -88,7 +90,11 @@ def read(picture: Picture) -> list[OcrLine]:
     readings = [_read_without_comb(picture, _read_any_way_up(picture, line)) for line in lines]
     for row, boxes in list_box_rows(list(combs.find_filled_boxes(picture)), lines):
         readings = _read_box_row(picture, row, boxes, readings)
-    return [_as_line(reading) for reading in readings]
+    return [_as_line(reading) for reading in readings if not _is_a_black_box(reading)]
+
+
+def _is_a_black_box(reading: _Reading) -> bool:
+    return reading.confidence < _WELL_READ and blackouts.find_black_columns(reading.strip).mean() > _BLACKED_OUT
 
 
 @cache

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pdfjob_documents.ocr.blackouts import find_black_columns
 from pdfjob_documents.ocr.engine import Picture
 from pdfjob_documents.pdf.geometry import Matrix, multiply, rectangle, scaling
 
@@ -60,6 +61,7 @@ def find_ink_along(picture: Picture, line: Matrix) -> tuple[float, float] | None
     paper = np.maximum(np.minimum(above, below), 1)
     darkness = 1 - strip[_THICKNESS + 3 : -_THICKNESS - 3].mean(0) / paper
     is_inked = cv2.blur(darkness[None], (_THICKNESS, 1))[0] > _CONTRAST
+    is_inked &= ~find_black_columns(strip[_THICKNESS:-_THICKNESS])
     ends = np.flatnonzero(np.diff(is_inked, prepend=False, append=False)).reshape(-1, 2).tolist()
     for start, end in ends:
         # A tinted field is evenly dark.

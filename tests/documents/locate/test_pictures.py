@@ -12,9 +12,10 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from examples import make_uploads
 from pdfjob.resources.policy import DEFAULT_RULES, Region, Rules
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.api import examine, produce
-from pdfjob_documents.ocr import ENGINES
+from pdfjob_documents.api import check, examine, produce
+from pdfjob_documents.ocr import ENGINES, ppocr
 from pdfjob_documents.ocr.engine import OcrLine, OcrWord
+from pdfjob_documents.ocr.word_boxes import Character
 from tests.documents.forms import RENTAL_RULES
 from tests.documents.judge import fold
 from tests.documents.making import NAME, SSN, Doc, encoded, line, picture, simple, typeset, work
@@ -144,6 +145,25 @@ def test_a_blurred_value_beside_a_sharp_label_is_asked_about():
         ImageDraw.Draw(page).rectangle((10, row, 420, row + 56), outline=0)
     page.paste(page.crop((245, 10, 440, 80)).filter(ImageFilter.GaussianBlur(5)), (245, 10))
     assert list_questions(encoded(page, "PNG"), rules=Rules(detectors=("account",)), terms="")
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+@pytest.mark.parametrize("reading", [None, "", "CECO"])
+def test_a_black_box_beside_a_label_is_no_writing(reading, format, monkeypatch):
+    def read_strip(strip, matrix):
+        """Read a box as the recognizer sometimes does: as nothing, or as letters that it is unsure of."""
+        real = recognize(strip, matrix)
+        guessed = [Character(letter, 40 + 40 * place, 0.3) for place, letter in enumerate(reading)]
+        return real._replace(characters=guessed) if np.median(strip) < 64 else real
+
+    if reading is not None:
+        recognize, find_lines = ppocr._read_strip, ppocr._find_lines
+        monkeypatch.setattr(ppocr, "_read_strip", read_strip)
+        monkeypatch.setattr(ppocr, "_find_lines", lambda page: [*find_lines(page), (340, 0, 0, 48, 130, 106)])
+    page = picture("Monthly salary statement", "SSN", "Paid by bank transfer")
+    ImageDraw.Draw(page).rectangle((140, 110, 460, 150), 0)
+    page = page.rotate(0.5, Image.Resampling.BICUBIC, fillcolor=255)
+    assert not check(work(encoded(page, format)))
 
 
 @pytest.mark.parametrize(
