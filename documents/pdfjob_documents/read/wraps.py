@@ -112,8 +112,10 @@ def _goes_on(text: str, chain: list[Fragment], lower: Fragment) -> bool:
         return _continues_a_domain(tail, head, is_alone=head == below)
     if head.startswith(("@", ".", "_")):
         return True
-    # A sentence's last word, a figure, or a code in capitals does not begin an address in small letters.
     is_alone = not before or before[-1].endswith(":")
+    if tail.isdigit():  # A figure begins an address only if its digits go on.
+        return is_alone and is_full and head[0].isdigit()
+    # A sentence's last word, or a code in capitals, does not begin an address in small letters.
     is_plain = tail.rstrip(".").isalpha()
     if (is_plain and not is_alone) or not any(map(str.isalpha, tail)) or (tail.isupper() and head != head.upper()):
         return False

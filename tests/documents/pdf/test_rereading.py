@@ -191,6 +191,8 @@ def test_a_value_goes_wherever_its_cell_breaks_it(value, hyphen, detector):
     ("lines", "left"),
     [
         (["imogen.", "thackeray@example.org"], ""),
+        (["80417265", "39@qq.com"], ""),
+        (["80417265", "it@qq.com"], "80417265"),
         (["Email", "it@example.org"], "Email"),
         (["Correspondence", "it@example.org"], "Correspondence"),
         (["Thanks for writing.", "it@example.org"], "Thanksforwriting."),
