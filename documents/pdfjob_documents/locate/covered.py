@@ -16,20 +16,20 @@ from shapely import Geometry
 
 from pdfjob_documents.locate.covers import DARK_LEVEL, Cover, Covers, Patches, Picture, draw_alone
 from pdfjob_documents.locate.questions import DrawPage
-from pdfjob_documents.pdf import limits, polygons
+from pdfjob_documents.pdf import fields, limits, polygons
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, grown, intersects, is_flat
-from pdfjob_documents.pdf.page_content import PageContent, Placement, Run, Shape
+from pdfjob_documents.pdf.page_content import PageContent, Placement, Run, Shape, Tone
 
 KIND, REASON = "covered", "it was blacked out in the source"
 
 #: The part of a glyph's box that its ink fills: from the baseline to the height of a capital, less the side bearings.
 _BODY: Box = (0.15, 0.2, 0.85, 0.85)
 #: A glyph goes if this share of its body's width and height is hidden. Under an image it takes nearly all, since a
-#: scan's own bold letters are dark patches too.
+#: scan's own bold letters are dark patches too. So it does under a colour, which may be a frame or an arrow.
 _MOST_OF_A_GLYPH, _ALL_OF_A_GLYPH = 0.5, 0.95
 #: Spaces, a form's blank line and typed blocks say nothing, and go only between glyphs that do.
-FILLERS = " \xa0_█■▇▉▊▮"
-_BLOCKS = frozenset("█■▇▉▊▮")
+FILLERS = " \xa0_" + fields.BLOCKS
+_BLOCKS = frozenset(fields.BLOCKS)
 #: In points: a path must lie this far inside a cover, so that a cover's own shadow or border is not under it.
 _RIM = 0.5
 #: A path is hidden if this share of its length is, or more points than the corners of a rounded frame have.
@@ -42,6 +42,8 @@ _DOT = 10
 _COARSEST_PIXEL = 4
 #: Of 255: an image holds something where it varies by more than this.
 _EVEN = 16
+#: Dark print can be lost on top of these, and not only under them.
+_GROUNDS = (Tone.DARK, Tone.UNKNOWN)
 
 
 @dataclass
@@ -111,7 +113,10 @@ class Search:
         if not self._covers and not blocks:
             return {}
         boxes = [_bound(run) for run in runs]
-        met = self._pair(boxes)
+        met = {}
+        for index, near in self._pair(boxes).items():
+            if covers := [each for each in near if index < each.paint.runs_before or each.paint.tone in _GROUNDS]:
+                met[index] = covers
         for index in shapely.STRtree(_make_boxes(blocks)).query(_make_boxes(boxes))[0].tolist():
             met.setdefault(index, [])  # Blocks that were typed over text are no paint, but the picture shows them.
         return {
@@ -127,10 +132,13 @@ class Search:
             if is_flat(run.span(0, 1)):
                 continue
             later = [cover for cover in covers if index < cover.paint.runs_before]
-            hidden = self._find_under(run, [cover for cover in later if not cover.paint.image], _MOST_OF_A_GLYPH)
-            hidden |= self._find_under(run, [cover for cover in later if cover.paint.image], _ALL_OF_A_GLYPH)
+            black = [cover for cover in later if cover.paint.tone in _GROUNDS and not cover.paint.image]
+            hidden = self._find_under(run, black, _MOST_OF_A_GLYPH)
+            if len(black) < len(later):
+                hidden |= self._find_under(run, later, _ALL_OF_A_GLYPH)
             may_be_lost = bool(later) or index not in self._content.light_runs
-            is_on_dark = not covers or self._unite(covers).intersects(shapely.box(*_bound(run)))
+            is_coated = any(cover.paint.tone is Tone.SHEER for cover in later)
+            is_on_dark = not covers or is_coated or self._unite(covers).intersects(shapely.box(*_bound(run)))
             if may_be_lost and is_on_dark and len(hidden) < run.piece.last - run.piece.first:
                 hidden |= self._find_in_the_dark(run)
             codes = run.glyphs().codes if hidden else []
@@ -182,10 +190,12 @@ class Search:
         found: dict[Cover, list[tuple[Shape, Geometry]]] = defaultdict(list)
         points: dict[Cover, int] = defaultdict(int)
         for index, met in self._pair(
-            [shape.box for shape in shapes] if any(map(_is_long, self._covers)) else []
+            [shape.box for shape in shapes] if any(map(_may_hide_drawings, self._covers)) else []
         ).items():
             shape = shapes[index]
-            covers = [cover for cover in met if _is_long(cover) and intersects(grown(cover.box, -_RIM), shape.box)]
+            covers = [
+                cover for cover in met if _may_hide_drawings(cover) and intersects(grown(cover.box, -_RIM), shape.box)
+            ]
             if not shape.is_seen or not covers:
                 continue
             later = [cover for cover in covers if index < cover.paint.shapes_before and not cover.holds(shape)]
@@ -233,7 +243,9 @@ class Search:
             pixel = measure_pixel(placement)
             if placement.is_hidden or not placement.is_seen or pixel > _COARSEST_PIXEL:
                 continue
-            place = self._unite([each for each in covers if index < each.paint.placements_before and _is_long(each)])
+            place = self._unite(
+                [each for each in covers if index < each.paint.placements_before and _may_hide_drawings(each)]
+            )
             parts = polygons.list_polygons(place.intersection(polygons.make_parallelogram(placement.matrix)))
             inner = [(part, part.buffer(-max(margin * pixel, 1))) for part in parts]
             inner = [(part, core) for part, core in inner if not core.is_empty]
@@ -249,9 +261,9 @@ def _bound(run: Run) -> Box:
     return bounds(run.span(run.piece.start, run.piece.end))
 
 
-def _is_long(cover: Cover) -> bool:
+def _may_hide_drawings(cover: Cover) -> bool:
     x0, y0, x1, y1 = cover.box
-    return max(x1 - x0, y1 - y0) > _DOT
+    return cover.paint.tone not in (Tone.MIDDLE, Tone.SHEER) and max(x1 - x0, y1 - y0) > _DOT
 
 
 def _contains(outer: Box, inner: Box) -> bool:

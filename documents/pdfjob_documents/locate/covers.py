@@ -1,4 +1,4 @@
-"""Finds a page's covers: the places where dark, opaque paint is thick enough to hide print.
+"""Finds a page's covers: the places where opaque paint is thick enough to hide print.
 
 Whether anything lies under one is asked in `covered.py`. Outlines and pictures cost time, so a cover's is worked out
 only when that is needed.
@@ -6,6 +6,7 @@ only when that is needed.
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.pdf import colours, pdfium, polygons, syntax
 from pdfjob_documents.pdf.copying import Copier
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, box_area, grown, intersects, inverse, multiply, union
-from pdfjob_documents.pdf.page_content import Clip, PageContent, Paint, Placement, Shape
+from pdfjob_documents.pdf.page_content import Clip, PageContent, Paint, Placement, Shape, Tone
 from pdfjob_documents.read import rasterize
 
 #: Of 255: a pixel below this is dark.
@@ -105,21 +106,28 @@ class Cover:
     def place(self) -> Geometry:
         """Where it hides all that was drawn before it."""
         paint = self.paint
-        if paint.image:
-            place = self._page.find_patches(paint.image)
-        elif paint.shapes:
-            place = shapely.union_all([_outline(each) for each in self._paints])
-        else:
-            place = shapely.box(*self.box)
-        if not place.is_empty and paint.clip:
-            place = shapely.union_all(polygons.list_polygons(place.intersection(self._page.outline(paint.clip))))
+        if paint.tone is Tone.SHEER:
+            return polygons.NOTHING
+        by_clip = groupby(self._paints, lambda each: each.clip)
+        place = shapely.union_all([self._outline_within(clip, list(paints)) for clip, paints in by_clip])
         if place.is_empty or (inner := place.buffer(-0.49 * _THINNEST)).is_empty:
             return polygons.NOTHING
-        if paint.may_have_gaps or not (paint.is_dark or paint.image):
+        if paint.may_have_gaps or (paint.tone is Tone.UNKNOWN and not paint.image):
             is_dark = self._page.picture.sample(inner) < DARK_LEVEL
             if not is_dark.size or is_dark.mean() < (1 if paint.may_have_gaps else _MOSTLY):
                 return polygons.NOTHING
         return place
+
+    def _outline_within(self, clip: Clip | None, paints: list[Paint]) -> Geometry:
+        if self.paint.image:
+            place = self._page.find_patches(self.paint.image)
+        elif self.paint.shapes:
+            place = shapely.union_all([_outline(each) for each in paints])
+        else:
+            place = shapely.box(*self.box)
+        if place.is_empty or not clip:
+            return place
+        return shapely.union_all(polygons.list_polygons(place.intersection(self._page.outline(clip))))
 
 
 class Covers:
@@ -194,10 +202,9 @@ def _may_hide(shape: Shape) -> bool:
 
 
 def _are_alike(one: Paint, other: Paint) -> bool:
-    """Tell whether two paints have the same clip and kind of colour, with no text or image drawn between them."""
-    return (one.clip, one.is_dark, one.may_have_gaps, one.runs_before, one.placements_before) == (
-        other.clip,
-        other.is_dark,
+    """Tell whether two paints have the same kind of colour, with no text or image drawn between them."""
+    return (one.tone, one.may_have_gaps, one.runs_before, one.placements_before) == (
+        other.tone,
         other.may_have_gaps,
         other.runs_before,
         other.placements_before,

@@ -1,13 +1,24 @@
 """Annotations and form fields: what a reader saw of them becomes part of the page, and the rest is left behind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pikepdf
 from pikepdf import Dictionary, Name, Stream
 
 from pdfjob_documents.pdf import fields, markup, values
-from pdfjob_documents.pdf.geometry import IDENTITY, Box, Matrix, bounds, grown, inverse, is_flat, multiply, onto
+from pdfjob_documents.pdf.geometry import (
+    IDENTITY,
+    Box,
+    Matrix,
+    bounds,
+    grown,
+    inverse,
+    is_flat,
+    multiply,
+    onto,
+    overlap,
+)
 from pdfjob_documents.pdf.layers import Layers
 from pdfjob_documents.pdf.values import Value, get
 
@@ -22,6 +33,7 @@ class Appearance(NamedTuple):
     form: Value
     matrix: Matrix
     is_hidden: bool
+    is_markup: bool = False
 
 
 def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[Appearance]:
@@ -29,10 +41,11 @@ def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[
     for annotation in values.items(get(page, "/Annots")):
         place = values.rectangle(get(annotation, "/Rect"))
         is_hidden, own = _is_hidden(annotation, layers), _fit_own_appearance(annotation)
+        is_markup = values.name(get(annotation, "/Subtype")) in markup.SHAPES
         if own:
-            yield Appearance(*own, is_hidden)
+            yield Appearance(*own, is_hidden, is_markup)
         if not _is_a_redaction_mark(annotation) and (form := _draw_shapes(pdf, annotation, layers)) is not None:
-            yield Appearance(form, IDENTITY, False)
+            yield Appearance(form, IDENTITY, False, is_markup)
         if place and get(annotation, "/AP", "/N") is None and (text := _fit(_draw_text(pdf, annotation, place), place)):
             yield Appearance(*text, is_hidden)
     # A mark for redaction is applied, over all else. Its own appearance is only a frame.
@@ -42,11 +55,11 @@ def list_appearances(pdf: pikepdf.Pdf, page: Value, layers: Layers) -> Iterator[
 
 
 def stamp_covers(pdf: pikepdf.Pdf) -> bool:
-    """Add a stamp over each dark annotation that PDFium might not draw. Return whether there was any."""
+    """Add a stamp over each covering annotation that PDFium might not draw. Return whether there was any."""
     layers, has_any = Layers(pdf), False
     for page in pdf.pages:
         listed = values.items(get(page.obj, "/Annots"))
-        forms = (_draw_shapes(pdf, annotation, layers) for annotation in listed if markup.is_dark(annotation))
+        forms = (_draw_shapes(pdf, annotation, layers) for annotation in listed if markup.may_hide(annotation))
         if stamps := [
             Dictionary(Subtype=Name.Stamp, Rect=form.BBox, AP=Dictionary(N=form)) for form in forms if form is not None
         ]:
@@ -83,22 +96,23 @@ def _fit(form: Value, place: Box) -> tuple[Value, Matrix] | None:
 
 
 def _covers_in_print(annotation: Value) -> bool:
-    """Tell whether an annotation is a dark mark that is printed, but not shown on a screen."""
+    """Tell whether an annotation is a cover that is printed, but not shown on a screen."""
     flags = int(values.number(get(annotation, "/F")))
-    return flags & (_HIDDEN | _PRINT) == _NO_VIEW | _PRINT and markup.is_dark(annotation)
+    return flags & (_HIDDEN | _PRINT) == _NO_VIEW | _PRINT and markup.may_hide(annotation)
 
 
-def list_kept(page: Value, layers: Layers) -> list[Value]:
-    """List the annotations that stay annotations."""
+def list_kept(page: Value, layers: Layers, regions: Sequence[Box]) -> list[Value]:
+    """List the annotations that stay annotations. None does that reaches into a region, in the page's own space."""
     return [
         annotation
         for annotation in values.items(get(page, "/Annots"))
         if values.name(get(annotation, "/Subtype")) in _MARKS
         and get(annotation, "/AP", "/N") is None
-        and values.rectangle(get(annotation, "/Rect"))
+        and (place := values.rectangle(get(annotation, "/Rect")))
+        and not any(overlap(markup.bound(annotation) or place, region) for region in regions)
         and not _is_hidden(annotation, layers)
         and not _is_plain_link(annotation)
-        and not markup.is_dark(annotation)
+        and not markup.may_hide(annotation)
     ]
 
 
@@ -123,7 +137,7 @@ def _draw_text(pdf: pikepdf.Pdf, annotation: Value, place: Box) -> Value:
     state = values.name(get(annotation, "/AS") or get(annotation, "/V"))
     is_ticked = values.name(get(annotation, "/Subtype")) == "/Widget" and state not in ("", "/Off")
     text = fields.read_value(annotation) or ("X" if is_ticked else "")
-    is_on_dark = markup.is_dark(annotation)
+    is_on_dark = markup.has_dark_ground(annotation)
     if not text or (is_on_dark and fields.has_dark_text(pdf, annotation)):
         return None
     return fields.draw_value(pdf, annotation, text, place, is_white=is_on_dark)

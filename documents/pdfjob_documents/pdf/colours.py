@@ -6,6 +6,8 @@ from collections.abc import Sequence
 DARK = 0.28
 #: From this on, a colour stands out against any dark one.
 LIGHT = 0.5
+#: Through paint of this opacity, print can hardly be read.
+OPAQUE = 0.85
 #: In place of a brightness: an opaque colour that only a rendering can tell, such as a spot colour or a gradient; and
 #: a tiling pattern, which may also have gaps.
 UNKNOWN, TILED = -1.0, -2.0

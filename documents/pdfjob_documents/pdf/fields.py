@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
 
 import pikepdf
 from pikepdf import Dictionary, Name, Stream
@@ -23,6 +24,10 @@ _SMALLEST_SIZE, _LARGEST_SIZE, _PADDING = 4, 12, 2
 _TALLEST_SINGLE_LINE = 26
 #: In font sizes: the least height that holds two lines, and the width assumed for a letter when wrapping.
 _TWO_LINES, _LETTER_WIDTH = 2.2, 0.48
+#: What people type to black something out.
+BLOCKS = "█■▇▉▊▮"
+#: In font sizes: how far a block reaches below the baseline.
+_DESCENT = 0.2
 
 
 def fill_in(pdf: pikepdf.Pdf) -> None:
@@ -33,7 +38,7 @@ def fill_in(pdf: pikepdf.Pdf) -> None:
                 if get(field, "/AP") is None:
                     continue
                 text = read_value(field)
-                is_dark_box = values.name(values.inherited(field, "/FT")) == "/Tx" and markup.is_dark(field)
+                is_dark_box = values.name(values.inherited(field, "/FT")) == "/Tx" and markup.has_dark_ground(field)
                 if is_dark_box or (text and _is_stale(field, text)):
                     del field["/AP"]
 
@@ -97,11 +102,19 @@ def draw_value(pdf: pikepdf.Pdf, annotation: Value, text: str, place: Box, *, is
         % (syntax.format_numbers(x, y), syntax.hexadecimal(bytes(codes.get(c, ord("?")) for c in piece)))
         for x, y, piece in pieces
     )
-    colour = b"1 g " if is_white else b""
-    form = pdf.make_stream(b"%bBT /F %bTf %bET" % (colour, syntax.format_numbers(size), shown), Subtype=Name.Form)
+    before = b"1 g " if is_white else b"".join(_paint_blocks(pieces, size))
+    form = pdf.make_stream(b"%bBT /F %bTf %bET" % (before, syntax.format_numbers(size), shown), Subtype=Name.Form)
     form.BBox, form.Matrix = [0, 0, width, height], [*_TURNS[turn], 0, 0]
     form.Resources = Dictionary(Font=Dictionary(F=font))
     return form
+
+
+def _paint_blocks(pieces: list[tuple[float, float, str]], size: float) -> Iterator[bytes]:
+    """Paint each row of typed blocks as a box. Helvetica has no such glyph, so not every viewer would cover it."""
+    for x, y, piece in pieces:
+        for row in re.finditer(f"[{BLOCKS}]{{2,}}", piece):
+            left, width = x + size * _measure_width(piece[: row.start()]), size * _measure_width(row[0])
+            yield syntax.format_numbers(left, y - _DESCENT * size, width, size) + b"re f "
 
 
 def _read_defaults(pdf: pikepdf.Pdf, annotation: Value) -> list[syntax.Operator]:

@@ -7,7 +7,9 @@ from pdfjob_documents.pdf import colours, syntax, values
 from pdfjob_documents.pdf.geometry import Box, Point, grown, union
 from pdfjob_documents.pdf.values import Value, get
 
-#: These do not stay annotations, so they are drawn in any colour. The others are drawn only if they are dark.
+#: What people lay over a page. These hide what is under them in any colour, and the others only if they are dark.
+SHAPES = ("/Ink", "/Polygon", "/PolyLine", "/FreeText", "/Square", "/Circle", "/Line")
+#: These do not stay annotations, so they are always drawn. The others are drawn only if they may hide something.
 _ALWAYS_DRAWN = ("/Ink", "/Polygon", "/PolyLine", "/FreeText", "/Redact")
 _LINES = {"/Polygon": "/Vertices", "/PolyLine": "/Vertices", "/Line": "/L"}
 #: In points: a thinner line or frame points at text, and does not hide it.
@@ -19,10 +21,18 @@ _KAPPA = 0.5523
 _BLACK = [0.0]
 
 
-def is_dark(annotation: Value) -> bool:
-    """Tell whether an annotation has a dark fill or a thick dark line, and so may be there to hide something."""
+def may_hide(annotation: Value) -> bool:
+    """Tell whether an annotation has a fill or a thick line that may be there to hide something."""
     fill, stroke = _read_colours(annotation)
-    return colours.is_dark(fill) or (colours.is_dark(stroke) and _read_width(annotation) >= _THICK)
+    is_a_shape = values.name(get(annotation, "/Subtype")) in SHAPES
+    is_solid = is_a_shape and values.number(get(annotation, "/CA"), 1) >= colours.OPAQUE
+    paints = fill, stroke if _read_width(annotation) >= _THICK else []
+    return any(colours.is_dark(paint) or (paint and is_solid) for paint in paints)
+
+
+def has_dark_ground(annotation: Value) -> bool:
+    """Tell whether the text of a field or a text box stands on a dark colour."""
+    return colours.is_dark(_read_colours(annotation)[0])
 
 
 def bound(annotation: Value) -> Box | None:
@@ -37,7 +47,7 @@ def draw(pdf: pikepdf.Pdf, annotation: Value) -> Value:
     """Make a form, in the page's own space, that shows an annotation without its text. None if it needs none."""
     subtype, box = values.name(get(annotation, "/Subtype")), bound(annotation)
     fill, stroke = _read_colours(annotation)
-    if not box or not (fill or stroke) or not (subtype in _ALWAYS_DRAWN or is_dark(annotation)):
+    if not box or not (fill or stroke) or not (subtype in _ALWAYS_DRAWN or may_hide(annotation)):
         return None
     content = b"/G gs %bw " % syntax.format_numbers(_read_width(annotation))
     if subtype == "/Ink":
@@ -67,9 +77,9 @@ def _read_colours(annotation: Value) -> tuple[list[float], list[float]]:
         case "/Redact":
             return _BLACK, []
         case "/Widget":
-            return read("/MK", "/BG"), []
+            return (_is_all_border(annotation) and read("/MK", "/BC")) or read("/MK", "/BG"), []
         case "/FreeText":
-            return read("/IC") or read("/C"), []
+            return _BLACK if _is_all_border(annotation) else read("/IC") or read("/C"), []
         case "/Highlight":
             return read("/C"), []
         case "/Square" | "/Circle" | "/Polygon":
@@ -77,6 +87,13 @@ def _read_colours(annotation: Value) -> tuple[list[float], list[float]]:
         case "/Ink" | "/PolyLine" | "/Line":
             return [], line
     return [], []
+
+
+def _is_all_border(annotation: Value) -> bool:
+    """Tell whether a box's border is so thick that it leaves no room inside."""
+    x0, y0, x1, y1 = values.rectangle(get(annotation, "/Rect")) or (0, 0, 0, 0)
+    width = _read_width(annotation)
+    return width >= _THICK and min(x1 - x0, y1 - y0) - 2 * width < _THICK
 
 
 def _read_width(annotation: Value) -> float:
@@ -91,6 +108,9 @@ def _list_lines(annotation: Value) -> list[list[Point]]:
     if subtype in ("/Highlight", "/Redact"):
         points = _pair(get(annotation, "/QuadPoints"))
         return [_order_corners(points[start : start + 4]) for start in range(0, len(points) - 3, 4)]
+    # PDF 2.0 may give a line as the operands of its segments, whose last two are where each ends.
+    if path := [point for segment in values.items(get(annotation, "/Path")) for point in _pair(segment)[-1:]]:
+        return [path]
     if subtype == "/Ink":
         return [line for line in map(_pair, values.items(get(annotation, "/InkList"))) if line]
     line = _pair(get(annotation, _LINES[subtype])) if subtype in _LINES else []

@@ -4,6 +4,7 @@ A stream that is drawn twice is two `ContentStream`s, so an edit to one use neve
 """
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from pdfjob_documents.pdf import glyphs, syntax
@@ -182,6 +183,8 @@ class Pen(NamedTuple):
     """These two are those with which the enclosing forms are drawn."""
     has_unknown_clip: bool = False
     """Text clips the paint, or the soft mask of an enclosing form does."""
+    is_markup: bool = False
+    """It draws a shape or a text box that someone has laid over the page."""
 
     def enter_form(self) -> "Pen":
         """Return the pen inside a form, where no ExtGState can undo the transparency of the form as a whole."""
@@ -190,6 +193,7 @@ class Pen(NamedTuple):
             group_alpha=self.group_alpha * self.fill_alpha,
             group_blend=self.group_blend if self.blend in NORMAL_BLENDS else self.blend,
             has_unknown_clip=self.has_unknown_clip or self.is_masked,
+            is_markup=self.is_markup,
         )
 
 
@@ -203,16 +207,29 @@ class Clip:
     is_even_odd: bool = False
 
 
+class Tone(Enum):
+    """Why a paint may be there to hide something."""
+
+    DARK = auto()
+    UNKNOWN = auto()
+    """Only a rendering can tell its colour."""
+    MARKUP = auto()
+    """It is not dark, but someone has laid it over the page."""
+    MIDDLE = auto()
+    """Grey or red, say. Charts and banners have such colours too, so it counts only over text."""
+    SHEER = auto()
+    """Dark and translucent. It hides nothing by itself, but several coats of it do."""
+
+
 class Paint(NamedTuple):
-    """A fill, a stroke, an image or a shading that may be dark and opaque. A shading has only its clip."""
+    """A fill, a stroke, an image or a shading that may hide something. A shading has only its clip."""
 
     shapes: list[Shape]
     pen: Pen | None
     """For a stroke."""
     image: Placement | None
     clip: Clip | None
-    is_dark: bool
-    """False if only a rendering can tell."""
+    tone: Tone
     may_have_gaps: bool
     runs_before: int
     shapes_before: int

@@ -12,7 +12,7 @@ from pdfjob_documents.locate.covers import Patches
 from pdfjob_documents.locate.finder import Decision, Finder
 from pdfjob_documents.locate.marks import FIGURES, Spot
 from pdfjob_documents.pdf import annotations, files, values
-from pdfjob_documents.pdf.geometry import Area, bounds, box_area, grown, is_flat, onto, overlap, rounded
+from pdfjob_documents.pdf.geometry import Area, bounds, box_area, grown, inverse, is_flat, onto, overlap, rounded
 from pdfjob_documents.read import page_breaks
 from pdfjob_documents.read.source import Source, open_source
 from pdfjob_documents.read.text_layer import Hit, Layout
@@ -79,10 +79,13 @@ class Editor:
             decision = self.finder.decide(layout, number, source.make_drawer(number - first), shares)
             decision.spots += self.missed.get(number, ())
             decision.covered = find_covered(content, source.make_drawer(number - first), patches)
-            changes = self._apply(layout, decision, number, self._list_regions(number), edit)
+            regions = self._list_regions(number)
+            changes = self._apply(layout, decision, number, regions, edit)
             if self.places:
                 self.places.add_page(layout, decision, shares, changes)
-            marks = annotations.list_kept(page, reader.layers)
+            marks = annotations.list_kept(
+                page, reader.layers, [bounds(inverse(content.to_view), area.box) for area in regions]
+            )
             is_edited = bool(changes.touched or changes.cleared or changes.covered)
             writer.write_page(content, changes.boxes, marks, is_edited=is_edited)
             changes.touched += [bounds(content.to_view, box) for box in annotations.find_redrawn(page)]

@@ -67,6 +67,8 @@ PAINTED = {
     "thick stroke": "14 w 110 204 m 157 204 l S",
     "two strokes": "5 w 110 201 m 157 201 l S 110 206 m 157 206 l S",
     "thin strips": "".join(f"110 {195 + row} 47 1 re f " for row in range(18)),
+    "strips with a clip each": "".join(f"q {BOX}W n 110 {195 + row} 47 1 re f Q " for row in range(18)),
+    "coats of a translucent marker": "/Half gs " + f"{BOX}f " * 5,
     "clipped": f"q {BOX}W n 0 0 400 300 re f Q",
     "black highlighter": f"/Multiply gs {BOX}f",
     "in a form": "/Box Do",
@@ -77,6 +79,7 @@ ANNOTATIONS = {
     "ink": ("/Ink", {"InkList": [[116, 204, 151, 204]], "BS": Dictionary(W=14), "C": [0]}),
     "scribble": ("/Ink", {"InkList": [ZIGZAG], "Border": [0, 0, 2]}),
     "polygon": ("/Polygon", {"Vertices": [110, 195, 157, 195, 157, 213, 110, 213], "IC": [0, 0, 0]}),
+    "polygon as a path": ("/Polygon", {"Path": [[110, 195], [157, 195], [157, 213], [110, 213]], "IC": [0]}),
     "polyline": ("/PolyLine", {"Vertices": [110, 204, 157, 204], "BS": Dictionary(W=14), "C": [0, 0, 0, 1]}),
     "line": ("/Line", {"L": [110, 204, 157, 204], "BS": Dictionary(W=14), "C": [0, 0, 0]}),
     "square": ("/Square", {"IC": [0, 0, 0]}),
@@ -86,6 +89,8 @@ ANNOTATIONS = {
     "highlight": ("/Highlight", {"C": [0, 0, 0], "QuadPoints": QUAD}),
     "text box": ("/FreeText", {"C": [0, 0, 0], "Contents": WORD}),
     "field": ("/Widget", {"FT": Name.Tx, "MK": Dictionary(BG=[0])}),
+    "field that is all border": ("/Widget", {"FT": Name.Tx, "MK": Dictionary(BC=[0]), "BS": Dictionary(W=9)}),
+    "text box that is all border": ("/FreeText", {"BS": Dictionary(W=9)}),
     "mark for redaction": ("/Redact", {}),
     "mark with quadrilaterals": ("/Redact", {"QuadPoints": [110, 195, 157, 195, 157, 213, 110, 213]}),
 }
@@ -107,6 +112,8 @@ NOT_COVERED = {
     "a frame with a hole": f"{TEXT} 20 180 300 50 re 30 190 280 30 re f*",
     "yellow highlighter": f"{TEXT} /Multiply gs 1 1 0 rg {BOX}f",
     "blue highlighter": f"{TEXT} /Multiply gs 0 0.2 1 rg {BOX}f",
+    "text on a red banner": f"1 0 0 rg 30 190 300 30 re f 0 g {TEXT}",
+    "a red banner on a picture": "q 400 0 0 50 28 174 cm /Scan Do Q 1 0 0 rg 30 190 300 30 re f",
     "half transparent": f"{TEXT} /Half gs {BOX}f",
     "a half transparent group": f"{TEXT} /Half gs /Box Do",
     "a pale spot colour": f"/Spot cs 0.1 scn {BOX}f 0 g {TEXT}",
@@ -140,6 +147,44 @@ def test_covered_text_goes_and_the_place_stays_dark(case, judge):
         assert np.median(judge.page(document.pdf).convert("L").crop((118, 94, 150, 100))) < 64
 
 
+def with_appearance(content):
+    doc = prepared()
+    return doc.page(TEXT, Annots=[Dictionary(Subtype=Name.Square, Rect=RECT, AP=Dictionary(N=doc.form(content, RECT)))])
+
+
+def with_strokes():
+    """Hide the word with thin strokes that are an annotation each, as a tablet saves them."""
+    strokes = ([[110, y, 157, y]] for y in range(197, 212, 2))
+    return simple(TEXT, Annots=[Dictionary(Subtype=Name.Ink, InkList=each, Border=[0, 0, 2.5]) for each in strokes])
+
+
+@pytest.mark.parametrize(
+    ("make", "colour"),
+    [
+        (with_strokes, (0, 0, 0)),
+        (lambda: simple(f"{TEXT} 0.4 g {BOX}f"), (102, 102, 102)),
+        (lambda: simple(f"{TEXT} 1 0 0 rg {BOX}f"), (255, 0, 0)),
+        (lambda: annotated(TEXT, "/Ink", **{**ANNOTATIONS["ink"][1], "C": [1, 0, 0]}), (255, 0, 0)),
+        (lambda: annotated(TEXT, "/Square", IC=[1], C=[1]), (255, 255, 255)),
+        (lambda: annotated(TEXT, "/FreeText", C=[1, 1, 0]), (255, 255, 0)),
+        (lambda: with_appearance(f"1 g {BOX}f"), (255, 255, 255)),
+    ],
+    ids=["strokes", "grey fill", "red fill", "red ink", "white square", "yellow text box", "white appearance"],
+)
+def test_text_goes_from_under_a_cover_that_keeps_its_colour(make, colour, judge):
+    source = job(make())
+    assert [doubt.kind for doubt in check(source)] == ["text under a painted box"]
+    document = produce(source)
+    assert judge.text(document.pdf, "-raw").split()[2:] == ["Condition", "since", "May"]
+    assert judge.page(document.pdf).convert("RGB").getpixel((130, 96)) == colour
+    assert not check(job(document.pdf))
+
+
+def test_a_field_with_a_thick_frame_keeps_its_value(judge):
+    field = annotated("", "/Widget", FT=Name.Tx, V="Leeds", MK=Dictionary(BC=[0]), BS=Dictionary(W=3))
+    assert "Leeds" in judge.text(produce(job(field)).pdf)
+
+
 @pytest.mark.parametrize("case", ["polygon", "text box", "field", "mark for redaction"])
 def test_a_damaged_file_keeps_its_covers_in_the_pictures_of_its_pages(case, judge):
     drawn = judge.page(repair.as_pictures(saved(COVERED[case]())))
@@ -154,6 +199,12 @@ def test_typed_blocks_are_a_cover_only_over_other_text(judge):
     assert WORD not in judge.text(produce(job(doc.page(TEXT + blocks))).pdf, "-raw")
     del doc.pdf.pages[0]
     assert not check(job(doc.page(blocks)))
+
+
+def test_blocks_that_are_typed_in_a_text_box_are_a_cover(judge):
+    document = produce(job(annotated(TEXT, "/FreeText", Contents="█" * 6, DA="/Helv 12 Tf")))
+    assert judge.text(document.pdf, "-raw").replace("█", "").split()[2:] == ["Condition", "since", "May"]
+    assert not check(job(document.pdf))
 
 
 def test_a_label_on_a_cover_stays(judge):
@@ -175,8 +226,10 @@ def test_dark_paint_that_hides_nothing_is_no_cover(case):
         ("/Square", {"IC": [0, 0, 0], "CA": 0.3}),
         ("/Square", {"IC": [0, 0, 0], "F": 2}),
         ("/Ink", {"InkList": [[110, 204, 157, 204]]}),
+        ("/Line", {"L": [110, 204, 157, 204], "C": [1, 0, 0], "BS": Dictionary(W=5)}),
+        ("/Square", {"IC": [1, 1, 0], "CA": 0.4}),
     ],
-    ids=["yellow", "a frame", "faint", "hidden", "struck through"],
+    ids=["yellow", "a frame", "faint", "hidden", "struck through", "a thick red line", "a yellow wash"],
 )
 def test_an_annotation_that_hides_nothing_is_no_cover(subtype, entries):
     assert not produce(job(annotated(TEXT, subtype, **entries))).findings
@@ -280,6 +333,13 @@ REGION = Rules(regions=(Region(box=(100, 100, 200, 200)),))
 )
 def test_a_short_stroke_in_a_region_goes(path):
     assert b"137.25 1" not in content_of(produce(job(simple(path), REGION)).pdf)
+
+
+@pytest.mark.parametrize(("page", "is_kept"), [({}, False), ({"CropBox": [60, 0, 400, 300]}, True)])
+def test_a_line_that_is_an_annotation_goes_from_a_region(page, is_kept):
+    stroke = Dictionary(Subtype=Name.Line, Rect=[130, 140, 150, 160], L=[137, 150, 145, 155], C=[1, 0, 0])
+    with pikepdf.open(io.BytesIO(produce(job(simple("", Annots=[stroke], **page), REGION)).pdf)) as result:
+        assert bool(result.pages[0].get("/Annots")) == is_kept
 
 
 def test_a_stroke_keeps_its_part_outside_a_region_and_a_rule_stays():

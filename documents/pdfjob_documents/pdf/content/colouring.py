@@ -1,16 +1,16 @@
-"""The operators that set colour, line width and transparency, and the record of what is painted dark."""
+"""The operators that set colour, line width and transparency, and the record of what may hide something."""
 
 from pikepdf import Stream
 
 from pdfjob_documents.pdf import colours, syntax, values
 from pdfjob_documents.pdf.content.state import InterpreterState
-from pdfjob_documents.pdf.page_content import NORMAL_BLENDS, Paint, Placement, Shape
+from pdfjob_documents.pdf.page_content import NORMAL_BLENDS, Paint, Placement, Shape, Tone
 from pdfjob_documents.pdf.values import Value, get
 
 #: In these spaces, the number of components says how to read a colour.
 _PLAIN_SPACES = ("/DeviceGray", "/DeviceRGB", "/DeviceCMYK", "/CalGray", "/CalRGB", "/ICCBased")
-#: Through paint of this opacity, print can hardly be read.
-_OPAQUE = 0.85
+#: A fainter paint is a shadow or a watermark, and no marker pen.
+_FAINTEST = 0.3
 #: These blend modes only darken, as a highlighter does, so they hide print only if their colour is next to black.
 _DARKENING, _BLACK = ("/Multiply", "/Darken"), 0.11
 
@@ -67,16 +67,15 @@ class ColourOperators(InterpreterState):
         image: Placement | None = None,
         colour: float | None = None,
     ) -> None:
-        """List a fill, a stroke, an image or a shading in the page's `paints`, unless it cannot be dark and opaque.
+        """List a fill, a stroke, an image or a shading in the page's `paints`, unless it can hide nothing.
 
         Call it before its shapes or its image are listed. `colour` stands in for the current one.
         """
         state, pen = self.state, self.state.pen
         if colour is None:
             colour = state.stroke if is_stroke else state.fill
-        if colour >= colours.DARK or self.is_hidden or not self.is_seen:
-            return
-        if (pen.stroke_alpha if is_stroke else pen.fill_alpha) * pen.group_alpha < _OPAQUE:
+        alpha = (pen.stroke_alpha if is_stroke else pen.fill_alpha) * pen.group_alpha
+        if self.is_hidden or not self.is_seen or not (tone := _choose_tone(colour, alpha, pen.is_markup)):
             return
         blend = pen.group_blend if pen.blend in NORMAL_BLENDS else pen.blend
         is_blended = blend not in NORMAL_BLENDS
@@ -93,5 +92,15 @@ class ColourOperators(InterpreterState):
         content = self.content
         counts = len(content.runs), len(content.shapes), len(content.placements)
         content.paints.append(
-            Paint(shapes, pen if is_stroke else None, image, state.clip, colour >= 0, may_have_gaps, *counts)
+            Paint(shapes, pen if is_stroke else None, image, state.clip, tone, may_have_gaps, *counts)
         )
+
+
+def _choose_tone(colour: float, alpha: float, is_markup: bool) -> Tone | None:
+    if alpha < colours.OPAQUE:
+        return Tone.SHEER if alpha >= _FAINTEST and 0 <= colour < colours.DARK else None
+    if colour < colours.DARK:
+        return Tone.DARK if colour >= 0 else Tone.UNKNOWN
+    if is_markup:
+        return Tone.MARKUP
+    return Tone.MIDDLE if colour < colours.LIGHT else None

@@ -11,7 +11,7 @@ from pdfjob_documents.pdf.content.state import State
 from pdfjob_documents.pdf.geometry import Box, Matrix, bounds, multiply, onto, overlap
 from pdfjob_documents.pdf.glyphs import LaidOut, Style
 from pdfjob_documents.pdf.layers import Layers
-from pdfjob_documents.pdf.page_content import DROPPED, Clip, ContentStream, PageContent, Use
+from pdfjob_documents.pdf.page_content import DROPPED, Clip, ContentStream, PageContent, Pen, Use
 from pdfjob_documents.pdf.syntax import Operator
 from pdfjob_documents.pdf.values import Value, get
 
@@ -76,8 +76,8 @@ class Reader:
         )
         root = reading.content.root
         root.operators += [(b"", b"Q")]
-        for form, matrix, is_hidden in annotations.list_appearances(self.pdf, page, self.layers):
-            state = State(multiply(matrix, reading.content.to_view), Style(self.fallback))
+        for form, matrix, is_hidden, is_markup in annotations.list_appearances(self.pdf, page, self.layers):
+            state = State(multiply(matrix, reading.content.to_view), Style(self.fallback), pen=Pen(is_markup=is_markup))
             resources = get(self.pdf.Root, "/AcroForm", "/DR") or root.resources
             content_stream = reading.enter(form, resources, state, is_hidden, is_seen=True, depth=1)
             if not is_hidden:
