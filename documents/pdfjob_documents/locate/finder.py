@@ -18,6 +18,7 @@ from pdfjob_documents.locate.covered import Covered
 from pdfjob_documents.locate.marks import FIGURES, Mark, Spot, cover, pull_back
 from pdfjob_documents.locate.questions import DrawPage
 from pdfjob_documents.locate.survey import Survey, Surveyor
+from pdfjob_documents.locate.wrapped_emails import find_wrapped_emails
 from pdfjob_documents.pdf.geometry import Area, Box, bounds, box_area, corners, multiply, overlap, rounded, union
 from pdfjob_documents.read.page import Page
 from pdfjob_documents.read.text_layer import Hit, Layout
@@ -101,6 +102,7 @@ class Finder:
         """Decide on a page, or without `draw_page` on a glyph of it. `shares` run on from or to another page."""
         survey = self.survey(layout, number, draw_page) if draw_page else self.surveyor.survey(layout, number, None)
         marks = [mark for page in survey.read for mark in search.search(page, self.matcher)] + survey.marks
+        marks += [mark for page in survey.read for mark in find_wrapped_emails(page, self.detector)]
         marks.sort(key=lambda mark: -mark.score)  # Of two findings in one place, the first gives the reason.
         decision = Decision(hits=list(layout.find_hits(self.detector, shares)))
         removed = [mark for mark in marks if decide(mark.score) is Action.REMOVE]

@@ -7,7 +7,7 @@ import numpy as np
 import pikepdf
 import pytest
 import zxingcpp
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from examples import make_uploads
 from pdfjob.resources.policy import DEFAULT_RULES, Region, Rules
@@ -177,6 +177,17 @@ def test_one_word_that_ocr_cannot_spell_is_asked_about(reading, confidence, is_a
     lines = [read("Tenant", 90, 400, 1), read(reading, 250, 350, confidence)]
     monkeypatch.setitem(ENGINES, "finder", lambda _: lines)
     assert bool(list_questions(encoded(picture("Tenant", "Sokolov"), "PNG"))) == is_asked
+
+
+@pytest.mark.parametrize(("first", "stays"), [("harriet.okonkwo.bapt", False), ("Email", True)])
+def test_a_scanned_address_goes_with_the_line_that_it_begins_on(first, stays, judge):
+    page = picture("Rental application")
+    cell = f"{first}\niste@example.com"
+    ImageDraw.Draw(page).multiline_text((36, 140), cell, 0, ImageFont.load_default(36), spacing=10)
+    text = judge.read(judge.images(produce(work(encoded(page, "PNG"))).pdf)[0])
+    assert "Rental application" in text
+    assert "example" not in text
+    assert (first[:5] in text) == stays
 
 
 def test_print_under_a_marker_pen_is_read():
