@@ -7,14 +7,15 @@ import numpy as np
 import pikepdf
 import pytest
 import zxingcpp
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from examples import make_uploads
 from pdfjob.resources.policy import DEFAULT_RULES, Region, Rules
 from pdfjob.resources.reasons import Problem, Reason
-from pdfjob_documents.api import examine, produce
-from pdfjob_documents.ocr import ENGINES
+from pdfjob_documents.api import check, examine, produce
+from pdfjob_documents.ocr import ENGINES, ppocr
 from pdfjob_documents.ocr.engine import OcrLine, OcrWord
+from pdfjob_documents.ocr.word_boxes import Character
 from tests.documents.forms import RENTAL_RULES
 from tests.documents.judge import fold
 from tests.documents.making import NAME, SSN, Doc, encoded, line, picture, simple, typeset, work
@@ -146,6 +147,25 @@ def test_a_blurred_value_beside_a_sharp_label_is_asked_about():
     assert list_questions(encoded(page, "PNG"), rules=Rules(detectors=("account",)), terms="")
 
 
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+@pytest.mark.parametrize("reading", [None, "", "CECO"])
+def test_a_black_box_beside_a_label_is_no_writing(reading, format, monkeypatch):
+    def read_strip(strip, matrix):
+        """Read a box as the recognizer sometimes does: as nothing, or as letters that it is unsure of."""
+        real = recognize(strip, matrix)
+        guessed = [Character(letter, 40 + 40 * place, 0.3) for place, letter in enumerate(reading)]
+        return real._replace(characters=guessed) if np.median(strip) < 64 else real
+
+    if reading is not None:
+        recognize, find_lines = ppocr._read_strip, ppocr._find_lines
+        monkeypatch.setattr(ppocr, "_read_strip", read_strip)
+        monkeypatch.setattr(ppocr, "_find_lines", lambda page: [*find_lines(page), (340, 0, 0, 48, 130, 106)])
+    page = picture("Monthly salary statement", "SSN", "Paid by bank transfer")
+    ImageDraw.Draw(page).rectangle((140, 110, 460, 150), 0)
+    page = page.rotate(0.5, Image.Resampling.BICUBIC, fillcolor=255)
+    assert not check(work(encoded(page, format)))
+
+
 @pytest.mark.parametrize(
     ("reading", "confidence", "is_asked"), [("", 0, True), ("Coκoo", 0.85, True), ("Sokolov", 0.85, False)]
 )
@@ -157,6 +177,17 @@ def test_one_word_that_ocr_cannot_spell_is_asked_about(reading, confidence, is_a
     lines = [read("Tenant", 90, 400, 1), read(reading, 250, 350, confidence)]
     monkeypatch.setitem(ENGINES, "finder", lambda _: lines)
     assert bool(list_questions(encoded(picture("Tenant", "Sokolov"), "PNG"))) == is_asked
+
+
+@pytest.mark.parametrize(("first", "stays"), [("harriet.okonkwo.bapt", False), ("Email", True)])
+def test_a_scanned_address_goes_with_the_line_that_it_begins_on(first, stays, judge):
+    page = picture("Rental application")
+    cell = f"{first}\niste@example.com"
+    ImageDraw.Draw(page).multiline_text((36, 140), cell, 0, ImageFont.load_default(36), spacing=10)
+    text = judge.read(judge.images(produce(work(encoded(page, "PNG"))).pdf)[0])
+    assert "Rental application" in text
+    assert "example" not in text
+    assert (first[:5] in text) == stays
 
 
 def test_print_under_a_marker_pen_is_read():
