@@ -32,6 +32,12 @@ _NOT_A_NAME_ALONE = re.compile(
     r"|de|del|della|der|den|di|da|dos|das|du|la|el|al|van|von|ter|bin|ibn|st"
 )
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+#: Arabic and Hebrew write "and", "to", "with", "from" and "that" as one word with the name that follows.
+_PROCLITICS = (
+    (re.compile("[\u0621-\u064a]{3,}"), ("و", "ل", "ب", "ول", "وب")),
+    # Before a name of two letters, each of these would spell some other word.
+    (re.compile("[\u05d0-\u05ea]{3,}"), ("ו", "ל", "ב", "מ", "ש", "ול", "וב", "ומ", "כש")),
+)
 
 
 def read_terms(data: bytes) -> list[str]:
@@ -172,11 +178,13 @@ def _list_forms(term: str) -> Iterator[str]:
     """Yield a term folded, and its other forms as a name, a phone number, an address or a prefixed identifier."""
     folded = fold(term)
     yield folded
+    yield from _list_with_proclitics(folded)
     if name := _split_name(folded):
         yield " ".join([name[-1], *name[:-1]])
         yield " ".join([*name[1:], name[0]])
         parts = name_parts(term)
         yield from parts
+        yield from (joined for part in parts for joined in _list_with_proclitics(part))
         if len(parts) > 2:
             yield from (f"{parts[0]} {parts[-1]}", f"{parts[-1]} {parts[0]}")
     elif re.fullmatch(r"\+[\d ().-]{8,24}", folded):
@@ -187,6 +195,15 @@ def _list_forms(term: str) -> Iterator[str]:
         yield from (line for line in lines if re.search(r"\d", line) and len(line.split()) > 2)
         if prefixed := re.fullmatch(r"[a-z]{1,5}[-#: ]{0,2}(\d{6,})", folded):
             yield prefixed[1]
+
+
+def _list_with_proclitics(word: str) -> Iterator[str]:
+    """Yield an Arabic or Hebrew word with each small word that is written as a part of it."""
+    for script, proclitics in _PROCLITICS:
+        if script.fullmatch(word):
+            for proclitic in proclitics:
+                # After "to", the Arabic article loses its first letter.
+                yield proclitic + (word[1:] if proclitic.endswith("ل") and word.startswith("ال") else word)
 
 
 def _split_name(folded: str) -> list[str]:
