@@ -1,6 +1,7 @@
 """Takes a line of a terms file apart, as people write one: "2. Name: Ines Okafor (tenant) <ines@example.org>".
 
-Names, addresses and identifiers become terms. Numbering, labels and remarks do not, since they would go from the page.
+Names, addresses and identifiers become terms. The numbering, labels and remarks beside them do not, since they would go
+from the page.
 """
 
 import re
@@ -99,6 +100,18 @@ def split_line(line: str, *, is_a_remark: bool = False) -> list[str]:
     # Nothing may part a number from its neighbour, as in "88 Alder Street 212-555-0187".
     keys = [fold(term) for term in found]
     return found + [number for number in _FORMATTED.findall(fold(line)) if number not in keys]
+
+
+def read_lone_label(line: str) -> list[str]:
+    """List the term of a line that has only a form's words, as "Nurse" and "Occupation: nurse" have."""
+    line = _COMMENT.split(_LIST_MARK.sub("", unicodedata.normalize("NFKC", _TAG.sub(" ", line))))[0]
+    if label := _LABEL.match(line):
+        line = line[label.end() :]
+        is_a_flag = fold(line.strip(_QUOTES)) in read_words("names", "term_labels")
+        if is_a_flag or fold(label[1].strip(_QUOTES)) in read_words("names", "remark_labels"):
+            return []
+    line = line.strip(_QUOTES + "()[]")
+    return [line] if any(map(str.isalpha, line)) else []
 
 
 def is_wording(word: str) -> bool:

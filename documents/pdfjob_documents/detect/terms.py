@@ -10,7 +10,7 @@ from pdfjob_documents.detect import vocabulary
 from pdfjob_documents.detect.date_terms import list_date_spellings
 from pdfjob_documents.detect.models.word_lists import read_everyday_words, read_words
 from pdfjob_documents.detect.phrases import Phrases, words
-from pdfjob_documents.detect.term_lines import is_a_label, is_wording, split_line
+from pdfjob_documents.detect.term_lines import is_a_label, is_wording, read_lone_label, split_line
 from pdfjob_documents.detect.views import fold
 from pdfjob_documents.detect.word_names import follows_a_title, is_a_known_name, is_also_a_word, is_used_as_a_name
 
@@ -58,23 +58,34 @@ def read_terms(data: bytes) -> list[str]:
         raise Problem(Reason.INVALID_TERMS, cause="it is a formatted document; save it as plain text")
     terms: list[str] = []
     header: list[str] = []
-    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
-        if _ROUNDED.search(line):
-            raise Problem(Reason.INVALID_TERMS, cause=f"a spreadsheet rounded the long number on line {number}")
-        if "\x1b" in line:
-            raise Problem(Reason.INVALID_TERMS, cause=f"line {number} holds a terminal's colour codes")
-        cells = [] if line.startswith(("sep=", "```")) else _split_cells(line)
+    rows = list(_list_rows(text))
+    for index, (number, cells) in enumerate(rows):
         if _is_a_header(cells):
             header = cells
         elif any(map(_is_a_serial_date, cells, header)):
             raise Problem(
                 Reason.INVALID_TERMS, cause=f"a spreadsheet saved the date on line {number} as a count of days"
             )
-        else:
-            terms += _read_row(cells, header)
+        elif found := list(_read_row(cells, header)):
+            terms += found
+        elif len(cells) == 1:
+            below = rows[index + 1][1] if index + 1 < len(rows) else []
+            if not _is_a_heading(cells[0], below, is_first=index == 0):
+                terms += read_lone_label(cells[0])
     if not terms and any(map(str.isalnum, text)):
         raise Problem(Reason.INVALID_TERMS, cause="it holds only headings or remarks, and no name or identifier")
     return list(dict.fromkeys(terms))
+
+
+def _list_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the cells of each line that has a letter or a digit."""
+    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
+        if _ROUNDED.search(line):
+            raise Problem(Reason.INVALID_TERMS, cause=f"a spreadsheet rounded the long number on line {number}")
+        if "\x1b" in line:
+            raise Problem(Reason.INVALID_TERMS, cause=f"line {number} holds a terminal's colour codes")
+        if any(map(str.isalnum, line)) and not line.startswith(("sep=", "```")):
+            yield number, _split_cells(line)
 
 
 def _split_cells(line: str) -> list[str]:
@@ -97,6 +108,17 @@ def _is_a_header(cells: list[str]) -> bool:
         return False
     keys = vocabulary.words_of(" ".join(others))
     return all(key == "#" or key in read_everyday_words() for key in keys)
+
+
+def _is_a_heading(label: str, below: list[str], *, is_first: bool) -> bool:
+    """Tell whether a label alone on its line heads a list. In doubt it is a term: "Nurse" may be a surname or a job."""
+    kind = _read_kind(label)
+    if not below:
+        return kind == "person"
+    names_a_kind = kind not in ("", vocabulary.ROLE, vocabulary.REFERENCE, vocabulary.OTHER)
+    return (is_first or names_a_kind) and any(
+        any(map(str.isdigit, cell)) or split_line(cell, is_a_remark=True) for cell in below
+    )
 
 
 def _is_a_serial_date(cell: str, heading: str) -> bool:

@@ -6,7 +6,8 @@ import pytest
 
 from pdfjob.resources.policy import Rules
 from pdfjob.resources.reasons import Problem
-from pdfjob_documents.detect import Detector, read_terms
+from pdfjob_documents.detect import Detector, read_terms, vocabulary
+from pdfjob_documents.detect.models.word_lists import read_everyday_words, read_words
 from tests.documents.detect.marks import marked
 
 NAME, EMAIL, PHONE = "Ines Okafor", "io@example.org", "(212) 555-0187"
@@ -28,6 +29,8 @@ NAME, EMAIL, PHONE = "Ines Okafor", "io@example.org", "(212) 555-0187"
         *(wrap.replace("_", NAME) for wrap in ('"_"', "“_”", "'_',", "**_**", '["_"]', '{"name": "_"}', "<li>_</li>")),
         f"Names to redact:\n\n{NAME}",
         f"Name\n----\n{NAME}",
+        f"Customer\n\n{NAME}",
+        f"# Tenants\n{NAME}\nGuarantor:\nStatus: active\nRole: tenant",
         f"#,Full name,Status,Notes\n1,{NAME},approved,late payer",
         f"| Name | Role |\n|---|---|\n| {NAME} | cook |",
     ],
@@ -104,6 +107,28 @@ def test_each_value_of_a_line_goes_and_its_labels_stay(saved, case):
     assert marked(Detector(Rules(), read_terms(saved.encode())), case) == case
 
 
+@pytest.mark.parametrize(
+    ("saved", "terms"),
+    [
+        ("signature", ["signature"]),
+        ("telephone\ncustomer\nasthma", ["telephone", "customer", "asthma"]),
+        (f"{NAME}\nNurse\n4471902", [NAME, "Nurse", "4471902"]),
+        (f"1. {NAME}\n2. Account Holder # her job", [NAME, "Account Holder"]),
+        ("Occupation: nurse", ["nurse"]),
+        (f"Names\n{NAME}\n\nEmail\n{EMAIL}\nDOB\n1978-07-30", [NAME, EMAIL, "1978-07-30"]),
+    ],
+)
+def test_a_label_alone_on_its_line_is_a_term_unless_it_heads_a_list(saved, terms):
+    assert read_terms(saved.encode()) == terms
+
+
+def test_no_word_of_a_plain_list_is_dropped():
+    known = vocabulary.load().labels.keys() | read_words("names", "term_labels") | read_everyday_words()
+    for word in random.Random(15).sample(sorted(filter(str.isalpha, known)), 1500):
+        terms = read_terms(f"asthma\n{word}\neczema".encode())
+        assert terms == ["asthma", word, "eczema"]
+
+
 def test_a_field_with_more_than_a_name_matches_too():
     case = f"Ms «Okafor» at «{EMAIL}»"
     assert marked(Detector(Rules(), [f"{NAME} <{EMAIL}>"]), case) == case
@@ -111,7 +136,12 @@ def test_a_field_with_more_than_a_name_matches_too():
 
 @pytest.mark.parametrize(
     ("saved", "cause"),
-    [(b"Name,Email\n", "only headings"), (rb"{\rtf1 Ines}", "plain text"), (b"Name,DOB\nInes,28701", "line 2")],
+    [
+        (b"Name,Email\n", "only headings"),
+        (b"Full name\n", "only headings"),
+        (rb"{\rtf1 Ines}", "plain text"),
+        (b"Name,DOB\nInes,28701", "line 2"),
+    ],
 )
 def test_a_file_that_would_match_nothing_is_refused(saved, cause):
     with pytest.raises(Problem, match=cause):
