@@ -79,7 +79,7 @@ class Detector:
         self._model = folder.ready_folder(rules.model) if rules.needs_model else None
         self._terms = _terms(tuple(terms))
         self._known = {
-            kind: Terms(each.term for each in known if each.kind == kind)
+            kind: Terms((each.term for each in known if each.kind == kind), are_guesses=True)
             for kind in sorted({each.kind for each in known})
         }
         # A shorter name turns up inside other words.

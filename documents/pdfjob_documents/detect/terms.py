@@ -12,7 +12,13 @@ from pdfjob_documents.detect.models.word_lists import read_everyday_words, read_
 from pdfjob_documents.detect.phrases import Phrases, words
 from pdfjob_documents.detect.term_lines import is_a_label, is_wording, read_lone_label, split_line
 from pdfjob_documents.detect.views import fold
-from pdfjob_documents.detect.word_names import follows_a_title, is_a_known_name, is_also_a_word, is_used_as_a_name
+from pdfjob_documents.detect.word_names import (
+    follows_a_title,
+    is_a_common_name,
+    is_a_known_name,
+    is_also_a_word,
+    is_used_as_a_name,
+)
 
 MAX_BYTES = 4 * 2**20
 
@@ -147,7 +153,9 @@ def _read_row(cells: list[str], header: list[str]) -> Iterator[str]:
 class Terms:
     """Finds terms in all their spellings. A part of a name that is also a word counts only where it is the name."""
 
-    def __init__(self, terms: Iterable[str]) -> None:
+    def __init__(self, terms: Iterable[str], *, are_guesses: bool = False) -> None:
+        # A person who lists "cancer" means the word. A model that found "Mobile" took it for a name.
+        self._is_a_name = is_a_known_name if are_guesses else is_a_common_name
         spellings: list[str] = []
         #: For each word that stands alone for a name, that name's parts, with the given name first.
         self._names: dict[str, list[str]] = {}
@@ -174,8 +182,8 @@ class Terms:
             return all(self.counts(plain, *part.span(), is_laid_out=is_laid_out) for part in parts)
         if not (key.isascii() and key.isalpha() and is_also_a_word(key)):
             return True
-        # A word that is a term by itself, such as a diagnosis, goes everywhere unless it is a well-known name.
-        if key in self._as_given and not is_a_known_name(key):
+        # A word that is a term by itself, such as a diagnosis, goes everywhere unless it is a name.
+        if key in self._as_given and not self._is_a_name(key):
             return True
         if is_laid_out:
             return follows_a_title(plain, start, end)

@@ -38,6 +38,11 @@ def is_a_known_name(word: str) -> bool:
     return word.title() in read_everyday_words() or word in _listed("word_names")
 
 
+def is_a_common_name(word: str) -> bool:
+    """Tell whether many people are called by this folded word. A known name may be a place's or a brand's."""
+    return word in _listed("common_names") or word in _listed("word_names")
+
+
 def is_also_a_word(part: str) -> bool:
     """Tell whether this folded part of a name is an ordinary word as well."""
     return part not in _listed("mostly_names") and (part in read_everyday_words() or is_a_known_name(part))
