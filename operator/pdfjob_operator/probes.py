@@ -73,6 +73,23 @@ class _PolicyChecks:
     locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
 
+def _has_failed(problem: Problem) -> bool:
+    """Tell whether the probe broke down, as opposed to refusing the input."""
+    # A library that finds no room to load raises ImportError, which arrives as an internal error.
+    return problem.reason.effect is Effect.RETRY or problem.reason is Reason.INTERNAL_ERROR
+
+
+async def _probe_once(sandbox: Sandbox, work: Work) -> Probe | Problem:
+    """Probe the work. Raise a refusal that can be believed, and return any other Problem."""
+    try:
+        return await sandbox.probe(work, timeout=_PROBE_SECONDS)
+    except Problem as problem:
+        if not _has_failed(problem) and sandbox.peak_resident_bytes < _TRUSTED_RESIDENT_BYTES:
+            raise
+        problem.__context__ = None
+        return problem.with_traceback(None)  # Its frames hold the work.
+
+
 class ProbePool:
     """Serves the whole process. A sandbox serves one tenant only, and no tenant holds all of anything."""
 
@@ -118,15 +135,12 @@ class ProbePool:
         async with self.borrow(namespace, priority) as sandbox:
             work = await load()
             work = replace(work, rules=work.rules.replace(patterns=()))
-            try:
-                return await sandbox.probe(work, timeout=_PROBE_SECONDS)
-            except Problem as problem:
-                # A library that finds no room to load raises ImportError, which arrives as an internal error.
-                has_failed = problem.reason.effect is Effect.RETRY or problem.reason is Reason.INTERNAL_ERROR
-                if not has_failed and sandbox.peak_resident_bytes < _TRUSTED_RESIDENT_BYTES:
-                    raise
-                problem.__context__ = None
-                return problem.with_traceback(None)  # Its frames hold the work.
+            outcome = await _probe_once(sandbox, work)
+            if isinstance(outcome, Problem) and not _has_failed(outcome):
+                # The child may be large from the parsers and word lists of earlier jobs, and not from this file.
+                await sandbox.close()
+                outcome = await _probe_once(sandbox, work)
+            return outcome
 
     async def check_policy(self, namespace: str, rules: Rules, priority: Priority = "Batch") -> None:
         """Raise `InvalidPolicy` if jobs cannot run under these rules. Each version is compiled once.

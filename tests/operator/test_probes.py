@@ -69,6 +69,18 @@ async def test_a_policy_past_the_limit_is_refused_in_the_sandbox(pool):
         await pool.check_policy("shop", build_rules(1, r"\pL{2,500}"))
 
 
+async def test_a_child_that_earlier_jobs_made_large_is_replaced_to_judge_a_bad_file():
+    class Grown(FakeSandbox):
+        async def close(self):
+            self.peak_resident_bytes = 0
+
+    sandbox = Grown()
+    sandbox.peak_resident_bytes = 100 * 2**20
+    with pytest.raises(Problem, match="damaged"):
+        await probe(ProbePool(lambda **_: sandbox), b"damaged")
+    assert sandbox.probes == 2
+
+
 async def test_a_verdict_is_one_tenants_and_a_failed_check_is_made_again_later():
     clock, sandbox = ManualClock(), FakeSandbox()
     pool = ProbePool(lambda **_: sandbox, clock)
