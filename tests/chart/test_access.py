@@ -93,6 +93,8 @@ def may(kubectl, action):
         ("operator", "patch deployments --subresource=scale", True),
         ("operator", "update leases/acme-operator -n system", True),
         ("operator", "update leases/another -n system", False),
+        ("operator", "get namespaces/rentals -n rentals", True),
+        ("operator", "get namespaces/outside -n outside", False),
         ("operator", "patch configmaps/pdfjob-trust-rentals -n system", True),
         ("operator", "patch configmaps/acme-tenants -n system", False),
         ("operator", "create secrets -n rentals", False),

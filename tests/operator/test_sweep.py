@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from pdfjob.actions.erase import erase
 from pdfjob.actions.hold import lift_hold, place_hold
-from pdfjob.kube.api import CONFIG_MAPS, JOBS
+from pdfjob.kube.api import CONFIG_MAPS, JOBS, NAMESPACES
 from pdfjob.record import artifacts, layout, lifecycle_events, manifests
 from pdfjob.record.ledger import Ledger
 from pdfjob_operator.retention import send_check
@@ -27,6 +27,7 @@ RETENTION = Retention(inputs=DAY, artifacts=10 * DAY, evidence=100 * DAY, delive
 @pytest.fixture
 def tenant(tmp_path):
     made = offline_tenant(tmp_path, MemoryApi(ManualClock()))
+    made.api.add(NAMESPACES, {"metadata": {"name": made.namespace}})
     made.api.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
     return made
 
@@ -256,6 +257,22 @@ async def test_without_the_installations_config_map_no_input_goes(tenant, tmp_pa
     swept = await sweep(tenant, 11)
     assert (swept.removed, swept.failed) == ({"artifacts": 1}, {"inputs": 1})
     assert await tenant.store.get(layout.inbox_key(upload))
+
+
+@pytest.mark.parametrize("moment", ["before the sweep", "during the sweep"])
+async def test_jobs_that_go_with_their_namespace_before_the_config_map_keep_their_inputs(tenant, moment, monkeypatch):
+    await add_snapshot(tenant, "order-1", upload := await add_upload(tenant, "order-1"))
+    get = tenant.api.get
+
+    async def get_as_the_namespace_goes(kind, *names):
+        if kind == JOBS or moment == "before the sweep":
+            tenant.api.edit(NAMESPACES, tenant.namespace, {"metadata": {"deletionTimestamp": "2026-03-14T09:00:00Z"}})
+        return await get(kind, *names)
+
+    monkeypatch.setattr(tenant.api, "get", get_as_the_namespace_goes)
+    assert not (await sweep(tenant, 11)).removed
+    assert await tenant.store.get(layout.inbox_key(upload))
+    assert [each async for each in tenant.store.list(layout.MANIFESTS)] == []
 
 
 async def test_erasure_and_the_sweep_reach_every_name_in_the_inbox(tenant, tmp_path):

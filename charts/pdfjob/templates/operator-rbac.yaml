@@ -37,6 +37,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}  # Narrowed by an admission policy.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments/scale], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}  # In a Role, this reaches its own namespace alone.
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
 ---
 {{ include "pdfjob.roleBinding" (list $ $name .namespace $name $.Release.Namespace) }}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pdfjob.kube.api import CONFIG_MAPS, Body
+from pdfjob.kube.api import CONFIG_MAPS, NAMESPACES, Body
 from pdfjob.model import Model, canonical
 from pdfjob.record import layout
 from pdfjob.resources.reasons import Problem, Reason
@@ -38,6 +38,12 @@ class Installation:
 
 
 async def _read_metadata(tenant: Tenant) -> Body:
+    """Read the ConfigMap's metadata, or raise if it is gone or about to go."""
+    # A namespace is emptied in any order, so its jobs may go seconds before the ConfigMap. It is marked before either.
+    namespace = await tenant.api.get(NAMESPACES, "", tenant.namespace)
+    if namespace is None or namespace["metadata"].get("deletionTimestamp"):
+        cause = "its namespace is being deleted, so no input is swept"
+        raise Problem(Reason.TENANT_UNAVAILABLE, namespace=tenant.namespace, cause=cause)
     body = await tenant.api.get(CONFIG_MAPS, tenant.namespace, _CONFIG_MAP)
     if body is None or body["metadata"].get("deletionTimestamp"):
         cause = f"its ConfigMap {_CONFIG_MAP} is gone, so no input is swept"
