@@ -69,7 +69,8 @@ def may(kubectl, action):
     try:
         return bool(kubectl("auth", "can-i", *action.split()))
     except click.ClickException as error:
-        if error.message:  # A plain "no" prints no error.
+        # A plain "no" prints no error, and at most this warning.
+        if error.message not in ("", "Warning: resource 'namespaces' is not namespace scoped"):
             raise
         return False
 
