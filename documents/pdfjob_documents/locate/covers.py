@@ -68,7 +68,7 @@ class Picture:
     def is_solid(self, box: Box) -> bool:
         """Tell whether a box is of one dark colour."""
         cell = self.crop(box)
-        return bool(cell.size) and int(cell.max()) < min(int(cell.min()) + _SOLID, DARK_LEVEL)
+        return bool(cell.size) and (lightest := int(cell.max())) < DARK_LEVEL and lightest < int(cell.min()) + _SOLID
 
     def sample(self, place: Geometry) -> NDArray[np.uint8]:
         """Return the pixels inside a place."""

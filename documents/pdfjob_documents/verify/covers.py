@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cache
 from itertools import groupby
 
 from pypdfium2 import raw
@@ -72,13 +73,24 @@ def _list_hidden_lines(covered: Covered) -> list[Box]:
 def _list_extracted_lines(page: pdfium.PdfiumPage, to_view: Matrix, picture: Picture) -> list[Box]:
     """List the words that PDFium extracts from where the page is of one dark colour."""
     with closing(page.get_textpage()) as text_page:
-        boxes = [
-            bounds(to_view, text_page.get_charbox(index))
+        telling = [
+            index
             for index in range(text_page.count_chars())
             if chr(min(raw.FPDFText_GetUnicode(text_page, index), 0xFFFF)) not in _SAYS_NOTHING
         ]
-    # A stem or a dash fills its own box, so a little of the ground around it must be dark too.
-    rows = (list(row) for is_hidden, row in groupby(boxes, lambda box: picture.is_solid(grown(box, 1))) if is_hidden)
+
+        @cache
+        def locate_if_hidden(position: int) -> Box | None:
+            box = bounds(to_view, text_page.get_charbox(telling[position]))
+            # A stem or a dash fills its own box, so a little of the ground around it must be dark too.
+            return box if picture.is_solid(grown(box, 1)) else None
+
+        # Looking is slow, so look at every third character first: each hidden word has one of those.
+        boxes: list[Box | None] = [None] * len(telling)
+        for sampled in filter(locate_if_hidden, range(0, len(telling), _SHORTEST_WORD)):
+            for position in range(max(sampled - _SHORTEST_WORD + 1, 0), min(sampled + _SHORTEST_WORD, len(telling))):
+                boxes[position] = locate_if_hidden(position)
+    rows = (list(filter(None, row)) for _, row in groupby(boxes, bool))
     lines: list[Box] = []
     for box in (box for row in rows if len(row) >= _SHORTEST_WORD for box in row):
         reach = 2 * (box[3] - box[1])
