@@ -32,7 +32,7 @@ from urllib3 import encode_multipart_formdata
 from benchmarks.rig import NAMESPACE, Rig, receipt, rig, until
 from pdfjob import serving
 from pdfjob.kube.api import JOBS
-from pdfjob.record import artifacts
+from pdfjob.record import artifacts, layout
 from pdfjob.tenant import Tenant
 from pdfjob_cli.local.programs import fetch
 from pdfjob_gateway.downloads import links
@@ -41,7 +41,7 @@ from pdfjob_gateway.http.app import build_application
 from pdfjob_gateway.main import serve
 from pdfjob_gateway.settings import GatewaySettings
 from tests.mail import free_port
-from tests.s3 import BUCKET, CREDENTIALS, s3_server
+from tests.s3 import BUCKET, CREDENTIALS, ordinary_client, s3_server
 from tests.tenant import signed
 
 ROUNDS, WAITERS, UPLOAD_BYTES = 500, 200, 100 * 10**6
@@ -225,6 +225,11 @@ async def main() -> None:
         async with server(bench) as gateway:  # A new one has no freed memory to use again.
             upload(gateway, "folder")
         with tempfile.TemporaryDirectory() as folder, s3_server(fetch, Path(folder)) as endpoint:
+            # Without the tenant's header, the gateway would take the bucket for an emptied store.
+            header = f"{NAMESPACE}/{layout.STORE_HEADER}"
+            ordinary_client(endpoint).put_object(
+                Bucket=BUCKET, Key=header, Body=(bench.cluster.store / header).read_bytes()
+            )
             s3 = {"PDFJOB_STORE": f"s3://{BUCKET}", "AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "us-east-1"}
             async with server(bench, **s3, **CREDENTIALS) as gateway:
                 upload(gateway, "S3")

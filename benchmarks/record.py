@@ -17,13 +17,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import AsyncMock
 
-from obstore.store import LocalStore
-
-from pdfjob.kube.api import CONFIG_MAPS
+from pdfjob.kube.api import CONFIG_MAPS, NAMESPACES
 from pdfjob.record import audit, layout, manifests
 from pdfjob.resources.job import Outcome
 from pdfjob.resources.phases import Phase
-from pdfjob.store import Store
+from pdfjob.store import _Folder
 from pdfjob.tenant import Tenant
 from pdfjob_operator.retention.sweep import Sweep
 from pdfjob_operator.settings import Retention
@@ -34,11 +32,11 @@ from tests.tenant import offline_tenant, serve
 SUBJECT = "order-500"
 
 
-class Unsynced(Store):
+class Unsynced(_Folder):
     """Fills a store in a minute, where durable writes would take many."""
 
     def __init__(self, root: Path) -> None:
-        super().__init__(LocalStore(root))
+        super().__init__(root)
         self._root = root
 
     async def create(self, key: str, data: bytes) -> bool:
@@ -50,6 +48,7 @@ class Unsynced(Store):
 
 async def filled(folder: Path, count: int) -> Tenant:
     tenant = offline_tenant(folder, MemoryApi(ManualClock()))
+    tenant.api.add(NAMESPACES, {"metadata": {"name": tenant.namespace}})
     tenant.api.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
     quick = replace(tenant, store=Unsynced(folder / tenant.namespace))
     names = dict.fromkeys(("release", "namespace", "job", "uid", "correlation_id"), "x")
