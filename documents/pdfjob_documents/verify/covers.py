@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from functools import cache
 from itertools import groupby
 
 from pypdfium2 import raw
@@ -79,18 +78,17 @@ def _list_extracted_lines(page: pdfium.PdfiumPage, to_view: Matrix, picture: Pic
             if chr(min(raw.FPDFText_GetUnicode(text_page, index), 0xFFFF)) not in _SAYS_NOTHING
         ]
 
-        @cache
-        def locate_if_hidden(position: int) -> Box | None:
-            box = bounds(to_view, text_page.get_charbox(telling[position]))
-            # A stem or a dash fills its own box, so a little of the ground around it must be dark too.
-            return box if picture.is_solid(grown(box, 1)) else None
+        def locate(index: int) -> Box:
+            return bounds(to_view, text_page.get_charbox(index))
 
-        # Looking is slow, so look at every third character first: each hidden word has one of those.
-        boxes: list[Box | None] = [None] * len(telling)
-        for sampled in filter(locate_if_hidden, range(0, len(telling), _SHORTEST_WORD)):
-            for position in range(max(sampled - _SHORTEST_WORD + 1, 0), min(sampled + _SHORTEST_WORD, len(telling))):
-                boxes[position] = locate_if_hidden(position)
-    rows = (list(filter(None, row)) for _, row in groupby(boxes, bool))
+        def is_hidden(index: int) -> bool:
+            # A stem or a dash fills its own box, so a little of the ground around it must be dark too.
+            return picture.is_solid(grown(locate(index), 1))
+
+        # Looking is slow, and most pages hide nothing. Each hidden word has one of every third character.
+        if not any(map(is_hidden, telling[::_SHORTEST_WORD])):
+            return []
+        rows = [list(map(locate, row)) for hidden, row in groupby(telling, is_hidden) if hidden]
     lines: list[Box] = []
     for box in (box for row in rows if len(row) >= _SHORTEST_WORD for box in row):
         reach = 2 * (box[3] - box[1])
