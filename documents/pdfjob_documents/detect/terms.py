@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob_documents.detect import vocabulary
@@ -64,8 +65,8 @@ def read_terms(data: bytes) -> list[str]:
         raise Problem(Reason.INVALID_TERMS, cause="it is a formatted document; save it as plain text")
     terms: list[str] = []
     header: list[str] = []
-    rows = list(_list_rows(text))
-    for index, (number, cells) in enumerate(rows):
+    rows = chain(_list_rows(text), [(0, [])])  # An empty row stands below the last.
+    for index, ((number, cells), (_, below)) in enumerate(pairwise(rows)):
         if _is_a_header(cells):
             header = cells
         elif any(map(_is_a_serial_date, cells, header)):
@@ -74,10 +75,8 @@ def read_terms(data: bytes) -> list[str]:
             )
         elif found := list(_read_row(cells, header)):
             terms += found
-        elif len(cells) == 1:
-            below = rows[index + 1][1] if index + 1 < len(rows) else []
-            if not _is_a_heading(cells[0], below, is_first=index == 0):
-                terms += read_lone_label(cells[0])
+        elif len(cells) == 1 and not _is_a_heading(cells[0], below, is_first=index == 0):
+            terms += read_lone_label(cells[0])
     if not terms and any(map(str.isalnum, text)):
         raise Problem(Reason.INVALID_TERMS, cause="it holds only headings or remarks, and no name or identifier")
     return list(dict.fromkeys(terms))
