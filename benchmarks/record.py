@@ -17,7 +17,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import AsyncMock
 
-from pdfjob.kube.api import CONFIG_MAPS, NAMESPACES
 from pdfjob.record import audit, layout, manifests
 from pdfjob.resources.job import Outcome
 from pdfjob.resources.phases import Phase
@@ -48,8 +47,7 @@ class Unsynced(_Folder):
 
 async def filled(folder: Path, count: int) -> Tenant:
     tenant = offline_tenant(folder, MemoryApi(ManualClock()))
-    tenant.api.add(NAMESPACES, {"metadata": {"name": tenant.namespace}})
-    tenant.api.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
+    tenant.api.install(tenant.namespace)
     quick = replace(tenant, store=Unsynced(folder / tenant.namespace))
     names = dict.fromkeys(("release", "namespace", "job", "uid", "correlation_id"), "x")
     outcome = Outcome(phase=Phase.COMPLETED, reason="Completed", message="")

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 
-from pdfjob.kube.api import JOBS, Refused, Unavailable
+from pdfjob.kube.api import CONFIG_MAPS, JOBS, NAMESPACES, Refused, Unavailable
 from pdfjob.resources.reasons import Problem, Reason
 from pdfjob.store import Store, Stored
 from pdfjob_documents.work import Probe
@@ -65,6 +65,11 @@ class MemoryApi:
         metadata = {"namespace": "default", "uid": f"uid-{next(self._uids)}", "creationTimestamp": created}
         status = {"status": {"phase": "Received", "observedGeneration": -1}} if kind == JOBS else {}
         return self._commit(kind, "ADDED", _merge(body, {"metadata": metadata | {"generation": 1}} | status))
+
+    def install(self, namespace):
+        """Add what the sweep knows an installation by: the tenant's Namespace, and the chart's ConfigMap."""
+        self.add(NAMESPACES, {"metadata": {"name": namespace}})
+        self.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
 
     def edit(self, kind, name, change):
         before = self.read(kind, name)

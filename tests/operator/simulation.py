@@ -11,7 +11,7 @@ import math
 
 from structlog.testing import capture_logs
 
-from pdfjob.kube.api import CONFIG_MAPS, JOBS, LEASES, NAMESPACES, POLICIES, POOLS, SECRETS
+from pdfjob.kube.api import JOBS, LEASES, POLICIES, POOLS, SECRETS
 from pdfjob.kube.heartbeat import Heartbeat
 from pdfjob.record import artifacts, layout
 from pdfjob.record.manifests import Manifest
@@ -55,8 +55,7 @@ class Simulation:
         self.logs, self.expects_crashes = [], False
         self.operator, self._tasks = None, []
         self._numbers = itertools.count()
-        self.api.add(NAMESPACES, {"metadata": {"name": namespace}})
-        self.api.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
+        self.api.install(namespace)
         self.api.add(POLICIES, {"metadata": {"name": "default"}, "spec": {}})
         self.api.add(POOLS, {"metadata": {"name": "default"}, "spec": {"reservedInteractiveSlots": 0}})
 

@@ -27,8 +27,7 @@ RETENTION = Retention(inputs=DAY, artifacts=10 * DAY, evidence=100 * DAY, delive
 @pytest.fixture
 def tenant(tmp_path):
     made = offline_tenant(tmp_path, MemoryApi(ManualClock()))
-    made.api.add(NAMESPACES, {"metadata": {"name": made.namespace}})
-    made.api.add(CONFIG_MAPS, {"metadata": {"name": "pdfjob"}})
+    made.api.install(made.namespace)
     return made
 
 
